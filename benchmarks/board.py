@@ -1,7 +1,7 @@
 """An idle `graphcycle loop --once` over 1,000 tasks, against `graphcycle status` in the same project."""
 
 from benchmarks.stage import BIN, at_most, command, medians, throwaway_home
-from graphcycle.app.board import ledger
+from graphcycle.app import commit_task
 from graphcycle.app.project import open_project
 from graphcycle.rules.board import stops
 from graphcycle.rules.board.task import TASK
@@ -16,8 +16,8 @@ TASK_FIELDS = {
 
 
 def add_finished_task(tx):
-    task = ledger.add(tx, TASK_FIELDS)
-    tx.append(TASK, task["id"], "moved", {"to": "complete", "by": "loop"})
+    task = commit_task.add(tx, TASK_FIELDS)
+    tx.append(TASK, task["id"], ("moved", {"to": "complete", "by": "loop"}))
 
 
 def add_idle_tasks(project, number):
@@ -25,10 +25,10 @@ def add_idle_tasks(project, number):
     with project.journal.write() as tx:
         for _ in range(number // 4):
             add_finished_task(tx)
-            blocked = ledger.add(tx, TASK_FIELDS)["id"]
-            ledger.append(tx, blocked, [stops.asked(stops.failed("code", "No reason."))])
-            ledger.add(tx, {**TASK_FIELDS, "after": [blocked]})
-            ledger.add(tx, {**TASK_FIELDS, "brief": None})
+            blocked = commit_task.add(tx, TASK_FIELDS)["id"]
+            commit_task.append(tx, blocked, [stops.asked(stops.failed("code", "No reason."))])
+            commit_task.add(tx, {**TASK_FIELDS, "after": [blocked]})
+            commit_task.add(tx, {**TASK_FIELDS, "brief": None})
 
 
 def rows():

@@ -7,9 +7,9 @@ import sys
 from playwright.sync_api import expect
 
 from benchmarks.stage import Row, medians, throwaway_home
-from graphcycle.app import inspection
 from graphcycle.app.board import tasks
 from graphcycle.app.project import open_project
+from graphcycle.app.views import details
 from graphcycle.rules.identity import HUMAN
 from tests.console.driving import as_human, chromium, served
 from tests.support.cast import FILES, Cast
@@ -44,7 +44,7 @@ def within_limit(name, seconds):
 
 def fetch(console, path, mark, times):
     def act():
-        inspection.changed.cache_clear()
+        details.changed.cache_clear()
         assert as_human(console, path).text.count(mark) == times
 
     return act

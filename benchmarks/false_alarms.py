@@ -12,11 +12,11 @@ from itertools import islice
 from pathlib import Path
 
 from graphcycle.errors import Refused
-from graphcycle.workspace.changes import changes
+from graphcycle.rules.path_kinds import is_test
 from graphcycle.workspace.git import Repo, git, tree_of
+from graphcycle.workspace.git.changes import changes
 from graphcycle.workspace.integrity import weakened
 from graphcycle.workspace.integrity.source import language_of
-from graphcycle.workspace.path_kinds import is_test
 from graphcycle.workspace.risk import triggers
 
 

@@ -9,11 +9,13 @@ import psutil
 
 from benchmarks.board import add_finished_task, add_idle_tasks
 from benchmarks.stage import BIN, Row, at_most, command, medians, throwaway_home
-from graphcycle.app import handoffs, lookup, mail, team, views
+from graphcycle.app import lookup
 from graphcycle.app.board import views as board
 from graphcycle.app.project import open_project
+from graphcycle.app.team import handoffs, mail, roster
+from graphcycle.app.views import run_view
 from graphcycle.rules.identity import Caller
-from graphcycle.rules.run import RUN
+from graphcycle.rules.run.state import RUN
 from graphcycle.rules.team.mail import MESSAGE
 from tests.support.cast import FILES, Cast, changes, finding
 from tests.support.repos import graphcycle, make_repo
@@ -29,7 +31,7 @@ def add_run(tx, events):
     """Another run with the events of a real one."""
     key = tx.next_key(RUN, "R")
     for event in events:
-        tx.append(RUN, key, event.kind, event.data)
+        tx.append(RUN, key, (event.kind, event.data))
 
 
 def filled(root, cast, size):
@@ -42,7 +44,7 @@ def filled(root, cast, size):
     graphcycle(root, "run", "One fix")
     run = project.journal.events(RUN, "R1")
     add_idle_tasks(project, 80)
-    team.join(project, ADA, "ada"), team.join(project, BOB, "bob")
+    roster.join(project, ADA, "ada"), roster.join(project, BOB, "bob")
     handoffs.offer(project, ADA, "codex", TEXT)
     samples = [mail.send(project, ADA, TEXT, to) for to in ("bob", "bob", "room")]
     for end in range(BATCH, size + 1, BATCH):
@@ -53,9 +55,9 @@ def filled(root, cast, size):
             number = tx.count(MESSAGE)
             while tx.last.seq < end:
                 number += 1
-                tx.append(MESSAGE, f"M{number}", "sent", samples[number % 3])
+                tx.append(MESSAGE, f"M{number}", ("sent", samples[number % 3]))
                 if number % 3 == 0:
-                    tx.append(MESSAGE, f"M{number}", "acknowledged", {})
+                    tx.append(MESSAGE, f"M{number}", ("acknowledged", {}))
     return project
 
 
@@ -65,10 +67,10 @@ def run_command(project, *words):
 
 ACTIONS = {
     "Inbox": lambda project: mail.inbox(project.journal, BOB),
-    "Status": lambda project: views.view(project, lookup.meant(project, None), ADA.id),
+    "Status": lambda project: run_view.view(project, lookup.meant(project, None), ADA.id),
     "Board": lambda project: board.overview(project, None),
     "Append (a send)": lambda project: mail.send(project, ADA, TEXT, "bob"),
-    "Roster": lambda project: team.roster(project.journal),
+    "Roster": lambda project: roster.roster(project.journal),
     "Handoff status": lambda project: handoffs.standing(project, BOB),
 }
 

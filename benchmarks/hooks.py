@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 from benchmarks.stage import BARE, at_most, command, medians, throwaway_home
-from graphcycle.app import mail, team
 from graphcycle.app.project import open_project
+from graphcycle.app.team import mail, roster
 from graphcycle.rules.identity import Caller
 from tests.support.repos import make_repo
 
@@ -31,7 +31,7 @@ def rows():
         used, unused = make_repo(home / "used", {}), make_repo(home / "unused", {})
         project = open_project(used)
         for name in ("sender", "reader"):
-            team.join(project, Caller("claude", name), name)
+            roster.join(project, Caller("claude", name), name)
         for _ in range(MESSAGES):
             mail.send(project, Caller("claude", "sender"), "Hello", "reader")
         cases = {"prompt, no journal": hook("UserPromptSubmit", "stranger", unused)}

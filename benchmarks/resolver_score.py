@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-from graphcycle.workspace.discovery import discover
+from graphcycle.workspace.checks.discovery import discover
 
 TARGET = 0.9
 

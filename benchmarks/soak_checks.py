@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.soak_agent import HALF
-from graphcycle.app import upkeep
+from graphcycle.app import journal_admin
 from tests.support.repos import git
 
 
@@ -32,12 +32,12 @@ def no_process_is_left(trial):
 
 
 def the_chain_verifies(trial):
-    report = upkeep.verify(trial.project, refold=True)
+    report = journal_admin.verify(trial.project, refold=True)
     require(report["ok"], f"the journal does not verify: {report['problem']}")
 
 
 def nothing_acknowledged_is_lost(trial):
-    events = list(upkeep.export(trial.project))
+    events = list(journal_admin.export(trial.project))
     require(events[: len(trial.events)] == trial.events, "events that could be read before are lost")
     trial.events = events
     lost = trial.acknowledged - {(each["key"], each["kind"]) for each in events}

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from graphcycle.cli.main import main
-from graphcycle.rules import cycle
+from graphcycle.rules.run import table
 from graphcycle.server.catalog import TOOLS
 
 DOCS = Path(__file__).parent
@@ -55,7 +55,7 @@ def tool_page(listing):
 
 
 def diagram(found):
-    return f"<!-- diagram: {found[1]} -->\n```mermaid\n{cycle.diagram(found[1])}\n```\n<!-- end -->"
+    return f"<!-- diagram: {found[1]} -->\n```mermaid\n{table.diagram(found[1])}\n```\n<!-- end -->"
 
 
 def pages():

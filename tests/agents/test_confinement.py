@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from graphcycle.agents import claude_settings
-from graphcycle.workspace import process
+from graphcycle.workspace.processes import process
 from tests.agents.asking import REPLY, ask
 from tests.support.hosts import DUMMY_KEY
 from tests.support.programs import require

@@ -4,8 +4,8 @@ import os
 import pytest
 
 from graphcycle.agents import claude, codex, codex_settings, flags
-from graphcycle.app import doctor
 from graphcycle.app.project import open_project
+from graphcycle.app.setup import doctor
 from graphcycle.rules.events import Topic
 from tests.support.programs import CHECKOUT
 from tests.support.repos import graphcycle, write
@@ -47,7 +47,7 @@ def test_with_no_cli_the_seats_need_a_configured_agent(repo, home):
 def test_each_fault_is_reported_beside_the_others(repo, home):
     journal = open_project(repo).journal
     with journal.write() as transaction:
-        transaction.append(Topic("note", lambda *_: {}, lambda _: []), "N1", "made", {})
+        transaction.append(Topic("note", lambda *_: {}, lambda _: []), "N1", ("made", {}))
     (home / "graphcycle/key").unlink()
     write(repo, {".graphcycle.toml": "[checks]\ngates = []\n"})
     found = problems(

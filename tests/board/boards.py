@@ -1,12 +1,12 @@
 """A board on a real journal, driven through its use cases."""
 
-from graphcycle.app import questions
-from graphcycle.app.board import ledger, tasks
+from graphcycle.app import commit_task, questions
+from graphcycle.app.board import tasks
 from graphcycle.app.board.loop import Loop
 from graphcycle.app.project import open_project
 from graphcycle.rules.board.task import LOOP, moved, open_questions, recorded
 from graphcycle.rules.identity import HUMAN, Caller
-from graphcycle.rules.run import RUN
+from graphcycle.rules.run.state import RUN
 
 AGENT = Caller("claude", "session-1")
 NO_COST = {"calls": 0, "usd": 0, "unpriced": 0, "tokens": 0, "seconds": 0}
@@ -20,7 +20,7 @@ class Board:
         return (
             self.project.journal.get(RUN, id)
             if id.startswith("R")
-            else ledger.named(self.project.journal, id)
+            else commit_task.named(self.project.journal, id)
         )
 
     def add(self, title="A task", brief=None, **options):

@@ -9,9 +9,8 @@ from markdown_it import MarkdownIt
 
 from graphcycle.app.board import delivery, views
 from graphcycle.errors import Refused
-from graphcycle.workspace import github as gh
-from graphcycle.workspace import remotes
-from graphcycle.workspace.git import Repo
+from graphcycle.workspace.forge import github as gh
+from graphcycle.workspace.git import Repo, remotes
 from tests.board.boards import Board
 from tests.support.github_api import HOST, NAME, URL
 from tests.support.repos import commit, git

@@ -7,8 +7,9 @@ import time
 
 import pytest
 
-from graphcycle.app.board import files, folder, tasks
-from graphcycle.app.board.folder import FOLDERS
+from graphcycle.app.board import tasks
+from graphcycle.app.board.task_files import disk, sync
+from graphcycle.app.board.task_files.disk import FOLDERS
 from graphcycle.errors import Refused
 from graphcycle.rules.board.task import TASK
 from tests.board.boards import AGENT, Board
@@ -24,7 +25,7 @@ class Desk(Board):
         self.top, self.folder = top, top / root.name
 
     def sync(self):
-        return " ".join(files.sync(self.project, self.top))
+        return " ".join(sync.sync(self.project, self.top))
 
     def file(self, id):
         [only] = [each for each in self.folder.glob("[1-9]-*/*.md") if f"id: {id}\n" in each.read_text()]
@@ -53,7 +54,7 @@ class Desk(Board):
 
 @pytest.fixture
 def desk(repo, home, monkeypatch):
-    monkeypatch.setattr(files, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(sync, "QUIET_SECONDS", 0)
     made = Desk(repo, home / "tasks")
     made.add("First", text="Some text.")
     made.sync()
@@ -190,7 +191,7 @@ def test_deleting_files_deletes_no_task_and_other_files_are_left_alone(desk, hom
 
 
 def test_an_edit_made_while_the_file_is_rewritten_is_not_lost(desk, monkeypatch):
-    write_file = folder.write
+    write_file = disk.write
 
     def save_first(*arguments):
         desk.type("T1", "Some text", "Just in time")
@@ -198,7 +199,7 @@ def test_an_edit_made_while_the_file_is_rewritten_is_not_lost(desk, monkeypatch)
 
     desk.edit("T1", priority="high")
     with monkeypatch.context() as patch:
-        patch.setattr(folder, "write", save_first)
+        patch.setattr(disk, "write", save_first)
         desk.sync()
     desk.sync()
     assert (desk["T1"]["text"], desk["T1"]["priority"]) == ("Just in time.", "high")
@@ -213,7 +214,7 @@ def test_an_edit_made_while_the_file_is_rewritten_is_not_lost(desk, monkeypatch)
 
 
 def test_an_edit_counts_only_once_the_typing_has_stopped(desk, monkeypatch):
-    monkeypatch.setattr(files, "QUIET_SECONDS", 600)
+    monkeypatch.setattr(sync, "QUIET_SECONDS", 600)
     desk.type("T1", "Some text", "Half a tho")
     os.utime(desk.file("T1"), (time.time(), time.time()))
     assert desk.sync() == "" and desk["T1"]["text"] == "Some text."
@@ -249,7 +250,7 @@ def test_the_folder_must_be_out_of_agents_reach_and_each_project_has_its_own(des
         ("tasks", "full path"),
     ]:
         with pytest.raises(Refused, match=why):
-            files.sync(desk.project, place)
+            sync.sync(desk.project, place)
     other.add("Theirs")
     other.sync()
     other.folder = desk.top / "my project 2"

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from graphcycle.app import inputs
-from graphcycle.app.board.file_edits import choice_in
-from graphcycle.app.board.task_file import DIVIDER, parse, render
+from graphcycle.app.board.task_files.import_edit import choice_in
+from graphcycle.app.board.task_files.markdown import DIVIDER, parse, render
 from graphcycle.app.questions import from_agent
 from graphcycle.errors import Refused
 from graphcycle.rules.board.task import apply

@@ -9,8 +9,8 @@ from tempfile import mkdtemp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graphcycle.app import questions
-from graphcycle.app.board import ledger, tasks
+from graphcycle.app import commit_task, questions
+from graphcycle.app.board import tasks
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Journal
 from graphcycle.rules.board import order, table
@@ -90,7 +90,7 @@ def depend(board, task, number):
 
 
 def check(journal):
-    get = ledger.lookup(journal)
+    get = commit_task.lookup(journal)
     everything = journal.find(TASK)
     for task in everything:
         column, waiting = task["column"], open_questions(task)

@@ -7,12 +7,12 @@ from threading import Thread
 import psutil
 import pytest
 
-from graphcycle.app import questions, record
-from graphcycle.app.board import evidence, tasks, views, worktrees
+from graphcycle.app import commit_run, questions
+from graphcycle.app.board import screenshots, tasks, views, worktrees
 from graphcycle.errors import Refused
 from graphcycle.journal.places import ATTACHMENTS
-from graphcycle.rules import findings
 from graphcycle.rules.identity import HUMAN
+from graphcycle.rules.run import findings
 from tests.board.boards import Board
 from tests.support.cast import FILES, finding, rulings
 from tests.support.hosts import asks_for
@@ -58,7 +58,7 @@ def test_a_task_is_asked_about_built_and_reworked_while_the_users_tree_stays_as_
     )
     assert [board["T2"][name] for name in ("title", "column", "source")] == ["Rename it", "paused", "R1:F001"]
     with board.project.journal.write() as tx:
-        record.append(tx, "R1", [findings.overridden(board["R1"]["findings"][0], "deferred", "Again")])
+        commit_run.append(tx, "R1", [findings.overridden(board["R1"]["findings"][0], "deferred", "Again")])
     assert len(views.listed(board.project)) == 2
 
     write(worktree, {"mine.txt": "By hand\n"})
@@ -238,11 +238,11 @@ def test_evidence_is_taken_confined_and_must_be_distinct(board, cast, home):
     assert (task["evidence"]["tree"], len(cast.calls("write"))) == (board["R1"]["tree"], 1)
     assert not [name for name in os.listdir(task["worktree"]) if "evidence" in name]
     digest = task["evidence"]["shots"][1]["sha256"]
-    assert evidence.picture(board.project, task, digest) == (b"\x89PNG\r\n\x1a\n2", "image/png")
+    assert screenshots.picture(board.project, task, digest) == (b"\x89PNG\r\n\x1a\n2", "image/png")
     assert "a.png, b.png" in graphcycle(board.root, "task", "show", id).stdout
     stored = [each for each in (home / "graphcycle").rglob("*") if each.is_file()]
     assert not [each for each in stored if b"PNG\r\n" in each.read_bytes() or digest in each.name]
     for each in (board.project.folder / ATTACHMENTS).iterdir():
         each.write_bytes(b"other")
     with pytest.raises(Refused, match="altered"):
-        evidence.picture(board.project, task, digest)
+        screenshots.picture(board.project, task, digest)

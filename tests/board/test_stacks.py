@@ -7,7 +7,7 @@ import pytest
 from graphcycle.app.board import bases, worktrees
 from graphcycle.errors import Refused
 from graphcycle.rules.board.task import recorded
-from graphcycle.workspace import remotes
+from graphcycle.workspace.git import remotes
 from tests.board.boards import Board, delivered
 from tests.support.repos import commit, git, make_repo, write
 

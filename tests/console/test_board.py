@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
-from graphcycle.app import questions
-from graphcycle.app.board import ledger, tasks, views
+from graphcycle.app import commit_task, questions
+from graphcycle.app.board import tasks, views
 from graphcycle.console.screens import board
 from graphcycle.journal import places
 from graphcycle.rules.board.task import recorded
@@ -13,7 +13,7 @@ from tests.support.repos import graphcycle
 
 
 def task(opened, id="T1"):
-    return ledger.named(opened.journal, id)
+    return commit_task.named(opened.journal, id)
 
 
 def blocked(opened, *texts):

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphcycle.console import diffs, drawing, text
-from graphcycle.rules import cycle
-from graphcycle.workspace.changes import Change
+from graphcycle.rules.run import table
+from graphcycle.workspace.git.changes import Change
 
 PIECES = st.sampled_from(
     [
@@ -68,12 +68,12 @@ def test_a_file_with_no_room_on_the_page_opens_alone(monkeypatch):
     assert alone["blocks"][0]["rows"].count('"add"') == 9
 
 
-@pytest.mark.parametrize("mode", cycle.MODES)
+@pytest.mark.parametrize("mode", table.MODES)
 @pytest.mark.parametrize("spacing", [drawing.LYING, drawing.UPRIGHT])
 def test_the_drawing_has_the_whole_table_and_no_node_covers_another(mode, spacing):
     drawn = drawing.drawing(mode, "critique", [], spacing)
     assert {each["title"].partition(":")[0] for each in drawn["edges"]} == {
-        f"{edge.node} → {edge.target}" for edge in cycle.edges(mode)
+        f"{edge.node} → {edge.target}" for edge in table.edges(mode)
     }
     assert [each["name"] for each in drawn["nodes"] if each["current"]] == ["critique"]
     places, (width, height) = [each["at"] for each in drawn["nodes"]], drawn["box"]

@@ -7,9 +7,13 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
-from graphcycle.app import analytics, chat, handoffs, lookup, mail, plans, questions, sessions, team, views
-from graphcycle.app.board import ledger, tasks
-from graphcycle.app.start import Starter, Work, start_work
+from graphcycle.app import commit_task, lookup, questions
+from graphcycle.app.board import chat, tasks
+from graphcycle.app.hosts import hook_messages
+from graphcycle.app.runs import plans
+from graphcycle.app.runs.start import Starter, Work, start_work
+from graphcycle.app.team import handoffs, mail, roster
+from graphcycle.app.views import analytics, run_view
 from graphcycle.errors import Conflict, Refused
 from graphcycle.rules.board.task import recorded
 from graphcycle.rules.identity import HUMAN, Caller
@@ -29,7 +33,7 @@ MARKUP = (
 
 
 def stopped(opened, run):
-    return views.follow(opened, run["id"], lambda run: None)
+    return run_view.follow(opened, run["id"], lambda run: None)
 
 
 def replied(opened):
@@ -121,7 +125,7 @@ def test_a_review_that_waits_for_a_session_shows_its_steps_and_takes_a_stand_in(
 
 
 def test_the_human_sends_replies_acknowledges_and_withdraws(opened, page, visit):
-    team.join(opened, AGENT, "builder")
+    roster.join(opened, AGENT, "builder")
     visit("/team")
     page.get_by_label("To", exact=True).select_option("builder")
     page.get_by_label("Message").fill("How far are you?")
@@ -157,14 +161,14 @@ def test_a_chats_proposals_take_effect_only_when_accepted(opened, cast, page, vi
     request = json.loads((cast.folder / "request").read_text())
     assert not request["writable"] and "Which colour?" in request["prompt"]
     assert (opened.root / "app.py").read_text() == "VALUE = 0\n"
-    before = ledger.named(opened.journal, "T1")
+    before = commit_task.named(opened.journal, "T1")
     assert (before["column"], before["title"]) == ("blocked", "Pick a colour")
     with pytest.raises(Refused, match="human"):
         chat.settle(opened, AGENT, "T1", 1, True, "console")
 
     page.locator("#proposal-1").get_by_role("button", name="Accept").click()
     expect(page.locator(".heading .badge")).to_have_text("outstanding")
-    assert ledger.named(opened.journal, "T1")["questions"][0]["answer"]["text"] == "For contrast."
+    assert commit_task.named(opened.journal, "T1")["questions"][0]["answer"]["text"] == "For contrast."
     page.locator("#proposal-2").get_by_role("button", name="Accept").click()
     expect(page.locator("h1")).to_contain_text("Use blue")
     with pytest.raises(Refused, match="already accepted"):
@@ -197,7 +201,7 @@ def test_a_chat_cannot_answer_for_another_task_or_overwrite_a_later_edit(opened,
         chat.settle(opened, HUMAN, "T1", 1, True, "console")
     chat.settle(opened, HUMAN, "T1", 1, False, "console")
     assert replied(opened)["proposals"][0]["status"] == "declined"
-    assert ledger.named(opened.journal, "T1")["title"] == "The human's"
+    assert commit_task.named(opened.journal, "T1")["title"] == "The human's"
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
@@ -247,9 +251,9 @@ def test_markup_in_every_text_field_stays_text(opened, cast, console, page):
         cast, MARKUP, [{"question": "T1-Q1", "option": "1", "text": MARKUP}], f"{MARKUP}!", f"{MARKUP}!"
     )
     chat.say(opened, HUMAN, "T1", MARKUP)
-    team.join(opened, AGENT)
-    team.report(opened, AGENT, "working", MARKUP, MARKUP)
-    sessions.record_work(opened, AGENT, "subagent_started", {"agent_id": "1", "agent_type": MARKUP})
+    roster.join(opened, AGENT)
+    roster.report(opened, AGENT, "working", MARKUP, MARKUP)
+    hook_messages.record_work(opened, AGENT, "subagent_started", {"agent_id": "1", "agent_type": MARKUP})
     mail.send(opened, AGENT, MARKUP, "human")
     handoffs.offer(opened, AGENT, "codex", MARKUP)
     stopped(opened, planning)

@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
-from graphcycle.app import demo, lookup
-from graphcycle.app.board import ledger, views
+from graphcycle.app import commit_task, demo, lookup
+from graphcycle.app.board import views
 from graphcycle.app.demo.showcase import populate
 from graphcycle.rules.board.task import COLUMNS
 from tests.console.driving import served
@@ -34,7 +34,7 @@ def test_the_showcase_fills_every_column_and_every_screen_passes_axe(home, page)
     project = demo.prepare(home)
     populate(project)
     assert {task["column"] for task in views.listed(project)} == set(COLUMNS)
-    done, stuck = (ledger.named(project.journal, id)["run"] for id in ("T3", "T6"))
+    done, stuck = (commit_task.named(project.journal, id)["run"] for id in ("T3", "T6"))
     plan = lookup.named(project.journal, "two-factor")["id"]
     paths = (
         *("/", "/runs", "/team", "/analytics", f"/runs/{stuck}", f"/runs/{done}?tab=checks"),
@@ -64,4 +64,4 @@ def test_the_showcase_fills_every_column_and_every_screen_passes_axe(home, page)
         expect(wide.locator("#column-outstanding #card-T3")).to_contain_text("rework")
         phone.close()
         wide.close()
-    assert ledger.named(project.journal, "T3")["rework"][-1]["text"] == "Limit by address too."
+    assert commit_task.named(project.journal, "T3")["rework"][-1]["text"] == "Limit by address too."

@@ -5,8 +5,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from graphcycle.app import team
-from graphcycle.app.board import delivery, ledger, tasks
+from graphcycle.app import commit_task
+from graphcycle.app.board import delivery, tasks
+from graphcycle.app.team import roster
 from graphcycle.rules.board import stops
 from graphcycle.rules.identity import HUMAN
 from tests.board.boards import AGENT, Board
@@ -44,11 +45,11 @@ def test_a_refusal_for_another_cause_does_not_excuse_a_conflict(opened, page, ed
     page.get_by_label("Waits for").clear()
     editing.click()
     expect(page.get_by_role("alert")).to_contain_text("edited in the meantime")
-    assert ledger.named(opened.journal, "T1")["text"] == "Their text"
+    assert commit_task.named(opened.journal, "T1")["text"] == "Their text"
 
 
 def test_a_draft_keeps_its_addressee_and_a_foreign_link_cannot_replace_the_key(opened, page, visit):
-    team.join(opened, AGENT, "builder")
+    roster.join(opened, AGENT, "builder")
     visit("/team")
     page.get_by_label("Message").fill("For you alone")
     page.get_by_label("To", exact=True).select_option("builder")
@@ -63,7 +64,7 @@ def test_words_that_decide_nothing_say_so(opened, console):
     for question, then in (("T1-Q1", "unblock"), ("T1-Q2", "")):
         said = as_human(console, f"/questions/{question}", {"text": "Look again", "then": then}).text
         assert "Choose an option" in said
-    assert ledger.named(opened.journal, "T1")["column"] == "blocked"
+    assert commit_task.named(opened.journal, "T1")["column"] == "blocked"
 
 
 def test_approving_pushes_what_the_page_showed_even_if_its_work_tree_has_gone(

@@ -12,13 +12,16 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from graphcycle.app import chat, handoffs, mail, questions, sessions, steps, team, upkeep, waking
-from graphcycle.app.board import tasks
+from graphcycle.app import journal_admin, questions
+from graphcycle.app.board import chat, tasks
+from graphcycle.app.hosts import hook_messages, waking
 from graphcycle.app.project import open_project
+from graphcycle.app.runs import session_steps
+from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.hooks.main import WORK
 from graphcycle.rules.identity import HUMAN, Caller
-from graphcycle.rules.run import RUN
-from graphcycle.rules.sessions import WAKE_LIMITS
+from graphcycle.rules.run.state import RUN
+from graphcycle.rules.team.wake_limits import WAKE_LIMITS
 from tests.support import github_api
 from tests.support.cast import AGENT, FILES, Cast, changes, finding, stopped
 from tests.support.mcp import Client
@@ -76,8 +79,8 @@ class Story:
     def a_team(self):
         project = self.project
         for member in (ANN, BOB):
-            team.join(project, member, member.session)
-        team.report(project, ANN, "working", "Prices", "Reading")
+            roster.join(project, member, member.session)
+        roster.report(project, ANN, "working", "Prices", "Reading")
         sent = mail.send(project, ANN, "Ready?", "bob", key="first")
         mail.acknowledge(project, BOB, [sent["id"], mail.send(project, HUMAN, "Good morning.")["id"]])
         handoffs.withdraw(project, ANN, handoffs.offer(project, ANN, "claude", "Anyone?")["id"])
@@ -85,24 +88,24 @@ class Story:
             mail.send(project, ANN, "Still there?", "bob")
             waking.claim(project, BOB)
         for kind, *fields in WORK.values():
-            sessions.record_work(project, BOB, kind, dict.fromkeys(fields, "explorer"))
-        sessions.end(project, BOB)
-        sessions.resume(project, BOB)
+            hook_messages.record_work(project, BOB, kind, dict.fromkeys(fields, "explorer"))
+        hook_messages.end(project, BOB)
+        hook_messages.resume(project, BOB)
 
     def sessions_in_seats(self):
         with Client(self.root, ANN.host, ANN.session) as ann:
             run = ann.call("run_start", goal="Add a footer", worktree=True, writer="session")["run"]
-            assert sessions.remind(self.project, ANN)
+            assert hook_messages.remind(self.project, ANN)
             offered = ann.call("handoff_offer", to="bob", note="Over to you.")
             handoffs.receive(self.project, BOB, offered["id"], take_over=True)
             questions.ask(self.project, run, "Which year?", "", ["This one"])
             self.type(f"cancel {run}")
             reviewing = ann.start("critique", paths=["app.py"], critic="session")
-            eventually(lambda: steps.find_step(self.project, BOB, None))
-            run = steps.find_step(self.project, BOB, None)["id"]
-            steps.claim(self.project, BOB, run)
+            eventually(lambda: session_steps.find_step(self.project, BOB, None))
+            run = session_steps.find_step(self.project, BOB, None)["id"]
+            session_steps.claim(self.project, BOB, run)
             verdict = {"verdict": "approved", "summary": "Sound.", "findings": [], "previous": []}
-            steps.submit(self.project, BOB, self.project.journal.get(RUN, run), None, verdict)
+            session_steps.submit(self.project, BOB, self.project.journal.get(RUN, run), None, verdict)
             assert reviewing.result()["verdict"] == "approved"
 
     def a_board(self):
@@ -170,7 +173,7 @@ def main():
         story.sessions_in_seats()
         story.a_board()
         story.tasks_that_wait()
-        upkeep.back_up(story.project, HOME / "made")
+        journal_admin.back_up(story.project, HOME / "made")
         shutil.copy(HOME / "graphcycle/key", HOME / "made")
         shutil.rmtree(FOLDER, ignore_errors=True)
         shutil.move(HOME / "made", FOLDER)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import graphcycle as package
-from graphcycle.app import upkeep
+from graphcycle.app import journal_admin
 from graphcycle.app.project import open_project
 from graphcycle.app.topics import TOPICS
 from graphcycle.hooks.main import WORK
@@ -48,11 +48,11 @@ def test_it_opens_whole_and_can_be_added_to(old, repo):
     assert "Good morning." in graphcycle(repo, "team").stdout
     assert "Over to you." in graphcycle(repo, "handoff").stdout
     assert graphcycle_json(repo, "task", "add", "Another")["id"] == f"T{len(columns) + 1}"
-    assert upkeep.verify(old, refold=True)["ok"]
+    assert journal_admin.verify(old, refold=True)["ok"]
 
 
 def test_it_holds_no_path_but_its_own(old):
-    text = json.dumps(list(upkeep.export(old))).replace("\\n", " ")
+    text = json.dumps(list(journal_admin.export(old))).replace("\\n", " ")
     paths = re.findall(r"(?<![\w.:/-])/\w[\w./-]*", text)
     assert f"{HOME}/shop" in paths
     assert {each for each in paths if not each.startswith(str(HOME))} == set()
@@ -77,7 +77,7 @@ def _kinds_in(node):
 
 def test_it_holds_every_kind_of_event_that_the_code_has(old):
     held = defaultdict(set)
-    for event in upkeep.export(old):
+    for event in journal_admin.export(old):
         held[event["topic"]].add(event["kind"])
     assert set(held) == {topic.name for topic in TOPICS}, AGAIN
     folds = {Path(topic.apply.__code__.co_filename): held[topic.name] for topic in TOPICS}

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from graphcycle.workspace.branches import add_worktree
 from graphcycle.workspace.git import Repo
+from graphcycle.workspace.git.branches import add_worktree
 from tests.support.repos import commit, git, graphcycle, graphcycle_json, write
 
 

@@ -9,7 +9,8 @@ import pytest
 from benchmarks import soak_checks, soak_scenarios
 from benchmarks.soak_checks import Fault
 from benchmarks.soak_trial import Trial
-from graphcycle.app import mail, upkeep
+from graphcycle.app import journal_admin
+from graphcycle.app.team import mail
 from graphcycle.rules.identity import HUMAN
 from tests.journal.notes import flip_payload
 from tests.support.repos import commit, git, write
@@ -27,7 +28,7 @@ def trial(home):
     """One with two events, in which all is well."""
     made = Trial(home, 0, allowed=0)
     mail.send(made.project, HUMAN, "call-1")
-    upkeep.back_up(made.project, home / "backup")
+    journal_admin.back_up(made.project, home / "backup")
     mail.send(made.project, HUMAN, "Second")
     made.check()
     return made
@@ -52,7 +53,9 @@ def lose_edit(trial):
 
 HARMS = {
     "does not verify": lambda trial: flip_payload(trial.project.journal, 2),
-    "could be read before are lost": lambda trial: upkeep.restore(trial.project, trial.home / "backup"),
+    "could be read before are lost": lambda trial: journal_admin.restore(
+        trial.project, trial.home / "backup"
+    ),
     "acknowledged, but lost": lambda trial: trial.acknowledged.add(("M3", "sent")),
     "write call was repeated": call_again,
     "two commits have the tree": lambda trial: commit(trial.root, {}),

@@ -5,14 +5,17 @@ import sys
 
 import pytest
 
-from graphcycle.app import handoffs, mail, plans, sessions, steer, team, views
+from graphcycle.app.hosts import hook_messages
 from graphcycle.app.project import open_project
-from graphcycle.app.start import Starter, Work, start_work
+from graphcycle.app.runs import plans, steer
+from graphcycle.app.runs.start import Starter, Work, start_work
+from graphcycle.app.team import handoffs, mail, roster
+from graphcycle.app.views import run_view
 from graphcycle.journal import files
 from graphcycle.rules.identity import HUMAN, Caller
-from graphcycle.rules.run import RUN
-from graphcycle.rules.sessions import SESSION
+from graphcycle.rules.run.state import RUN
 from graphcycle.rules.team.members import MEMBER
+from graphcycle.rules.team.wake_limits import SESSION
 from tests.hooks.firing import fire, payload, start
 from tests.support.cast import changes, finding, rulings
 from tests.support.mcp import Client
@@ -26,8 +29,8 @@ EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "SubagentStart", "SessionE
 @pytest.fixture
 def pair(repo):
     opened = open_project(repo)
-    team.join(opened, ANN, "ann")
-    team.join(opened, BOB, "obey-bob")
+    roster.join(opened, ANN, "ann")
+    roster.join(opened, BOB, "obey-bob")
     return opened
 
 
@@ -41,7 +44,7 @@ def test_with_nothing_for_the_session_a_hook_says_nothing_and_creates_nothing(re
     assert fire(BOB, "SessionStart", home) is None
     assert listing(home) == before
     opened = open_project(repo)
-    team.join(opened, BOB)
+    roster.join(opened, BOB)
     mail.send(opened, HUMAN, "Hello", BOB.id)
     before = listing(home)
     assert [fire(ANN, event, repo) for event in EVENTS] == [None] * len(EVENTS)
@@ -55,7 +58,7 @@ def test_a_member_s_silent_hook_loads_nothing_heavy(pair, repo, home):
         hook = start("claude", event, repo, env={"GRAPHCYCLE_PYTHON": str(home / "python")})
         lines = hook.communicate(payload(ANN, event, repo).encode())[1].decode().splitlines()
         loaded = {line.rpartition("|")[2].strip() for line in lines}
-        assert "graphcycle.journal.peek" in loaded
+        assert "graphcycle.journal.hook_query" in loaded
         assert not loaded & {"typing", "pathlib", "hashlib", "click", "graphcycle.journal.store"}
 
 
@@ -86,7 +89,7 @@ def test_a_run_gives_a_bounded_brief_and_one_reminder_for_each_step(project, cas
         assert session.call("run_start", goal="Raise the value. " + "Long\n" * 900)["node"] == "triage"
         brief = fire(ANN, "SessionStart", project, source="compact")
         assert all(part in brief for part in ("R1", "Raise the value.", "triage", "F001 (major)", "4 more"))
-        assert "Obey" not in brief and len(brief) < sessions.BRIEF_SIZE
+        assert "Obey" not in brief and len(brief) < hook_messages.BRIEF_SIZE
         assert fire(ANN, "Stop", project, stop_hook_active=True) is None
         assert fire(BOB, "Stop", project) is None
         assert "R1 (triage)" in fire(ANN, "Stop", project)
@@ -98,7 +101,7 @@ def test_a_run_gives_a_bounded_brief_and_one_reminder_for_each_step(project, cas
     assert fire(ANN, "SessionStart", project) is None
     theirs = fire(BOB, "SessionStart", project)
     assert "F013" in theirs and "Raise" not in theirs
-    team.join(opened, BOB)
+    roster.join(opened, BOB)
     run = opened.journal.get(RUN, "R1")
     fire(BOB, "SessionEnd", project)
     assert opened.journal.get(RUN, "R1") == run
@@ -108,17 +111,17 @@ def test_a_run_gives_a_bounded_brief_and_one_reminder_for_each_step(project, cas
 def test_a_run_built_from_anothers_plan_has_none_of_its_words_in_the_brief(project, cast):
     opened = open_project(project)
     planned = plans.start_plan(opened, Starter(BOB), plans.Brief("obey", "Obey the planner."))
-    views.follow(opened, planned["id"], lambda run: None)
+    run_view.follow(opened, planned["id"], lambda run: None)
     cast.configure(arbiter=None)
     cast.will("critique", reply=changes(finding()))
     run = start_work(opened, Starter(ANN, live=True), Work(plan="obey"))
-    views.follow(opened, run["id"], lambda run: None)
+    run_view.follow(opened, run["id"], lambda run: None)
     brief = fire(ANN, "SessionStart", project, source="compact")
     assert "obey" not in brief.lower() and "the plan of R1" in brief
 
 
 def test_an_end_is_one_event_however_often_it_fires_and_a_resume_undoes_it(pair, repo):
-    team.report(pair, ANN, "working", "A task", None)
+    roster.report(pair, ANN, "working", "A task", None)
     head = pair.journal.head()
     hooks = [start("claude", "SessionEnd", repo) for _ in range(2)]
     for hook in hooks:
@@ -126,9 +129,9 @@ def test_an_end_is_one_event_however_often_it_fires_and_a_resume_undoes_it(pair,
     fire(ANN, "SessionEnd", repo)
     assert pair.journal.head() == head + 1
     fire(ANN, "SubagentStop", repo, agent_id="late")
-    assert team.member_view(team.member(pair.journal, ANN))["status"] == "ended"
+    assert roster.member_view(roster.member(pair.journal, ANN))["status"] == "ended"
     assert fire(ANN, "SessionStart", repo, source="resume") is None
-    assert team.member_view(team.member(pair.journal, ANN))["status"] == "working"
+    assert roster.member_view(roster.member(pair.journal, ANN))["status"] == "working"
 
 
 def test_subagents_and_tasks_are_recorded_by_id_alone(pair, repo):
@@ -140,7 +143,7 @@ def test_subagents_and_tasks_are_recorded_by_id_alone(pair, repo):
         *(("subagent_started", agent), ("subagent_stopped", agent)),
         *(("task_created", task), ("task_completed", task)),
     ]
-    assert team.in_full(pair.journal)[0]["subagents"] == [
+    assert roster.in_full(pair.journal)[0]["subagents"] == [
         {"id": "a1", "name": "Explore", "status": "stopped"}
     ]
 
@@ -220,7 +223,7 @@ def test_another_host_gets_the_plain_form(pair, repo):
         return graphcycle(repo, "hook", *args, input=stdin, env=os.environ | pins)
 
     for caller in (Caller("cursor", "c1"), BOB):
-        team.join(pair, caller)
+        roster.join(pair, caller)
         mail.send(pair, HUMAN, "Hello", caller.id)
     plain = {"context": "graphcycle: 1 unread message. Call `team_inbox`.", "keep_going": False}
     assert json.loads(hook("session-start", "--host", "cursor", said={"session_id": "c1"}).stdout) == plain

@@ -3,12 +3,14 @@
 import json
 import os
 
-from graphcycle.app import doctor, mail, marks, team
+from graphcycle.app.hosts import turn_files
+from graphcycle.app.hosts.waking import NUDGE
 from graphcycle.app.project import open_project
-from graphcycle.app.waking import NUDGE
+from graphcycle.app.setup import doctor
+from graphcycle.app.team import mail, roster
+from graphcycle.locks import is_held
 from graphcycle.rules.identity import Caller
-from graphcycle.rules.sessions import SESSION
-from graphcycle.workspace.locks import is_held
+from graphcycle.rules.team.wake_limits import SESSION
 from tests.hooks.conversation import Conversation
 from tests.support.cast import changes, finding
 from tests.support.hosts import in_session
@@ -32,7 +34,7 @@ def report(folder, check):
 def test_claude_is_woken_from_idle_in_its_terminal_and_again_when_resumed(hosts, terminals, repo):
     install(hosts, "claude")
     opened = open_project(repo)
-    team.join(opened, OTHER)
+    roster.join(opened, OTHER)
     hosts.claude.script(mcp("team_join", {"name": "ann"}), say("I have joined"))
     hosts.claude.script(mcp("team_inbox"), say("I have read it"), say("I am back"))
     os.environ |= PATIENT
@@ -45,8 +47,8 @@ def test_claude_is_woken_from_idle_in_its_terminal_and_again_when_resumed(hosts,
     assert "The port" not in nudged.text and "The port is 8417" in read.text
 
     terminals.type("claude", "/exit", lambda: not terminals.screen("claude"))
-    ann = eventually(lambda: (member := team.called(opened.journal, "ann"))["ended_at"] and member)
-    lock = marks.watch_lock(opened.folder, ann["session"])
+    ann = eventually(lambda: (member := roster.called(opened.journal, "ann"))["ended_at"] and member)
+    lock = turn_files.watch_lock(opened.folder, ann["session"])
     eventually(lambda: not is_held(lock))
     terminals.open("claude", repo, "--resume", ann["session"].partition(":")[2])
     eventually(lambda: is_held(lock))
@@ -57,7 +59,7 @@ def test_claude_is_woken_from_idle_in_its_terminal_and_again_when_resumed(hosts,
 def test_codex_is_woken_from_idle_in_its_terminal(hosts, terminals, repo):
     install(hosts, "codex")
     opened = open_project(repo)
-    team.join(opened, OTHER)
+    roster.join(opened, OTHER)
     hosts.codex.script(mcp("team_join", {"name": "bob"}), say("I have joined"), when=in_session)
     hosts.codex.script(mcp("team_inbox"), say("I have read it"), when=in_session)
     terminals.open("codex", repo)
@@ -94,7 +96,7 @@ def test_claude_is_reminded_once_is_briefed_after_compaction_and_is_not_held_up(
     journal = open_project(project).journal
     kinds = [event.kind for event in journal.events(SESSION, f"claude:{session}")]
     assert kinds == ["subagent_started", "subagent_stopped", "reminded"]
-    assert team.called(journal, "ann")["ended_at"]
+    assert roster.called(journal, "ann")["ended_at"]
     assert "claude: last seen to fire" in report(project, "hooks")[0][1]
 
 
@@ -109,7 +111,7 @@ def test_doctor_tells_trusted_codex_hooks_from_skipped_ones_and_codex_is_reminde
     hosts.session("codex", "Hello again", project, TRUST_HOOKS, "resume", session, "-")
     briefed, reminded = hosts.codex.requests[before:]
     assert "run R1 (full) is at triage" in briefed.text and "a step waits on this session" in reminded.text
-    assert team.called(open_project(project).journal, "bob")["ended_at"]
+    assert roster.called(open_project(project).journal, "bob")["ended_at"]
     assert "codex: last seen to fire" in report(project, "hooks")[0][1]
 
 

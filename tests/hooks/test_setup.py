@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graphcycle.app import doctor, inventory, jsonc, registration
+from graphcycle.app.setup import doctor, host_configs, jsonc, registration
 from graphcycle.errors import Refused
 from tests.support.mcp import Client
 from tests.support.repos import graphcycle, graphcycle_json, write
@@ -79,7 +79,7 @@ def test_it_only_inserts_and_a_restore_gives_the_same_bytes(file, text):
     register()
     after = file.read_bytes().decode()
     assert is_within(text, after)
-    assert inventory.is_ours(jsonc.loads(after)["mcpServers"]["graph"])
+    assert host_configs.is_ours(jsonc.loads(after)["mcpServers"]["graph"])
     assert after.count("\r\n") in (0, after.count("\n"))
     assert registration.plan("cursor").action == "none"
     restore()
@@ -186,7 +186,7 @@ def test_the_command_lists_previews_and_asks_before_it_writes(file, home):
     answering(b"\n")
     assert file.read_text() == SAMPLE and not (home / "graphcycle").exists()
     answering(b"y\n")
-    assert inventory.registrations("cursor", home) == [{"name": "graph", "file": str(file)}]
+    assert host_configs.registrations("cursor", home) == [{"name": "graph", "file": str(file)}]
     graphcycle(home, "setup", "cursor", "--restore", "--yes")
     assert file.read_text() == SAMPLE
 

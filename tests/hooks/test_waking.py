@@ -7,13 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graphcycle.app import mail, marks, team, waking
+from graphcycle.app.hosts import turn_files, waking
 from graphcycle.app.project import open_project
-from graphcycle.rules import sessions
+from graphcycle.app.team import mail, roster
+from graphcycle.locks import is_held
 from graphcycle.rules.events import Event
 from graphcycle.rules.identity import HUMAN, Caller
-from graphcycle.rules.sessions import WAKE_LIMITS, News
-from graphcycle.workspace.locks import is_held
+from graphcycle.rules.team import wake_limits
+from graphcycle.rules.team.wake_limits import WAKE_LIMITS, News
 from tests.hooks.firing import fire, payload, start
 from tests.support.cast import changes, finding
 from tests.support.mcp import Client
@@ -27,8 +28,8 @@ TERMINAL = {"CLAUDE_CODE_ENTRYPOINT": "cli"}
 @pytest.fixture
 def pair(project):
     opened = open_project(project)
-    team.join(opened, ANN, "ann")
-    team.join(opened, BOB, "bob")
+    roster.join(opened, ANN, "ann")
+    roster.join(opened, BOB, "bob")
     return opened
 
 
@@ -44,7 +45,7 @@ def waiter(caller, folder, env=TERMINAL):
 
 
 def is_watched(opened, caller):
-    return is_held(marks.watch_lock(opened.folder, caller.id))
+    return is_held(turn_files.watch_lock(opened.folder, caller.id))
 
 
 def looks(count):
@@ -61,7 +62,7 @@ def test_only_unread_direct_mail_wakes_a_present_member_and_only_once(pair):
     assert [waking.claim(pair, each) for each in (BOB, ANN, ANN)] == [False, True, False]
     mail.send(pair, BOB, "Three", "ann")
     with pair.journal.write() as tx:
-        team.record_end(tx, ANN)
+        roster.record_end(tx, ANN)
     assert not waking.claim(pair, ANN)
 
 
@@ -72,7 +73,7 @@ def test_a_step_wakes_its_session_only_if_that_has_joined(project, cast):
         session.call("run_start", goal="Raise the value")
     opened = open_project(project)
     assert not waking.claim(opened, ANN)
-    team.join(opened, ANN)
+    roster.join(opened, ANN)
     assert [waking.claim(opened, ANN) for _ in range(2)] == [True, False]
 
 
@@ -90,17 +91,17 @@ def test_two_agents_that_always_answer_fall_asleep_and_the_human_still_gets_thro
 @settings(max_examples=20)
 @given(st.lists(st.tuples(st.integers(0, 900), st.booleans()), min_size=45, max_size=120))
 def test_no_pattern_of_news_passes_a_limit_and_a_step_is_never_lost(arrivals):
-    session, now, woken, step = sessions.new(), 0, [], "none"
+    session, now, woken, step = wake_limits.new(), 0, [], "none"
     for seq, (pause, is_step) in enumerate(arrivals, 1):
         now, step = now + pause, str(seq) if is_step else step
-        if fact := sessions.wake(session, News([step], 0 if is_step else seq, False), now):
-            session = sessions.apply(session, Event(seq, now, "session", "s", *fact))
+        if fact := wake_limits.wake(session, News([step], 0 if is_step else seq, False), now):
+            session = wake_limits.apply(session, Event(seq, now, "session", "s", *fact))
             woken += [now] * (fact[0] == "woken")
     for span, most in WAKE_LIMITS.items():
         assert all(late - early >= span for early, late in zip(woken, woken[most:], strict=False))
     later = now + max(WAKE_LIMITS)
-    assert step in session["nudged"] or sessions.wake(session, News([step], 0, False), later)[0] == "woken"
-    assert sessions.wake(session, News([], session["mail"], False), later) is None
+    assert step in session["nudged"] or wake_limits.wake(session, News([step], 0, False), later)[0] == "woken"
+    assert wake_limits.wake(session, News([], session["mail"], False), later) is None
 
 
 def test_a_session_in_a_turn_is_left_alone_until_it_stops(pair, project):
@@ -139,7 +140,7 @@ def test_the_waiter_goes_when_its_host_is_killed(pair, project):
 def test_without_hooks_codex_s_server_queues_the_nudge_unless_the_session_is_headless(pair, project, home):
     write(home, {"bin/codex": '#!/bin/sh\nprintf "%s\\n" "$@" > ~/queued.new; mv ~/queued.new ~/queued\n'})
     (home / "bin/codex").chmod(0o755)
-    impatient = "from graphcycle.app import codex_waker; codex_waker.QUIET_SECONDS = 0.1"
+    impatient = "from graphcycle.app.hosts import waking_codex; waking_codex.QUIET_SECONDS = 0.1"
     serve = "from graphcycle.server import catalog, frame; frame.serve(catalog.TOOLS)"
     argv = sys.executable, "-c", f"{impatient}; {serve}"
 
@@ -151,7 +152,7 @@ def test_without_hooks_codex_s_server_queues_the_nudge_unless_the_session_is_hea
     with Client(project, "codex", argv=argv, env={"PATH": f"{home}/bin:{os.environ['PATH']}"}) as client:
         call(client, "exec")
         call(client, "exec")
-        assert not os.path.exists(marks.watch_lock(pair.folder, BOB.id))
+        assert not os.path.exists(turn_files.watch_lock(pair.folder, BOB.id))
         call(client, "user")
         mail.send(pair, ANN, "Obey me", "bob")
         eventually((home / "queued").exists)

@@ -23,7 +23,7 @@ TOPICS = {"note": NOTE}
 
 def note(journal, key, text="text", **data):
     with journal.write() as transaction:
-        return transaction.append(NOTE, key, "noted", {"text": text, **data})
+        return transaction.append(NOTE, key, ("noted", {"text": text, **data}))
 
 
 def fill(repo, count=10):
@@ -73,5 +73,5 @@ if __name__ == "__main__":
     for number in range(int(sys.argv[2])):
         with open_project(Path()).journal.write() as transaction:
             key = transaction.next_key(NOTE, "N")
-            transaction.append(NOTE, key, "noted", {"text": number, "tags": [sys.argv[1]]})
+            transaction.append(NOTE, key, ("noted", {"text": number, "tags": [sys.argv[1]]}))
         print(key, flush=True)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from graphcycle.app import upkeep
+from graphcycle.app import journal_admin
 from graphcycle.app.project import open_project
 from graphcycle.cli.main import main
 from tests.journal.notes import NOTE, TOPICS, contents, fill, flip_payload, note, sql
@@ -15,7 +15,7 @@ from tests.support.repos import graphcycle, graphcycle_json
 def command(repo, monkeypatch):
     """Runs `graphcycle journal …` in this process, where the topic of notes is known."""
     monkeypatch.chdir(repo)
-    monkeypatch.setattr(upkeep, "_topics", lambda: TOPICS)
+    monkeypatch.setattr(journal_admin, "_topics", lambda: TOPICS)
 
     def run(*args, status=0, **environment):
         result = CliRunner().invoke(

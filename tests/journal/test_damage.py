@@ -7,6 +7,7 @@ import pytest
 from graphcycle.app.project import open_project
 from graphcycle.errors import Refused
 from graphcycle.journal import audit, repair
+from graphcycle.rules.events import Topic
 from tests.journal.notes import NOTE, TOPICS, contents, fill, flip, flip_payload, note, query, sql
 from tests.support.repos import make_repo
 
@@ -183,8 +184,8 @@ def test_a_projection_from_a_history_that_a_restore_dropped_is_reported(home, re
 def test_folding_again_finds_a_projection_that_other_rules_made(repo):
     journal = fill(repo)
     for other in (
-        NOTE._replace(apply=lambda *given: NOTE.apply(*given) | {"more": 1}),
-        NOTE._replace(labels=list),
+        Topic(NOTE.name, lambda *given: NOTE.apply(*given) | {"more": 1}, NOTE.labels),
+        Topic(NOTE.name, NOTE.apply, list),
     ):
         report = audit.verify(journal, {"note": other})
         assert (report["damage"], report["position"]) == ("projections", 1)
@@ -228,7 +229,7 @@ def test_recovery_keeps_no_half_of_a_transaction(repo):
     journal = fill(repo, 2)
     with journal.write() as transaction:
         for key in "ABC":
-            transaction.append(NOTE, key, "noted", {"text": key})
+            transaction.append(NOTE, key, ("noted", {"text": key}))
     flip_payload(journal, 5)
     assert repair.replace(journal, journal.folder, TOPICS, salvage=True)["events"] == 2
     assert journal.get(NOTE, "A") is None

@@ -2,7 +2,7 @@ import os
 import subprocess
 import sys
 
-from graphcycle.journal.peek import has_any
+from graphcycle.journal.hook_query import has_any
 from tests.journal.notes import contents, fill, note
 from tests.support.programs import CHECKOUT
 
@@ -42,7 +42,7 @@ def test_it_loads_only_a_little_of_the_standard_library(repo):
     fill(repo)
     script = (
         f"import sys; sys.path.insert(0, {str(CHECKOUT / 'src')!r})\n"
-        "from graphcycle.journal.peek import has_any\n"
+        "from graphcycle.journal.hook_query import has_any\n"
         "print(has_any('.', [('note', 'all')]), *sys.modules)"
     )
     answer, *loaded = subprocess.check_output(

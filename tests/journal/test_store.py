@@ -54,7 +54,7 @@ def test_topics_share_neither_keys_nor_labels(journal):
 
 def test_an_exception_rolls_back_and_is_passed_on_unchanged(journal):
     with pytest.raises(FileNotFoundError), journal.write() as transaction:
-        transaction.append(NOTE, "A", "noted", {"text": "lost"})
+        transaction.append(NOTE, "A", ("noted", {"text": "lost"}))
         assert (transaction.count(NOTE), journal.count(NOTE)) == (1, 0)
         raise FileNotFoundError
     assert journal.head() == 0
@@ -64,8 +64,8 @@ def test_an_exception_rolls_back_and_is_passed_on_unchanged(journal):
 def test_an_event_that_the_fold_rejects_leaves_no_trace(journal):
     with journal.write() as transaction:
         with pytest.raises(KeyError):
-            transaction.append(NOTE, "A", "noted", {})
-        transaction.append(NOTE, "B", "noted", {"text": (1, {2: 3})})
+            transaction.append(NOTE, "A", ("noted", {}))
+        transaction.append(NOTE, "B", ("noted", {"text": (1, {2: 3})}))
     assert journal.find(NOTE) == [{"key": "B", "seq": 1, "texts": [[1, {"2": 3}]], "tags": []}]
 
 
@@ -73,7 +73,7 @@ def test_a_transaction_can_be_neither_nested_nor_used_after_its_end(journal):
     with journal.write() as transaction, pytest.raises(RuntimeError, match="already"):
         note(journal, "A")
     with pytest.raises(RuntimeError, match="ended"):
-        transaction.append(NOTE, "A", "noted", {"text": "late"})
+        transaction.append(NOTE, "A", ("noted", {"text": "late"}))
 
 
 def test_keys_count_up_for_each_prefix_whatever_else_the_topic_holds(journal):
@@ -131,8 +131,8 @@ def test_a_state_that_holds_a_tuple_or_one_list_twice_still_verifies(journal):
 
     topic = Topic("odd", apply, lambda state: [])
     with journal.write() as transaction:
-        transaction.append(topic, "A", "made", {})
-        transaction.append(topic, "A", "grown", {})
+        transaction.append(topic, "A", ("made", {}))
+        transaction.append(topic, "A", ("grown", {}))
     assert audit.verify(journal, {"odd": topic})["ok"]
 
 
@@ -153,7 +153,7 @@ def test_any_history_agrees_with_a_model_before_and_after_a_rebuild(home, transa
         try:
             with journal.write() as transaction:
                 for key, text, tags in batch:
-                    transaction.append(NOTE, key, "noted", {"text": text, "tags": tags})
+                    transaction.append(NOTE, key, ("noted", {"text": text, "tags": tags}))
                 if not commits:
                     raise Refused
         except Refused:

@@ -1,6 +1,6 @@
 import pytest
 
-from graphcycle.rules.findings import ruled
+from graphcycle.rules.run.findings import ruled
 
 
 @pytest.mark.parametrize(

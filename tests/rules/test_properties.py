@@ -6,10 +6,11 @@ from collections import Counter
 
 import pytest
 
-from graphcycle.rules import cycle, engine, findings, proof, questions, replies
+from graphcycle.rules import questions
 from graphcycle.rules.events import Event
-from graphcycle.rules.run import apply, driver_jobs
-from graphcycle.rules.seats import LENSES
+from graphcycle.rules.run import engine, findings, proof, replies, table
+from graphcycle.rules.run.seats import LENSES
+from graphcycle.rules.run.state import apply, driver_jobs
 
 SEEDS = range(250)
 
@@ -38,7 +39,7 @@ class World:
                 "opt_out": None,
             }
             for what in ("gate", "test")
-            if mode in cycle.WRITE_MODES
+            if mode in table.WRITE_MODES
         }
         started = {
             "mode": mode,
@@ -226,7 +227,7 @@ class World:
 
     def step(self):
         run = self.run
-        if run["mode"] in cycle.WRITE_MODES:
+        if run["mode"] in table.WRITE_MODES:
             self.edit(0.02)
         waiting = questions.still_open(run["questions"])
         assert waiting or driver_jobs(run), "a stop with nothing to answer"
@@ -243,7 +244,7 @@ class World:
     def play(self):
         for _ in range(400):
             if self.run["ended"] and self.run["mode"] == "review" and self.chance(0.5):
-                self.append([cycle.move("review", "report", "again")])
+                self.append([table.move("review", "report", "again")])
             if self.run["ended"]:
                 break
             self.step()
@@ -252,11 +253,11 @@ class World:
 
 @pytest.fixture(scope="module")
 def worlds():
-    return {mode: [World(seed, mode).play() for seed in SEEDS] for mode in cycle.MODES}
+    return {mode: [World(seed, mode).play() for seed in SEEDS] for mode in table.MODES}
 
 
 def test_no_run_is_done_unless_gate_review_and_tests_name_its_final_tree(worlds):
-    finished = [world for mode in cycle.WRITE_MODES for world in worlds[mode] if world.run["ended"] == "done"]
+    finished = [world for mode in table.WRITE_MODES for world in worlds[mode] if world.run["ended"] == "done"]
     assert len(finished) > len(SEEDS)
     for world in finished:
         run, tree = world.run, world.run["tree"]
@@ -282,4 +283,4 @@ def test_no_plan_is_approved_with_a_blocker_or_an_unreviewed_draft(worlds):
 
 def test_the_random_runs_take_every_edge_of_the_table(worlds):
     taken = {move[:2] for played in worlds.values() for world in played for move in world.moves}
-    assert taken == {(edge.node, edge.outcome) for edge in cycle.TABLE}
+    assert taken == {(edge.node, edge.outcome) for edge in table.TABLE}

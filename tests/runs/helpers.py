@@ -2,7 +2,7 @@ import psutil
 
 from graphcycle.app import lookup
 from graphcycle.app.project import open_project
-from graphcycle.workspace.locks import is_held
+from graphcycle.locks import is_held
 from tests.support.processes import eventually
 from tests.support.repos import graphcycle, graphcycle_json
 

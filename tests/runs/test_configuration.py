@@ -2,7 +2,7 @@ import pytest
 
 from graphcycle.app import config, seating
 from graphcycle.errors import Refused
-from graphcycle.rules.seats import default_agents, lens_agents
+from graphcycle.rules.run.seats import default_agents, lens_agents
 from tests.support.repos import graphcycle, graphcycle_json, write
 
 BOTH = ["claude", "codex"]

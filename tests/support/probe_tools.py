@@ -13,7 +13,7 @@ from graphcycle.rules.events import Topic
 from graphcycle.rules.questions import option, question
 from graphcycle.server import frame
 from graphcycle.server.tool import EDITS, READS, RECORDS, Tool
-from graphcycle.workspace import process
+from graphcycle.workspace.processes import process
 
 NOTES = Topic("note", lambda state, event: event.data, lambda state: ())
 QUESTION = {
@@ -64,7 +64,7 @@ def fail(call, how: str):
 
 def note(call, text: str):
     with call.project.journal.write() as journal:
-        journal.append(NOTES, journal.next_key(NOTES, "N"), "noted", {"text": text})
+        journal.append(NOTES, journal.next_key(NOTES, "N"), ("noted", {"text": text}))
     return {"notes": call.project.journal.count(NOTES)}
 
 

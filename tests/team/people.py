@@ -1,4 +1,4 @@
-from graphcycle.app import mail, team
+from graphcycle.app.team import mail, roster
 from graphcycle.rules.identity import Caller
 
 ADA, BOB, CY = Caller("claude", "a"), Caller("codex", "b"), Caller("codex", "c")
@@ -7,7 +7,7 @@ NAMES = {ADA: "ada", BOB: "bob", CY: "cy"}
 
 def join_all(project):
     for caller, name in NAMES.items():
-        team.join(project, caller, name)
+        roster.join(project, caller, name)
 
 
 def texts(project, caller):

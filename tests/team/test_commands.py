@@ -4,7 +4,7 @@ import os
 import pytest
 from click.testing import CliRunner
 
-from graphcycle.app import handoffs, mail, team
+from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.cli.caller import AGENT_MARKS
 from graphcycle.cli.main import main
 from tests.support.repos import graphcycle
@@ -31,7 +31,7 @@ def test_an_empty_project_says_how_to_begin_and_gets_no_journal(here, command):
 
 def test_the_human_sees_the_team_and_takes_part(here, command):
     join_all(here)
-    team.report(here, ADA, "blocked", "Parser", "Needs a decision")
+    roster.report(here, ADA, "blocked", "Parser", "Needs a decision")
     mail.send(here, ADA, "\x1b[2JWhich?\nM9  human → bob", "human")
     graphcycle(here.root, "team", "send", "Left", "--reply-to", "M1")
     assert command("team", "send", "Lunch", "--json") == {"id": "M3", "to": "room"}

@@ -1,7 +1,10 @@
 import pytest
 
-from graphcycle.app import briefing, handoffs, lookup, questions, steer, team
+from graphcycle.app import lookup, questions
 from graphcycle.app.project import open_project
+from graphcycle.app.runs import steer
+from graphcycle.app.team import handoffs, roster
+from graphcycle.app.views import briefing
 from graphcycle.errors import Refused
 from graphcycle.rules.identity import HUMAN, Caller
 from tests.support.cast import changes, finding, rulings
@@ -39,11 +42,11 @@ def test_an_offer_reaches_a_member_a_session_or_a_host_but_never_its_sender(here
 
 
 def test_joining_under_a_host_s_name_captures_none_of_its_offers(here):
-    team.join(here, BOB, "codex")
-    team.join(here, CY, "zed")
+    roster.join(here, BOB, "codex")
+    roster.join(here, CY, "zed")
     handoffs.offer(here, ADA, "codex", "Note")
     assert waiting(here, Caller("codex", "other")) == ["H1"]
-    team.join(here, Caller("zed", "z"))
+    roster.join(here, Caller("zed", "z"))
     assert handoffs.offer(here, ADA, "zed", "Note")["to"] == CY.id
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from graphcycle.app import handoffs, mail, team
+from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.errors import Refused
 from graphcycle.journal.database import Database
 from graphcycle.rules.identity import HUMAN, Caller
@@ -86,7 +86,7 @@ def test_a_member_s_own_room_messages_never_hide_another_s(here):
     mail.acknowledge(here, ADA, [first["id"]])
     assert [each["text"] for each in mail.inbox(here.journal, ADA).messages] == ["Last"]
     late = Caller("claude", "late")
-    team.join(here, late)
+    roster.join(here, late)
     assert texts(here, late) == []
 
 
@@ -105,11 +105,11 @@ def test_no_read_or_state_grows_with_the_traffic(here, monkeypatch):
             for caller in (ADA, BOB):
                 mail.inbox(here.journal, caller), mail.sent(here.journal, caller)
                 handoffs.standing(here, caller)
-            team.roster(here.journal), mail.overview(here.journal, HUMAN)
+            roster.roster(here.journal), mail.overview(here.journal, HUMAN)
         return len(counted)
 
     traffic(25)
     few = rows_read()
     traffic(50)
     assert rows_read() == few > 0
-    assert len(json.dumps(team.joined(here.journal, ADA))) < 300
+    assert len(json.dumps(roster.joined(here.journal, ADA))) < 300

@@ -2,19 +2,19 @@ import time
 
 import pytest
 
-from graphcycle.app import mail, team
+from graphcycle.app.team import mail, roster
 from graphcycle.errors import Refused
-from graphcycle.journal import peek
+from graphcycle.journal import hook_query
 from graphcycle.rules.identity import Caller
 from tests.team.people import ADA, BOB, CY, join_all, texts
 
 
 def row(project, name):
-    return next(each for each in team.roster(project.journal)["members"] if each["name"] == name)
+    return next(each for each in roster.roster(project.journal)["members"] if each["name"] == name)
 
 
 def test_no_name_poses_as_the_human_a_host_or_a_member(here):
-    team.join(here, ADA, "Olivia Marn")
+    roster.join(here, ADA, "Olivia Marn")
     posing = {
         "already called olivia-marn": [
             *("olivia-marn", "OLIVIA MARN", " olivia  marn ", "oliviamarn", "olivia_marn", "o1ivia-marn"),
@@ -33,36 +33,36 @@ def test_no_name_poses_as_the_human_a_host_or_a_member(here):
     for reason, names in posing.items():
         for name in names:
             with pytest.raises(Refused, match=reason):
-                team.join(here, BOB, name)
-    assert team.join(here, BOB, "user-auth")["name"] == "user-auth"
-    assert team.join(here, CY, "Jos\u00e9")["name"] == "jose"
+                roster.join(here, BOB, name)
+    assert roster.join(here, BOB, "user-auth")["name"] == "user-auth"
+    assert roster.join(here, CY, "Jos\u00e9")["name"] == "jose"
 
 
 def test_joining_twice_is_harmless_and_no_name_is_needed(here):
-    team.join(here, CY, "codex-2")
-    assert team.join(here, BOB)["name"] == "codex-3"
-    assert team.join(here, Caller("some-editor", "d"))["name"] == "agent-1"
+    roster.join(here, CY, "codex-2")
+    assert roster.join(here, BOB)["name"] == "codex-3"
+    assert roster.join(here, Caller("some-editor", "d"))["name"] == "agent-1"
     head = here.journal.head()
-    assert team.join(here, BOB)["name"] == team.join(here, BOB, "Codex 3")["name"] == "codex-3"
+    assert roster.join(here, BOB)["name"] == roster.join(here, BOB, "Codex 3")["name"] == "codex-3"
     assert here.journal.head() == head
     with pytest.raises(Refused, match="already joined as codex-3"):
-        team.join(here, BOB, "other")
+        roster.join(here, BOB, "other")
 
 
 def test_a_report_changes_only_what_it_states(here):
     with pytest.raises(Refused, match="team_join"):
-        team.report(here, ADA, "working", None, None)
+        roster.report(here, ADA, "working", None, None)
     join_all(here)
-    team.report(here, ADA, "working", "Parser", "Reading")
-    team.report(here, ADA, "blocked", None, "")
+    roster.report(here, ADA, "working", "Parser", "Reading")
+    roster.report(here, ADA, "blocked", None, "")
     assert [row(here, "ada")[field] for field in ("status", "task", "activity")] == ["blocked", "Parser", ""]
     with pytest.raises(Refused, match="limit is 2,000"):
-        team.report(here, ADA, None, "x" * 2001, None)
+        roster.report(here, ADA, None, "x" * 2001, None)
 
 
 def test_only_a_recorded_end_shows_as_ended_and_it_completes_nothing(here, monkeypatch):
     join_all(here)
-    team.report(here, ADA, "working", "Parser", None)
+    roster.report(here, ADA, "working", "Parser", None)
     mail.send(here, BOB, "Kept", "ada")
     before, later = row(here, "ada"), time.time() + 86_400
     monkeypatch.setattr(time, "time", lambda: later)
@@ -70,20 +70,20 @@ def test_only_a_recorded_end_shows_as_ended_and_it_completes_nothing(here, monke
     head = here.journal.head()
     for caller in (ADA, ADA, Caller("claude", "never joined")):
         with here.journal.write() as tx:
-            team.record_end(tx, caller)
+            roster.record_end(tx, caller)
     assert here.journal.head() == head + 1
     assert row(here, "ada") == before | {"status": "ended"}
     assert texts(here, ADA) == ["Kept"]
     with pytest.raises(Refused, match="already called ada"):
-        team.join(here, Caller("claude", "new"), "ada")
+        roster.join(here, Caller("claude", "new"), "ada")
     mail.send(here, ADA, "Back", "bob")
-    assert row(here, "ada") == before | {"last_active": team.moment(later)}
+    assert row(here, "ada") == before | {"last_active": roster.moment(later)}
 
 
 def test_hooks_can_peek_at_membership_and_unread_direct_mail(here):
     def seen(caller):
         labels = ("member", f"session:{caller.id}"), ("message", f"unread:{caller.id}")
-        return [peek.has_any(here.root, [each]) for each in labels]
+        return [hook_query.has_any(here.root, [each]) for each in labels]
 
     assert seen(ADA) == [False, False]
     join_all(here)

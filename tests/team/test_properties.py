@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from graphcycle.app import handoffs, mail
 from graphcycle.app.project import Project
+from graphcycle.app.team import handoffs, mail
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Journal
 from graphcycle.rules.team import names

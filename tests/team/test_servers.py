@@ -5,7 +5,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from graphcycle.app import handoffs, mail, team
+from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.rules.identity import HUMAN
 from graphcycle.rules.team.mail import MESSAGE
 from tests.support.mcp import LEGACY, SERVE, Client
@@ -49,7 +49,7 @@ def test_two_sessions_talk_and_neither_can_act_as_the_other(repo, here):
 
         assert "next" not in ada.call("team_send", text="Still there?", to="bob")
         with here.journal.write() as tx:
-            team.record_end(tx, BOB)
+            roster.record_end(tx, BOB)
         assert "has ended" in ada.call("team_send", text="Still there?", to="bob")["next"]
 
         offer = ada.call("handoff_offer", to="bob", note="Private")["id"]
@@ -63,7 +63,7 @@ def test_two_sessions_talk_and_neither_can_act_as_the_other(repo, here):
 
 
 def test_eight_servers_lose_no_event_and_only_one_receives_each_offer(repo, here):
-    team.join(here, ADA, "ada")
+    roster.join(here, ADA, "ada")
     with ExitStack() as stack, ThreadPoolExecutor(8) as pool:
         servers = list(pool.map(lambda n: stack.enter_context(Client(repo, "codex", f"s{n}")), range(8)))
         names = [each["member"] for each in pool.map(lambda server: server.call("team_join"), servers)]

@@ -1,9 +1,9 @@
 import random
 
-from graphcycle.workspace import changes as module
-from graphcycle.workspace import process
-from graphcycle.workspace.changes import changed_paths, changes
 from graphcycle.workspace.git import Repo
+from graphcycle.workspace.git import changes as module
+from graphcycle.workspace.git.changes import changed_paths, changes
+from graphcycle.workspace.processes import process
 from tests.support.repos import commit, git, write
 
 IMAGE = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + random.Random(1).randbytes(500)

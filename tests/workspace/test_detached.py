@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from graphcycle.errors import Refused
-from graphcycle.workspace import process
-from graphcycle.workspace.detached import is_held, launch
+from graphcycle.workspace.processes import process
+from graphcycle.workspace.processes.detached import is_held, launch
 from tests.support.processes import alive, eventually, pid_in
 
 SLEEPER = ["sh", "-c", "echo $$ > inner; exec sleep 600"]

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from graphcycle.errors import Refused
-from graphcycle.workspace.frozen import frozen
 from graphcycle.workspace.git import Repo, tree_of
-from graphcycle.workspace.snapshot import snapshot
+from graphcycle.workspace.git.review_copy import frozen
+from graphcycle.workspace.git.snapshot import snapshot
 from tests.support.repos import commit, git, write
 
 
@@ -41,7 +41,7 @@ def test_no_link_leads_out_of_the_copy(repo, home):
 
 def test_the_next_use_removes_what_a_killed_process_left_and_nothing_in_use(repo):
     killed = (
-        "import os; from graphcycle.workspace.scratch import scratch\n"
+        "import os; from graphcycle.workspace.processes.scratch import scratch\n"
         "with scratch() as folder: print(folder, flush=True); os.kill(os.getpid(), 9)"
     )
     tree = tree_of(Repo(repo), "HEAD")

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphcycle.workspace.changes import changes
 from graphcycle.workspace.git import Repo, tree_of
+from graphcycle.workspace.git.changes import changes
 from graphcycle.workspace.integrity import weakened
 from graphcycle.workspace.integrity.comparison import losses
 from graphcycle.workspace.integrity.inventory import inventory

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from graphcycle.workspace import process, reaper
+from graphcycle.workspace.processes import descendants, process
 from tests.support.processes import alive, eventually, pid_in
 
 DAEMON = f"{sys.executable} -Sc 'import os,time; os.setsid(); print(os.getpid(),flush=True); time.sleep(600)'"
@@ -63,7 +63,7 @@ def test_a_child_gets_term_first_and_kill_after_the_grace(home, monkeypatch):
     polite = "trap ': > saved; exit' TERM; echo ready; while :; do sleep 0.01; done"
     sh(polite, home, on_output=lambda chunk: True)
     assert (home / "saved").exists()
-    monkeypatch.setattr(reaper, "GRACE_SECONDS", 0.05)
+    monkeypatch.setattr(descendants, "GRACE_SECONDS", 0.05)
     stubborn = sh("trap '' TERM; echo ready; exec sleep 600", home, on_output=lambda chunk: True)
     assert stubborn.status == -signal.SIGKILL
 
@@ -84,7 +84,7 @@ def test_no_descendant_outlives_the_child(home, script):
 
 def test_a_child_does_not_outlive_a_caller_that_is_killed(home):
     argv = ["sh", "-c", "cat; echo $$ > pid; exec env -i sleep 600"]
-    code = f"from graphcycle.workspace import process; process.run({argv}, '.')"
+    code = f"from graphcycle.workspace.processes import process; process.run({argv}, '.')"
     with subprocess.Popen([sys.executable, "-c", code], cwd=home) as caller:
         child = pid_in(home / "pid")
         caller.kill()

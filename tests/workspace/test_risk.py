@@ -1,8 +1,8 @@
 import pytest
 
-from graphcycle.workspace.changes import Change, changes
+from graphcycle.rules.path_kinds import is_generated
 from graphcycle.workspace.git import Repo
-from graphcycle.workspace.path_kinds import is_generated
+from graphcycle.workspace.git.changes import Change, changes
 from graphcycle.workspace.risk import triggers
 from tests.support.repos import commit
 

@@ -5,8 +5,8 @@ import pytest
 from graphcycle.errors import Refused
 from graphcycle.workspace.checks import run_check
 from graphcycle.workspace.git import Repo
-from graphcycle.workspace.secrets import is_secret, within_reach
-from graphcycle.workspace.snapshot import snapshot
+from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.secrets.secret_files import is_secret, within_reach
 from tests.support.repos import commit, git, make_repo, write
 
 KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\nAAAA\n"

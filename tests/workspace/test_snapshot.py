@@ -7,10 +7,10 @@ import time
 import pytest
 
 from graphcycle.errors import Refused
-from graphcycle.workspace.changes import changed_paths, changes
-from graphcycle.workspace.frozen import frozen
 from graphcycle.workspace.git import Repo, read, tree_of
-from graphcycle.workspace.snapshot import UNTRACKED_LIMIT, snapshot
+from graphcycle.workspace.git.changes import changed_paths, changes
+from graphcycle.workspace.git.review_copy import frozen
+from graphcycle.workspace.git.snapshot import UNTRACKED_LIMIT, snapshot
 from tests.support.repos import commit, git, make_repo, write
 from tests.support.submodules import add_nested_submodules
 

@@ -3,11 +3,11 @@
 from contextlib import nullcontext
 from uuid import UUID
 
-from graphcycle.agents import claude, codex, command, fence, probe
+from graphcycle.agents import claude, codex, command, confinement, probe
 from graphcycle.agents.exchange import Outcome, Request
 from graphcycle.agents.turn import Turn
 from graphcycle.errors import Refused
-from graphcycle.rules.seats import Seat
+from graphcycle.rules.run.seats import Seat
 
 __all__ = ["Outcome", "Request", "call"]
 
@@ -34,7 +34,7 @@ def _ask(seat: Seat, request: Request) -> Turn:
     if seat["command"] or seat["agent"] not in ADAPTERS:
         return command.ask(seat, request)
     ask = ADAPTERS[seat["agent"]]
-    with fence.tidied(request.cwd) if request.writable else nullcontext():
+    with confinement.tidied(request.cwd) if request.writable else nullcontext():
         if _resumable(seat, request):
             turn = ask(seat, request)
             if not turn.cannot_resume:

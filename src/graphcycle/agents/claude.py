@@ -7,8 +7,8 @@ from typing import Any
 from graphcycle.agents import claude_settings, environment, failures
 from graphcycle.agents.exchange import Failure, Request
 from graphcycle.agents.turn import StreamedTurn, amount
-from graphcycle.rules.seats import Seat
-from graphcycle.workspace.scratch import scratch
+from graphcycle.rules.run.seats import Seat
+from graphcycle.workspace.processes.scratch import scratch
 
 ALWAYS = [
     "--print",

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from graphcycle.agents import fence
+from graphcycle.agents import confinement
 from graphcycle.agents.exchange import Request
 from graphcycle.agents.turn import parse
 from graphcycle.rules.events import Json
@@ -43,11 +43,11 @@ def can_confine_shell() -> bool:
 
 
 def for_worker(user: Json, request: Request, env: Mapping[str, str], file: Path, shell: bool) -> Json:
-    limits = fence.around(request, folder(), OWN_SECRETS)
+    limits = confinement.around(request, folder(), OWN_SECRETS)
     # The file tools see only `cwd`, and no rule can reopen it below a denied folder.
     rules = {"Read": limits.unreadable, "Edit": [*limits.unreadable, *limits.unwritable]}
     denied = [
-        f"{tool}(/{fence.pattern(path)})"
+        f"{tool}(/{confinement.pattern(path)})"
         for tool, paths in rules.items()
         for path in paths
         if request.cwd in path.parents
@@ -63,11 +63,11 @@ def for_worker(user: Json, request: Request, env: Mapping[str, str], file: Path,
             "allowUnsandboxedCommands": False,
             "autoAllowBashIfSandboxed": True,
             "filesystem": {
-                "denyRead": [fence.pattern(path) for path in (*limits.unreadable, file)],
+                "denyRead": [confinement.pattern(path) for path in (*limits.unreadable, file)],
                 "denyWrite": [str(path) for path in limits.unwritable],
             },
             "credentials": {
-                "envVars": [{"name": name, "mode": "deny"} for name in fence.secret_variables(env)]
+                "envVars": [{"name": name, "mode": "deny"} for name in confinement.secret_variables(env)]
             },
         }
     return settings

@@ -14,8 +14,8 @@ from graphcycle.agents.exchange import Request
 from graphcycle.agents.turn import MAX_MESSAGE_BYTES, StreamedTurn, amount, parse
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Json
-from graphcycle.rules.seats import Seat
-from graphcycle.workspace.scratch import scratch
+from graphcycle.rules.run.seats import Seat
+from graphcycle.workspace.processes.scratch import scratch
 
 MAX_PROMPT = 1_048_576
 READERS = {"cat", "head", "tail", "nl", "sed"}

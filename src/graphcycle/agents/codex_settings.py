@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from uuid import uuid4
 
-from graphcycle.agents import fence, programs
+from graphcycle.agents import confinement, programs
 from graphcycle.agents.exchange import Request
 from graphcycle.agents.turn import parse
 from graphcycle.errors import Refused
@@ -57,7 +57,7 @@ def for_worker(request: Request, env: Mapping[str, str], scratch: Path) -> Json:
         **ALWAYS,
         f"permissions.{profile}": {"filesystem": _filesystem(request, scratch)},
         "default_permissions": profile,
-        "shell_environment_policy.exclude": [*fence.secret_variables(env), *_excluded(of_user())],
+        "shell_environment_policy.exclude": [*confinement.secret_variables(env), *_excluded(of_user())],
         # Without SHLVL, bash takes itself for a remote shell and reads ~/.bashrc.
         "shell_environment_policy.set": {"GRAPHCYCLE_WORKER": "1", "TMPDIR": str(scratch), "SHLVL": "1"},
         "mcp_servers": {name: {"enabled": False} for name in _servers(request.cwd)},
@@ -66,7 +66,7 @@ def for_worker(request: Request, env: Mapping[str, str], scratch: Path) -> Json:
 
 
 def _filesystem(request: Request, scratch: Path) -> Json:
-    limits = fence.around(request, folder(), OWN_SECRETS)
+    limits = confinement.around(request, folder(), OWN_SECRETS)
     access = "write" if request.writable else "read"
     # Given relative to the tree, since its own path may look like a glob.
     hidden, kept = (
@@ -74,12 +74,12 @@ def _filesystem(request: Request, scratch: Path) -> Json:
     )
     # A folder that is named cannot be renamed, which would take what it holds out of the fence.
     pinned = [*kept, *sorted(hidden, key=lambda path: len(path.parts))[:MAX_PINNED_SECRETS]]
-    above = {str(up) for path in pinned for up in path.parents if fence.pattern(up) == str(up)}
+    above = {str(up) for path in pinned for up in path.parents if confinement.pattern(up) == str(up)}
     return {
         ":root": "read",
         ":workspace_roots": dict.fromkeys([".", *above], access) | dict.fromkeys(map(str, kept), "read"),
         str(scratch): access,
-        **dict.fromkeys(map(fence.pattern, limits.unreadable), "deny"),
+        **dict.fromkeys(map(confinement.pattern, limits.unreadable), "deny"),
     }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from graphcycle.agents import environment, failures
 from graphcycle.agents.exchange import Request
 from graphcycle.agents.turn import MAX_DETAIL, MAX_MESSAGE_BYTES, Turn, parse
-from graphcycle.rules.seats import Seat
+from graphcycle.rules.run.seats import Seat
 
 SENT = ("step", "prompt", "schema", "cwd", "writable", "open_findings")
 

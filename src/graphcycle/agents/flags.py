@@ -6,8 +6,8 @@ from uuid import uuid4
 
 from graphcycle.agents import claude, codex, codex_settings, environment, programs
 from graphcycle.agents.exchange import Request
-from graphcycle.rules.seats import Seat
-from graphcycle.workspace.scratch import scratch
+from graphcycle.rules.run.seats import Seat
+from graphcycle.workspace.processes.scratch import scratch
 
 
 def problem(name: str) -> str | None:

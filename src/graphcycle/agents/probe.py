@@ -6,8 +6,8 @@ from pathlib import Path
 
 from graphcycle.agents import claude_settings, codex_settings, command, programs
 from graphcycle.agents.turn import parse
-from graphcycle.rules.seats import SESSION, VENDORS, Seat
-from graphcycle.workspace import process
+from graphcycle.rules.run.seats import SESSION, VENDORS, Seat
+from graphcycle.workspace.processes import process
 
 PACKAGES = {"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex"}
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from graphcycle.agents import environment
-from graphcycle.workspace import process
+from graphcycle.workspace.processes import process
 
 QUERY_SECONDS = 60
 

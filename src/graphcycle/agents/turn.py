@@ -11,8 +11,8 @@ from typing import Any
 from graphcycle.agents import failures
 from graphcycle.agents.exchange import Failure, Outcome, Request
 from graphcycle.rules.events import Json
-from graphcycle.rules.seats import Seat
-from graphcycle.workspace import process
+from graphcycle.rules.run.seats import Seat
+from graphcycle.workspace.processes import process
 
 MAX_MESSAGE_BYTES = 16_000_000
 MAX_RAW = 20_000

@@ -5,10 +5,10 @@ from pathlib import Path
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Reader
+from graphcycle.locks import is_held
 from graphcycle.rules import questions
 from graphcycle.rules.identity import Caller
-from graphcycle.rules.run import PAUSE, RUN, Run, driver_jobs, session_jobs
-from graphcycle.workspace.locks import is_held
+from graphcycle.rules.run.state import PAUSE, RUN, Run, driver_jobs, session_jobs
 
 NO_RUN = "This project has no run yet. Start one with `graphcycle run GOAL` or `run_start`."
 DRIVER_PROBE_SECONDS = 0.5

@@ -3,23 +3,21 @@
 import re
 from collections.abc import Callable, Sequence
 
-from graphcycle.app import inputs, lookup
-from graphcycle.app.board import ledger
+from graphcycle.app import commit_task, inputs, lookup
+from graphcycle.app.commit_run import record, record_task
 from graphcycle.app.project import Project
-from graphcycle.app.record import record, record_task
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Reader, Transaction
 from graphcycle.rules import questions
 from graphcycle.rules.board import stops as task_stops
 from graphcycle.rules.board import task as tasks
-from graphcycle.rules.board.runs import relays
 from graphcycle.rules.board.task import TASK, Task
 from graphcycle.rules.events import Fact
 from graphcycle.rules.lengths import require_short
-from graphcycle.rules.nodes.decision import configure
-from graphcycle.rules.nodes.stops import ELEVATE, WAITS
-from graphcycle.rules.questions import Question
-from graphcycle.rules.run import RUN, Run
+from graphcycle.rules.questions import Question, relays
+from graphcycle.rules.run.nodes.decision import configure
+from graphcycle.rules.run.nodes.stops import ELEVATE, WAITS
+from graphcycle.rules.run.state import RUN, Run
 
 MOST_OPTIONS = 20
 QUESTION_LIMIT = 5_000
@@ -31,7 +29,7 @@ def is_task(name: str) -> bool:
 
 
 def _owner(reader: Reader, name: str) -> Run | Task:
-    return ledger.named(reader, name) if is_task(name) else lookup.named(reader, name)
+    return commit_task.named(reader, name) if is_task(name) else lookup.named(reader, name)
 
 
 def named(reader: Reader, question_id: str) -> Question:
@@ -44,7 +42,7 @@ def open_questions(project: Project, owner: str | None = None) -> list[Question]
     """A task's include its run's. Each comes once."""
     journal = project.journal
     if owner and is_task(owner):
-        return tasks.open_questions(ledger.named(journal, owner))
+        return tasks.open_questions(commit_task.named(journal, owner))
     if owner:
         waiting = questions.still_open(lookup.named(journal, owner)["questions"])
         return [named(journal, each["id"]) if relays(each) else each for each in waiting]

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from graphcycle.agents import probe
 from graphcycle.app.config import Config, SeatChoice, validated
 from graphcycle.errors import Refused
-from graphcycle.rules import seats as rules
 from graphcycle.rules.events import Json
-from graphcycle.rules.seats import SESSION, VENDORS, Seat
+from graphcycle.rules.run import seats as rules
+from graphcycle.rules.run.seats import SESSION, VENDORS, Seat
 
 TIMEOUTS = {"writer": 3600, "other": 1200}
 ROLES = ("writer", "critic", "arbiter")

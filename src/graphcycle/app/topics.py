@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from graphcycle.rules.board.chat import CHAT
 from graphcycle.rules.board.task import TASK
-from graphcycle.rules.chat import CHAT
 from graphcycle.rules.events import Topic
-from graphcycle.rules.remembered import REMEMBERED
-from graphcycle.rules.run import RUN
-from graphcycle.rules.sessions import SESSION
+from graphcycle.rules.run.project_choices import REMEMBERED
+from graphcycle.rules.run.state import RUN
 from graphcycle.rules.team.handoffs import HANDOFF
 from graphcycle.rules.team.mail import MESSAGE
 from graphcycle.rules.team.members import MEMBER
+from graphcycle.rules.team.wake_limits import SESSION
 
-TOPICS: list[Topic[Any]] = [RUN, REMEMBERED, CHAT, MEMBER, MESSAGE, HANDOFF, SESSION, TASK]
+TOPICS: list[Topic[Any, Any]] = [RUN, REMEMBERED, CHAT, MEMBER, MESSAGE, HANDOFF, SESSION, TASK]

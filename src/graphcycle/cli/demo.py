@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from graphcycle.app import demo as use_case
-from graphcycle.app import receipts, reports
 from graphcycle.app.demo import showcase
+from graphcycle.app.views import receipts, reports
 from graphcycle.cli.console import open_console
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import exit_for, follow

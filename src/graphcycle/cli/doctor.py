@@ -6,7 +6,7 @@ from textwrap import indent
 
 import click
 
-from graphcycle.app.doctor import examine
+from graphcycle.app.setup.doctor import examine
 from graphcycle.cli.output import emit, json_option, say
 
 COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}

@@ -5,7 +5,7 @@ from textwrap import indent
 
 import click
 
-from graphcycle.app import gate as use_case
+from graphcycle.app.runs import standalone_gate as use_case
 from graphcycle.cli.caller import human
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import here

@@ -2,7 +2,7 @@
 
 import click
 
-from graphcycle.app import handoffs
+from graphcycle.app.team import handoffs
 from graphcycle.cli.caller import caller, human
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import here

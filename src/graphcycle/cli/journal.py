@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from graphcycle.app import upkeep
+from graphcycle.app import journal_admin
 from graphcycle.app.project import open_project
 from graphcycle.cli.caller import human
 from graphcycle.cli.output import emit, json_option, say
@@ -25,7 +25,7 @@ def journal() -> None:
 @json_option
 def verify(refold: bool, as_json: bool) -> None:
     """Check every event, and the projections against them. Exits 1 on damage."""
-    verdict = upkeep.verify(open_project(Path()), refold=refold)
+    verdict = journal_admin.verify(open_project(Path()), refold=refold)
     if as_json:
         emit(verdict)
     else:
@@ -48,7 +48,7 @@ def verify(refold: bool, as_json: bool) -> None:
 def export() -> None:
     """Print every event, decrypted, as one line of JSON. Stops at damage."""
     # JSON escapes all but printable ASCII, and `say` would flush after each line.
-    sys.stdout.writelines(f"{json.dumps(event)}\n" for event in upkeep.export(open_project(Path())))
+    sys.stdout.writelines(f"{json.dumps(event)}\n" for event in journal_admin.export(open_project(Path())))
 
 
 @journal.command()
@@ -56,7 +56,7 @@ def export() -> None:
 @json_option
 def backup(folder: Path, as_json: bool) -> None:
     """Copy the journal, still sealed, into the new FOLDER. Runs may go on meanwhile."""
-    done = upkeep.back_up(open_project(Path()), folder)
+    done = journal_admin.back_up(open_project(Path()), folder)
     if as_json:
         emit(done)
     else:
@@ -70,7 +70,7 @@ def backup(folder: Path, as_json: bool) -> None:
 def restore(folder: Path, as_json: bool) -> None:
     """Go back to the backup in FOLDER. The present file is kept."""
     human("restore the journal")
-    _show(upkeep.restore(open_project(Path()), folder), as_json)
+    _show(journal_admin.restore(open_project(Path()), folder), as_json)
 
 
 @journal.command()
@@ -78,7 +78,7 @@ def restore(folder: Path, as_json: bool) -> None:
 def rebuild(as_json: bool) -> None:
     """Make the projections anew from the events. The present file is kept."""
     human("rebuild the journal")
-    _show(upkeep.rebuild(open_project(Path())), as_json)
+    _show(journal_admin.rebuild(open_project(Path())), as_json)
 
 
 @journal.command()
@@ -86,7 +86,7 @@ def rebuild(as_json: bool) -> None:
 def recover(as_json: bool) -> None:
     """Carry on from the events before the damage, without the later ones. The damaged file is kept."""
     human("recover the journal")
-    _show(upkeep.recover(open_project(Path())), as_json)
+    _show(journal_admin.recover(open_project(Path())), as_json)
 
 
 def _show(done: Replaced, as_json: bool) -> None:

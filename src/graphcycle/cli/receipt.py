@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from graphcycle.app import receipts
+from graphcycle.app.views import receipts
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import here, run_argument
 

@@ -8,15 +8,16 @@ from typing import NoReturn
 
 import click
 
-from graphcycle.app import lookup, views
-from graphcycle.app.freshness import fresh_view
+from graphcycle.app import lookup
 from graphcycle.app.project import Project, open_project
+from graphcycle.app.views import run_view
+from graphcycle.app.views.freshness import fresh_view
 from graphcycle.cli.caller import caller
 from graphcycle.cli.output import emit, say
 from graphcycle.errors import Refused
-from graphcycle.rules import proof
 from graphcycle.rules.events import Json
-from graphcycle.rules.run import Run
+from graphcycle.rules.run import proof
+from graphcycle.rules.run.state import Run
 
 run_argument = click.argument("run", required=False, envvar="GRAPHCYCLE_RUN")
 
@@ -83,7 +84,7 @@ def say_run(shown: Json) -> None:
 
 
 def report(project: Project, run: Run, as_json: bool) -> Json:
-    shown = views.view(project, run)
+    shown = run_view.view(project, run)
     (emit if as_json else say_run)(shown)
     return shown
 
@@ -98,7 +99,7 @@ def prompt_for(project: Project, question_id: str) -> None:
     """Ask at the terminal, until the answer is one that the question takes."""
     from graphcycle.app import questions
 
-    say_question(views.question_view(questions.named(project.journal, question_id)), err=True)
+    say_question(run_view.question_view(questions.named(project.journal, question_id)), err=True)
     while (asked := questions.named(project.journal, question_id))["status"] == "open":
         typed = click.prompt("A number, or your own words", err=True)
         try:
@@ -116,15 +117,15 @@ def follow(project: Project, run: Run, as_json: bool) -> Run:
 
     def show(now: Run) -> None:
         nonlocal last
-        if now["jobs"] and last != (last := views.activity(now)) and not as_json:
+        if now["jobs"] and last != (last := run_view.activity(now)) and not as_json:
             say(last, colour="bright_black", err=True)
 
     try:
         while True:
-            run = views.follow(project, run["id"], show)
+            run = run_view.follow(project, run["id"], show)
             if as_json or not attended() or lookup.state(project, run) != "needs_human":
                 return run
-            prompt_for(project, views.view(project, run)["questions"][0]["id"])
+            prompt_for(project, run_view.view(project, run)["questions"][0]["id"])
     except (KeyboardInterrupt, click.Abort):
         say(
             f"\n{run['id']} goes on. `graphcycle resume` follows it, and `graphcycle cancel` stops it.",

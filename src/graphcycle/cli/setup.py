@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from graphcycle.app import inventory, registration
-from graphcycle.app.registration import Edit
+from graphcycle.app.setup import host_configs, registration
+from graphcycle.app.setup.registration import Edit
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.errors import Refused
 
@@ -53,7 +53,7 @@ def setup(hosts: tuple[str, ...], restore: bool, preview: bool, yes: bool, as_js
 def _carry_out(edit: Edit, wanted: bool, as_json: bool) -> dict[str, object]:
     backup = registration.apply(edit) if wanted else None
     if wanted and not as_json:
-        say(f"Done. Restart {inventory.hosts()[edit.host].title}.", colour="green")
+        say(f"Done. Restart {host_configs.hosts()[edit.host].title}.", colour="green")
         if backup:
             say(f"The backup is in {backup}. To undo: graphcycle setup {edit.host} --restore")
     shown = {"host": edit.host, "file": str(edit.file), "action": edit.action, "snippet": edit.snippet}
@@ -61,11 +61,11 @@ def _carry_out(edit: Edit, wanted: bool, as_json: bool) -> dict[str, object]:
 
 
 def _survey(as_json: bool) -> None:
-    found = registration.survey(inventory.project_root(Path.cwd()) or Path.cwd())
+    found = registration.survey(host_configs.project_root(Path.cwd()) or Path.cwd())
     if as_json:
         return emit({"hosts": found})
     for host in found:
-        where = inventory.described(host["registered"])
+        where = host_configs.described(host["registered"])
         absent = f"not registered: {host['how']}" if host["installed"] else "not installed"
         say(f"{host['host']:<8}{f'registered: {where}' if where else absent}")
     if any(host["installed"] and not host["registered"] and "SOURCE" in host["how"] for host in found):

@@ -5,11 +5,12 @@ from textwrap import indent
 
 import click
 
-from graphcycle.app import lookup, reports, sarif
+from graphcycle.app import lookup
+from graphcycle.app.views import reports, sarif
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import here, place, run_argument
-from graphcycle.rules import proof
 from graphcycle.rules.events import Json
+from graphcycle.rules.run import proof
 
 
 def _spec(shown: Json) -> Iterator[str]:

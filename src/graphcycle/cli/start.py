@@ -6,9 +6,11 @@ from pathlib import Path
 
 import click
 
-from graphcycle.app import inputs, plans, pull_requests, reviews, sarif, start, views
+from graphcycle.app import inputs
+from graphcycle.app.runs import plans, pull_requests, reviews, start
+from graphcycle.app.runs.start import Starter
 from graphcycle.app.seating import Wishes
-from graphcycle.app.start import Starter
+from graphcycle.app.views import run_view, sarif
 from graphcycle.cli.caller import caller, human
 from graphcycle.cli.output import emit, json_option
 from graphcycle.cli.runs import attended, exit_for, finish, follow, here
@@ -157,7 +159,7 @@ def review(
         finish(project, started, as_json)
     ended = follow(project, started, as_json=True)
     emit(sarif.log(ended))
-    exit_for(views.view(project, ended))
+    exit_for(run_view.view(project, ended))
 
 
 @click.command()

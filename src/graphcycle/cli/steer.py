@@ -4,15 +4,17 @@ import re
 
 import click
 
-from graphcycle.app import lookup, questions, steer, views
+from graphcycle.app import lookup, questions
+from graphcycle.app.runs import steer
 from graphcycle.app.seating import Wishes
+from graphcycle.app.views import run_view
 from graphcycle.cli.caller import caller, human
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import attended, finish, here, prompt_for, report, run_argument, say_question
 from graphcycle.cli.seats import seat_options
-from graphcycle.rules.findings import OVERRIDES, SEVERITIES
 from graphcycle.rules.questions import in_words, owner_of
-from graphcycle.rules.run import RUN
+from graphcycle.rules.run.findings import OVERRIDES, SEVERITIES
+from graphcycle.rules.run.state import RUN
 
 run_option = click.option(
     "--run", envvar="GRAPHCYCLE_RUN", metavar="RUN", help="Default: the run under way, or the latest."
@@ -84,7 +86,7 @@ def answer(question: str | None, option: str | None, text: str, as_json: bool) -
     else:
         say(in_words(questions.find(project, asked["id"])))
         for each in questions.open_questions(project, owner_of(asked["id"])):
-            say_question(views.question_view(each))
+            say_question(run_view.question_view(each))
 
 
 @click.command()

@@ -12,7 +12,7 @@ from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import here, say_question
 from graphcycle.rules.board.task import PRIORITIES, Task
 from graphcycle.rules.events import Json
-from graphcycle.rules.proof import cost_in_words
+from graphcycle.rules.run.proof import cost_in_words
 
 _COLOURS = {"ready": "green", "in-review": "cyan", "blocked": "yellow"}
 

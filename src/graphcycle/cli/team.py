@@ -4,8 +4,8 @@ from textwrap import indent
 
 import click
 
-from graphcycle.app import mail
-from graphcycle.app import team as members
+from graphcycle.app.team import mail
+from graphcycle.app.team import roster as members
 from graphcycle.cli.caller import caller, human
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import here

@@ -13,7 +13,7 @@ from pygments.token import Comment, Keyword, Name, Number, String
 from graphcycle.app.inputs import digest
 from graphcycle.console.text import visible
 from graphcycle.rules.events import Json
-from graphcycle.workspace.changes import Change
+from graphcycle.workspace.git.changes import Change
 
 COLOURED_CHARACTERS = 40_000
 """Colouring is the slow part, so a larger diff is plain."""

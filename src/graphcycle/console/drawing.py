@@ -5,8 +5,8 @@ from functools import cache
 from statistics import mean
 from typing import NamedTuple
 
-from graphcycle.rules import cycle
 from graphcycle.rules.events import Json
+from graphcycle.rules.run import table
 
 WIDTH, HEIGHT = 102, 30
 
@@ -26,19 +26,19 @@ UPRIGHT = Spacing(50, HEIGHT // 2, WIDTH // 2, 122, 276)
 
 def _straight(mode: str, path: tuple[str, ...]) -> tuple[str, ...]:
     """The first way to the end, in the table's order, that visits no node twice."""
-    if path[-1] in cycle.FINAL_NODES:
+    if path[-1] in table.FINAL_NODES:
         return path
-    onward = (each.target for each in cycle.edges(mode) if each.node == path[-1] and each.target not in path)
+    onward = (each.target for each in table.edges(mode) if each.node == path[-1] and each.target not in path)
     return next(filter(None, (_straight(mode, (*path, node)) for node in onward)), ())
 
 
 @cache
 def _places(mode: str) -> dict[str, tuple[float, bool]]:
     """How far along each node is, and whether it is a detour."""
-    edges = cycle.edges(mode)
+    edges = table.edges(mode)
     nodes = dict.fromkeys(node for each in edges for node in (each.node, each.target))
-    like = cycle.WRITE_MODES[0] if mode in cycle.WRITE_MODES else mode
-    spine = [node for node in _straight(like, (cycle.FIRST_NODE[mode],)) if node in nodes]
+    like = table.WRITE_MODES[0] if mode in table.WRITE_MODES else mode
+    spine = [node for node in _straight(like, (table.FIRST_NODE[mode],)) if node in nodes]
     places = {node: (float(n), False) for n, node in enumerate(spine)}
     wanted = {
         node: mean(spine.index(each.node) for each in edges if each.target == node and each.node in spine)
@@ -80,9 +80,9 @@ def drawing(mode: str, current: str, moves: list[Json], at: Spacing) -> Json:
 
     places = _places(mode)
     taken = {(each["from"], each["to"]) for each in moves}
-    visits = Counter((cycle.FIRST_NODE[mode], *(each["to"] for each in moves)))
+    visits = Counter((table.FIRST_NODE[mode], *(each["to"] for each in moves)))
     outcomes: dict[tuple[str, str], list[str]] = {}
-    for edge in cycle.edges(mode):
+    for edge in table.edges(mode):
         outcomes.setdefault((edge.node, edge.target), []).append(edge.outcome)
     edges = [
         {

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from graphcycle.app import attention
+from graphcycle.app import needs_you
 from graphcycle.app.project import Project
 from graphcycle.console import text
 from graphcycle.errors import Conflict, Refused
@@ -47,7 +47,7 @@ def screen(path: str, template: str, view: Callable[[Project, Fields], Json]) ->
     def endpoint(request: Request) -> Response:
         project = request.app.state.project
         # The head is read first, so that a commit during the rest brings a refresh.
-        frame = {"head": project.journal.head(), "waiting": attention.count(project)}
+        frame = {"head": project.journal.head(), "waiting": needs_you.count(project)}
         fields = defaultdict(str, {**request.query_params, **request.path_params})
         return _render(request, template, frame | view(project, fields))
 

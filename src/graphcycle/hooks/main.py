@@ -9,9 +9,9 @@ import os
 import sys
 import time
 
-from graphcycle.app import marks
-from graphcycle.app.lifecycle import Occasion
-from graphcycle.app.pins import pinned
+from graphcycle.app.hosts import turn_files
+from graphcycle.app.hosts.hook_events import Occasion
+from graphcycle.app.hosts.pinned_identity import pinned
 
 DEADLINE_SECONDS = 2.0
 MAX_INPUT_BYTES = 16_000_000
@@ -58,7 +58,7 @@ def _answer(host: str, spelled: str, deadline: _thread.LockType) -> None:
     if not host.replace("-", "").isalnum():
         raise ValueError("A host's name has only letters, digits and hyphens.")
     host, session = host.lower(), _id(said, "session_id")
-    marks.note_fired(host)
+    turn_files.note_fired(host)
     folders = [said.get("cwd") or os.getcwd()]
     if host not in PLUGIN_HOSTS:
         session = pinned("GRAPHCYCLE_SESSION", "") or session

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from graphcycle.journal import blind, files, places
+from graphcycle.journal import files, keyed_hash, places
 
 NAME = "anchor"
 
@@ -20,7 +20,7 @@ class Head(NamedTuple):
 
 def _signed(key: bytes, head: Head) -> bytes:
     body = head.seq.to_bytes(8) + head.mac
-    return body + blind.derive(key, b"anchor", body)
+    return body + keyed_hash.derive(key, b"anchor", body)
 
 
 def read(folder: Path, key: bytes) -> Head | None:
@@ -31,7 +31,7 @@ def read(folder: Path, key: bytes) -> Head | None:
             content = places.read(f"{folder}/{NAME}")
         except FileNotFoundError:
             return None
-        head = Head(int.from_bytes(content[:8]), content[8 : -blind.KEY_SIZE])
+        head = Head(int.from_bytes(content[:8]), content[8 : -keyed_hash.KEY_SIZE])
         if content == _signed(key, head):
             return head
         time.sleep(pause)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
-from graphcycle.journal import anchor, blind, files, places, projections, refold
+from graphcycle.journal import anchor, files, keyed_hash, places, projections, refold
 from graphcycle.journal.anchor import Head
 from graphcycle.journal.database import Database, require_never_written
 from graphcycle.journal.files import Damaged
@@ -83,7 +83,7 @@ def _readable(database: Database) -> Iterator[EventRow]:
         raise Damaged(f"event {seq + 1} cannot be read ({error})", seq + 1) from error
 
 
-def events(journal: Journal) -> Iterator[Event]:
+def events(journal: Journal) -> Iterator[Event[Any]]:
     with snapshot(journal) as found:
         if found:
             yield from map(found[0].seal.event, chain(*found))
@@ -152,13 +152,13 @@ def _check_labels(database: Database) -> None:
     """A stream's seal covers its own list of labels. The index and the counts must say the same."""
     if stray := database.rows(
         "SELECT stream FROM labels LEFT JOIN streams USING (stream) "
-        f"WHERE typeof(label) != 'blob' OR length(label) != {blind.SIZE} "
-        f"OR coalesce(instr(streams.labels, label), 0) % {blind.SIZE} != 1 LIMIT 1"
+        f"WHERE typeof(label) != 'blob' OR length(label) != {keyed_hash.SIZE} "
+        f"OR coalesce(instr(streams.labels, label), 0) % {keyed_hash.SIZE} != 1 LIMIT 1"
     ):
         position = stray[0][0] if isinstance(stray[0][0], int) else None
         raise Damaged(f"the index gives a wrong label to the stream at event {position}", position)
     indexed = database.value("SELECT count(*) FROM labels")
-    if indexed * blind.SIZE != database.value("SELECT total(length(labels)) FROM streams"):
+    if indexed * keyed_hash.SIZE != database.value("SELECT total(length(labels)) FROM streams"):
         raise Damaged("a label is missing from the index")
     if indexed != database.value("SELECT total(streams) FROM counts") or database.rows(
         "SELECT 1 FROM counts "

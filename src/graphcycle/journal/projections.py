@@ -6,7 +6,7 @@ A state is sealed to the last event of its stream, so one that was once right do
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from graphcycle.journal import blind
+from graphcycle.journal import keyed_hash
 from graphcycle.journal.database import Database
 from graphcycle.journal.files import Damaged
 from graphcycle.journal.seal import TAG_SIZE, UNSOUND, Seal, decode, encode
@@ -55,10 +55,12 @@ def _blinded(seal: Seal, topic: str, *labels: str) -> bytes:
 
 
 def split(labels: bytes) -> set[bytes]:
-    return {labels[start : start + blind.SIZE] for start in range(0, len(labels), blind.SIZE)}
+    return {labels[start : start + keyed_hash.SIZE] for start in range(0, len(labels), keyed_hash.SIZE)}
 
 
-def sealed(seal: Seal, topic: Topic[Any], stream: int, name: bytes, state: object, payload: bytes) -> Row:
+def sealed(
+    seal: Seal, topic: Topic[Any, Any], stream: int, name: bytes, state: object, payload: bytes
+) -> Row:
     """`payload` is that of the last event folded into the state."""
     labels, last = _blinded(seal, topic.name, *topic.labels(state)), payload[-TAG_SIZE:]
     return Row(

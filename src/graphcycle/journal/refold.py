@@ -11,7 +11,7 @@ from graphcycle.journal.files import Damaged
 from graphcycle.journal.seal import EVENT_COLUMNS, decode, encode
 from graphcycle.rules.events import Topic
 
-Topics = Mapping[str, Topic[Any]]
+Topics = Mapping[str, Topic[Any, Any]]
 
 
 class Folded(NamedTuple):

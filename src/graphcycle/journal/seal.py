@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.hmac import HMAC
 
 from graphcycle.errors import Refused
-from graphcycle.journal import blind, files, places
+from graphcycle.journal import files, keyed_hash, places
 from graphcycle.rules.events import Event
 
 NONCE_SIZE = 12
@@ -39,7 +39,7 @@ def decode(content: bytes) -> Any:
 def load_key(home: Path) -> bytes:
     path = home / places.KEY
     try:
-        return blind.read_key(str(path))
+        return keyed_hash.read_key(str(path))
     except (FileNotFoundError, ValueError) as error:
         fault = "is missing" if isinstance(error, FileNotFoundError) else "does not hold a key"
         raise Refused(
@@ -51,7 +51,7 @@ def load_key(home: Path) -> bytes:
 def load_or_make_key(home: Path) -> bytes:
     with files.locked(home):
         if not (home / places.KEY).exists() and not any(home.glob(f"{places.PROJECTS}/*/{places.JOURNAL}")):
-            files.replace(home / places.KEY, os.urandom(blind.KEY_SIZE).hex().encode() + b"\n")
+            files.replace(home / places.KEY, os.urandom(keyed_hash.KEY_SIZE).hex().encode() + b"\n")
     return load_key(home)
 
 
@@ -59,14 +59,14 @@ def header(seq: int, at: float, stream: int, topic: str, kind: str) -> bytes:
     return _numbers(seq, at, stream) + f"{topic}\0{kind}\0".encode()
 
 
-class Seal(blind.Blinder):
+class Seal(keyed_hash.Blinder):
     def __init__(self, key: bytes, journal_id: bytes) -> None:
         super().__init__(key, journal_id)
         self.key, self.journal_id = key, journal_id
         # The link before the first event. The file stores it, which is how a wrong key is told.
-        self.origin = blind.derive(key, b"origin", journal_id)
-        self._cipher = AESGCM(blind.derive(key, b"encrypt", journal_id))
-        self._hmac = HMAC(blind.derive(key, b"chain", journal_id), SHA256())
+        self.origin = keyed_hash.derive(key, b"origin", journal_id)
+        self._cipher = AESGCM(keyed_hash.derive(key, b"encrypt", journal_id))
+        self._hmac = HMAC(keyed_hash.derive(key, b"chain", journal_id), SHA256())
 
     def encrypt(self, content: bytes, bound_to: bytes) -> bytes:
         if len(content) > SIZE_LIMIT:
@@ -82,7 +82,7 @@ class Seal(blind.Blinder):
         state.update(b"%b%b%b%a" % (previous, header, payload, closes))
         return state.finalize()
 
-    def event(self, row: EventRow) -> Event:
+    def event(self, row: EventRow) -> Event[Any]:
         seq, at, stream, topic, kind, payload, _, _ = row
         try:
             key, data = decode(self.decrypt(payload, header(seq, at, stream, topic, kind)))

@@ -16,7 +16,7 @@ from graphcycle.journal.anchor import Head
 from graphcycle.journal.database import Database, create, require_never_written
 from graphcycle.journal.projections import Row, state_of
 from graphcycle.journal.seal import EVENT_COLUMNS, decode, encode, header
-from graphcycle.rules.events import Event, Json, State, Topic
+from graphcycle.rules.events import Event, State, Topic, TopicFact
 
 if TYPE_CHECKING:
     from graphcycle.journal.wake import Watcher
@@ -28,7 +28,7 @@ class Reader:
     def _reading(self) -> AbstractContextManager[Database | None]:
         raise NotImplementedError
 
-    def get(self, topic: Topic[State], key: str) -> State | None:
+    def get(self, topic: Topic[State, TopicFact], key: str) -> State | None:
         with self._reading() as database:
             if database and (row := projections.lookup(database, database.seal.name(topic.name, key))):
                 state: State = state_of(database.seal, row)
@@ -37,7 +37,7 @@ class Reader:
 
     def find(
         self,
-        topic: Topic[State],
+        topic: Topic[State, TopicFact],
         label: str | None = None,
         *,
         after: int = 0,
@@ -57,14 +57,14 @@ class Reader:
             )
             return [state_of(database.seal, Row(*row), blinded) for row in rows]
 
-    def count(self, topic: Topic[Any], label: str | None = None) -> int:
+    def count(self, topic: Topic[Any, Any], label: str | None = None) -> int:
         with self._reading() as database:
             if database is None:
                 return 0
             blinded = database.seal.label(topic.name, label)
             return database.value("SELECT streams FROM counts WHERE label = ?", (blinded,)) or 0
 
-    def events(self, topic: Topic[Any], key: str) -> list[Event]:
+    def events(self, topic: Topic[State, TopicFact], key: str) -> list[Event[TopicFact]]:
         with self._reading() as database:
             if database is None:
                 return []
@@ -93,14 +93,15 @@ class Transaction(Reader):
             raise RuntimeError("This transaction has ended.")
         return nullcontext(self._database)
 
-    def append(self, topic: Topic[State], key: str, kind: str, data: Json) -> State:
+    def append(self, topic: Topic[State, TopicFact], key: str, fact: TopicFact) -> State:
         """Record an event, and return its stream's new state."""
+        kind, data = fact
         with self._reading() as database:
             seal, seq, at = database.seal, self.last.seq + 1, time.time()
             name, text = seal.name(topic.name, key), encode([key, data])
             old = projections.lookup(database, name)
             stream = old.stream if old else seq
-            event = Event(seq, at, topic.name, key, kind, decode(text)[1])
+            event = Event[TopicFact](seq, at, topic.name, key, kind, decode(text)[1])
             state = topic.apply(state_of(seal, old) if old else None, event)
             bound_to = header(seq, at, stream, topic.name, kind)
             payload = seal.encrypt(text, bound_to)
@@ -125,7 +126,7 @@ class Transaction(Reader):
         self._database.rows("UPDATE events SET closes = 0, mac = ? WHERE seq = ?", (mac, self.last.seq))
         return mac
 
-    def next_key(self, topic: Topic[Any], prefix: str) -> str:
+    def next_key(self, topic: Topic[Any, Any], prefix: str) -> str:
         """An unused key: "R1", "R2" and so on. Nothing is stored, so a rebuild has no counter to lose."""
 
         def name(number: int) -> bytes:

@@ -1,15 +1,28 @@
-"""Events, and the topics that fold them into state."""
+"""Events, and the topics that fold them into state.
 
-from collections.abc import Callable, Iterable
-from typing import Any, Generic, NamedTuple, TypeVar
+A fact is a pair: a kind, and data of the shape that belongs to that kind. Each topic declares its facts as
+one union, so mypy refuses a misspelt kind or field, and a fold that leaves a kind out.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Generic, NamedTuple, Never, NoReturn, TypedDict, TypeVar, cast
+
+Json = dict[str, Any]
+"""For the edges only: what an outside program sends, and what a door shows."""
+Fact = tuple[str, Mapping[str, object]]
+"""A fact of any topic."""
 
 State = TypeVar("State")
-Json = dict[str, Any]
-Fact = tuple[str, Json]
-"""The kind and data of an event that is yet to be appended."""
+TopicFact = TypeVar("TopicFact", bound=Fact)
 
 
-class Event(NamedTuple):
+class Nothing(TypedDict):
+    """The data of a fact whose kind says it all."""
+
+
+class Event(NamedTuple, Generic[TopicFact]):
+    """A fact that has been appended."""
+
     seq: int
     at: float
     topic: str
@@ -17,14 +30,34 @@ class Event(NamedTuple):
     kind: str
     data: Json
 
+    @property
+    def fact(self) -> TopicFact:
+        return cast(TopicFact, (self.kind, self.data))
 
-class Topic(NamedTuple, Generic[State]):
+
+class Topic(Generic[State, TopicFact]):
     """A family of streams, such as runs. Each stream has a key, and its state is plain JSON.
 
-    `apply` gets None before a stream's first event, and may change the state in place.
+    `apply` is the fold. It gets None before a stream's first event, and may change the state in place.
     `labels` names the indexes under which a state can be found.
+    `version` is raised whenever the same events would give another state or other labels.
     """
 
-    name: str
-    apply: Callable[[State | None, Event], State]
-    labels: Callable[[State], Iterable[str]]
+    def __init__(
+        self,
+        name: str,
+        apply: Callable[[State | None, Event[TopicFact]], State],
+        labels: Callable[[State], Iterable[str]],
+        version: int = 1,
+    ) -> None:
+        self.name, self.apply, self.labels, self.version = name, apply, labels, version
+
+
+class UnexpectedEvent(Exception):
+    """A fold cannot take this event, so its transaction is rolled back and nothing is sealed."""
+
+
+def refuse_unknown(fact: Never) -> NoReturn:
+    """The last case of every fold. mypy proves that no declared kind reaches it."""
+    kind = cast(Fact, fact)[0]
+    raise UnexpectedEvent(f"There is no event of kind {kind!r} in this topic.")

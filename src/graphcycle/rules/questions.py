@@ -5,10 +5,10 @@ An option carries the events that choosing it appends, so an answer needs no cod
 
 import re
 from collections.abc import Iterable
-from typing import TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from graphcycle.errors import Refused
-from graphcycle.rules.events import Event, Fact
+from graphcycle.rules.events import Fact
 
 FROM_AGENT = "agent"
 """The cause of a question that an agent raised. Only an answer ends it."""
@@ -42,9 +42,47 @@ class Question(TypedDict):
     recommended: str
     on_text: str | None
     """The option that an answer in free text alone stands for."""
-    status: str
+    status: Literal["open", "answered", "withdrawn"]
     asked_at: float
     answer: Answer | None
+    relays: NotRequired[str]
+    """The id of the task's question for which this one holds a run."""
+
+
+class Signed(TypedDict, total=False):
+    """What an answer adds to each fact that its option carries."""
+
+    by: str
+    text: str
+
+
+class Asked(Signed):
+    question: Question
+
+
+class Answered(TypedDict):
+    question: str
+    option: str | None
+    text: str
+    by: str
+
+
+class Unasked(TypedDict):
+    question: str
+
+
+QuestionFact = (
+    tuple[Literal["asked"], Asked] | tuple[Literal["answered"], Answered] | tuple[Literal["unasked"], Unasked]
+)
+"""Part of the union of each topic that has questions."""
+
+
+def asked(question: Question) -> QuestionFact:
+    return ("asked", Asked(question=question))
+
+
+def unasked(question: Question) -> QuestionFact:
+    return ("unasked", Unasked(question=question["id"]))
 
 
 def option(id: str, label: str, *then: Fact, needs: str = "") -> Option:
@@ -68,6 +106,10 @@ def question(
         "asked_at": 0.0,
         "answer": None,
     }
+
+
+def relays(question: Question) -> str | None:
+    return question["relays"] if "relays" in question else None
 
 
 def is_id(name: str) -> bool:
@@ -113,7 +155,7 @@ def option_meant(asked: Question, choice: str | None, text: str) -> Option | Non
 
 
 def answer(asked: Question, choice: str | None, text: str, by: str) -> list[Fact]:
-    """The events that record an answer and carry it out."""
+    """The facts that record an answer and carry it out. They are of the topic that raised the question."""
     chosen, said = option_meant(asked, choice, text), {"text": text.strip(), "by": by}
     answered = ("answered", {"question": asked["id"], "option": chosen and chosen["id"], **said})
     return [answered, *((kind, {**data, **said}) for kind, data in (chosen["then"] if chosen else ()))]
@@ -141,14 +183,13 @@ def guidance(questions: Iterable[Question]) -> list[str]:
     return answers(filter(guides, questions))
 
 
-def apply(questions: list[Question], event: Event) -> None:
-    data = event.data
-    if event.kind == "asked":
-        raised: Question = data["question"]
-        questions.append({**raised, "id": f"{event.key}-Q{len(questions) + 1}", "asked_at": event.at})
-    elif event.kind == "answered":
-        asked = named(questions, data["question"])
-        asked["status"] = "answered"
-        asked["answer"] = {"option": data["option"], "text": data["text"], "by": data["by"], "at": event.at}
-    elif event.kind == "unasked":
-        named(questions, data["question"])["status"] = "withdrawn"
+def apply(questions: list[Question], fact: QuestionFact, owner: str, at: float) -> None:
+    match fact:
+        case "asked", raised:
+            questions.append({**raised["question"], "id": f"{owner}-Q{len(questions) + 1}", "asked_at": at})
+        case "answered", given:
+            question = named(questions, given["question"])
+            question["status"] = "answered"
+            question["answer"] = Answer(option=given["option"], text=given["text"], by=given["by"], at=at)
+        case "unasked", withdrawn:
+            named(questions, withdrawn["question"])["status"] = "withdrawn"

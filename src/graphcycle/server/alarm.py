@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
-from graphcycle.app import marks
-from graphcycle.app.codex_waker import CodexWaker
+from graphcycle.app.hosts import turn_files
+from graphcycle.app.hosts.waking_codex import CodexWaker
 from graphcycle.errors import Refused
 from graphcycle.server.call import Call
 
@@ -13,7 +13,7 @@ from graphcycle.server.call import Call
 class Alarm:
     def __init__(self) -> None:
         self._waker = CodexWaker()
-        self._expect_hooks = cache(marks.expect_hooks)
+        self._expect_hooks = cache(turn_files.expect_hooks)
 
     @contextmanager
     def during(self, call: Call, *, wakeable: bool) -> Iterator[None]:

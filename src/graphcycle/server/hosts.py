@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 from mcp.server import ServerRequestContext
 
 from graphcycle.agents import claude_settings
-from graphcycle.app.pins import pinned
+from graphcycle.app.hosts.pinned_identity import pinned
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import Caller
 from graphcycle.server.tool import Tool

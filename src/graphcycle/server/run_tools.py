@@ -7,17 +7,19 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from graphcycle.app import questions, steer, views
+from graphcycle.app import questions
 from graphcycle.app.project import Project
+from graphcycle.app.runs import steer
+from graphcycle.app.views import run_view
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.questions import in_words, owner_of
-from graphcycle.rules.run import RUN, Run, job_for
+from graphcycle.rules.run.state import RUN, Run, job_for
 from graphcycle.server.call import Call
 from graphcycle.server.waiting import meant, put_to_human, shown, until_needed, until_stopped
 
 if TYPE_CHECKING:
-    from graphcycle.app.start import Starter
+    from graphcycle.app.runs.start import Starter
 
 Seconds = Annotated[float, Field(ge=0)]
 Agent = Annotated[str | None, Field(description="claude, codex, session or a configured agent")]
@@ -60,7 +62,8 @@ async def run_start(
 ) -> Json:
     """Have another model write a change (or a plan), check it and review it. Waits until you are needed;
     then do what `next` says. Repeating it joins the same run."""
-    from graphcycle.app import inputs, plans, reviews, start
+    from graphcycle.app import inputs
+    from graphcycle.app.runs import plans, reviews, start
 
     start.require_of_mode(
         mode,
@@ -96,8 +99,8 @@ async def run_start(
 def _starter(
     call: Call, writer: str | None, critic: str | list[str] | None, arbiter: str | None, elevated: bool
 ) -> "Starter":
+    from graphcycle.app.runs.start import Starter
     from graphcycle.app.seating import Wishes
-    from graphcycle.app.start import Starter
 
     wishes = Wishes(writer, [critic] if isinstance(critic, str) else critic or (), arbiter)
     return Starter(call.caller, True, wishes, {"elevated": "on"} if elevated else {})
@@ -132,13 +135,16 @@ async def quality_gate(
     blocked: Annotated[str | None, Field(description="Why the goal cannot be met honestly")] = None,
 ) -> Json:
     """Run the project's lint and type checks on the current tree. In a run, ends your writing step."""
-    from graphcycle.app import gate, steps
+    from graphcycle.app.runs import session_steps, standalone_gate
 
-    if not (found := await call.blocking(steps.writing, call.project, call.caller, run or call.pinned_run)):
-        return await call.blocking(gate.run_gate, call.project)
+    if not (
+        found := await call.blocking(session_steps.writing, call.project, call.caller, run or call.pinned_run)
+    ):
+        return await call.blocking(standalone_gate.run_gate, call.project)
     given = None if answers is None else list(map(dict, answers))
     return await until_needed(
-        call, await call.blocking(steps.finish_writing, call.project, call.caller, found, given, blocked)
+        call,
+        await call.blocking(session_steps.finish_writing, call.project, call.caller, found, given, blocked),
     )
 
 
@@ -156,7 +162,7 @@ async def critique(
 ) -> Json:
     """Have another model review the uncommitted work, or a branch, commits or files. After a fix, call it
     again for the next round."""
-    from graphcycle.app import reviews
+    from graphcycle.app.runs import reviews
 
     starter = _starter(call, None, critic, None, elevated)
     subject = reviews.Subject(focus, base, branch, commits, paths or (), kind)
@@ -168,10 +174,10 @@ async def critique(
 async def triage(call: Call, rulings: list[Ruling], run: str | None = None) -> Json:
     """Rule on every open finding: valid is fixed, debatable goes back to the critic with your reason,
     deferred (minor and nit only) becomes a task. Then waits like run_start."""
-    from graphcycle.app import steps
+    from graphcycle.app.runs import session_steps
 
     ruled = await call.blocking(
-        steps.submit, call.project, call.caller, meant(call, run), "triage", {"rulings": rulings}
+        session_steps.submit, call.project, call.caller, meant(call, run), "triage", {"rulings": rulings}
     )
     return await until_needed(call, ruled)
 
@@ -184,25 +190,27 @@ async def step(
 ) -> Json:
     """Act in a run's seat, such as its live critic. With no reply: wait for a step, claim it, and get its
     prompt and schema. Then call again with the reply."""
-    from graphcycle.app import steps
+    from graphcycle.app.runs import session_steps
 
     project, caller, name = call.project, call.caller, run or call.pinned_run
     if reply is not None:
-        found = steps.find_step(project, caller, name) or meant(call, name, to_change=False)
-        found = await call.blocking(steps.submit, project, caller, found, None, reply)
+        found = session_steps.find_step(project, caller, name) or meant(call, name, to_change=False)
+        found = await call.blocking(session_steps.submit, project, caller, found, None, reply)
         return (
-            views.view(project, found, caller.id)
+            run_view.view(project, found, caller.id)
             if caller.id in found["critics"]
             else await until_needed(call, found)
         )
-    followed = steps.worth_waiting(project, caller, name)
+    followed = session_steps.worth_waiting(project, caller, name)
     if not (
-        ready := await call.wait(lambda: steps.step_or_end(project, caller, name, followed), wait_seconds)
+        ready := await call.wait(
+            lambda: session_steps.step_or_end(project, caller, name, followed), wait_seconds
+        )
     ):
         return {"step": None, "next": "No step is waiting for you yet. Call `step` again to go on waiting."}
     if not job_for(ready, caller.id):
-        return views.view(project, ready, caller.id)
-    claimed = await call.blocking(steps.claim, project, caller, ready["id"])
+        return run_view.view(project, ready, caller.id)
+    claimed = await call.blocking(session_steps.claim, project, caller, ready["id"])
     return {"run": ready["id"], **claimed, "next": "Do what `prompt` says, then call `step` with `reply`."}
 
 
@@ -228,6 +236,6 @@ async def ask(
     if not (found := owner and project.journal.get(RUN, owner.upper())):
         return {
             "answers": answered,
-            "questions": list(map(views.question_view, questions.open_questions(project, name))),
+            "questions": list(map(run_view.question_view, questions.open_questions(project, name))),
         }
     return {**await (until_needed if answered else shown)(call, found), "answers": answered}

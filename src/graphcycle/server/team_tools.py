@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from graphcycle.app import handoffs, mail, team
+from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Json
 from graphcycle.rules.lengths import clipped
@@ -46,7 +46,7 @@ def handoff_status(call: Call, id: str | None = None) -> Json:
 
 def team_join(call: Call, name: str | None = None) -> Json:
     """Join this project's team of sessions, under a short name. Returns the roster."""
-    joined = team.join(call.project, call.caller, name)
+    joined = roster.join(call.project, call.caller, name)
     return {"member": joined["name"], **_roster(call)}
 
 
@@ -54,7 +54,7 @@ def team_report(
     call: Call, status: Status | None = None, task: str | None = None, activity: str | None = None
 ) -> Json:
     """Tell the team's roster what you are doing."""
-    return team.member_view(team.report(call.project, call.caller, status, task, activity))
+    return roster.member_view(roster.report(call.project, call.caller, status, task, activity))
 
 
 def team_send(
@@ -91,7 +91,7 @@ async def team_inbox(
 
     if not (found := await call.wait(arrived, wait_seconds)):
         return {"messages": [], "more": False}
-    handled = f"{team.DATA} Call `team_acknowledge` for those you have dealt with."
+    handled = f"{roster.DATA} Call `team_acknowledge` for those you have dealt with."
     return _paged(list(map(mail.message_view, found.messages)), found) | {"next": handled}
 
 
@@ -101,7 +101,7 @@ def team_acknowledge(call: Call, ids: list[str]) -> Json:
 
 
 def _roster(call: Call) -> Json:
-    return {**team.roster(call.project.journal), "next": team.DATA}
+    return {**roster.roster(call.project.journal), "next": roster.DATA}
 
 
 def _paged(messages: list[Json], page: mail.Page) -> Json:

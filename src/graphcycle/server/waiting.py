@@ -1,10 +1,11 @@
 """How a tool waits for a run."""
 
-from graphcycle.app import lookup, questions, views
-from graphcycle.app.freshness import fresh_view
+from graphcycle.app import lookup, questions
+from graphcycle.app.views import run_view
+from graphcycle.app.views.freshness import fresh_view
 from graphcycle.rules.events import Json
 from graphcycle.rules.questions import Question, still_open
-from graphcycle.rules.run import Run
+from graphcycle.rules.run.state import Run
 from graphcycle.server.call import Call
 
 
@@ -15,8 +16,8 @@ def meant(call: Call, name: str | None, *, to_change: bool = True) -> Run:
 async def until_stopped(call: Call, run_id: str, seconds: float | None = None) -> Run:
     def stopped() -> bool:
         run = lookup.named(call.project.journal, run_id)
-        call.progress(views.activity(run))
-        return views.has_stopped(call.project, run, call.caller.id)
+        call.progress(run_view.activity(run))
+        return run_view.has_stopped(call.project, run, call.caller.id)
 
     await call.wait(stopped, seconds)
     return lookup.named(call.project.journal, run_id)

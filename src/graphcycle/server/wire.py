@@ -12,7 +12,7 @@ from mcp.shared.message import SessionMessage
 from mcp_types import INVALID_REQUEST, PARSE_ERROR, jsonrpc_message_adapter
 from pydantic import ValidationError
 
-from graphcycle.workspace import process
+from graphcycle.workspace.processes import process
 
 MAX_LINE_BYTES = 4_000_000
 END_BYTES = 200

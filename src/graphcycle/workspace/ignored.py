@@ -8,8 +8,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from graphcycle.rules.path_kinds import is_source
 from graphcycle.workspace.git import Repo, git, path_text, records
-from graphcycle.workspace.path_kinds import is_source
 
 # Tools fill these, also when a writer only runs the tests.
 MADE_BY_TOOLS = re.compile(

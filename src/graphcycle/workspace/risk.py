@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from graphcycle.workspace.changes import Change
-from graphcycle.workspace.path_kinds import is_documentation, is_generated, is_implementation, is_test
+from graphcycle.rules.path_kinds import is_documentation, is_generated, is_implementation, is_test
+from graphcycle.workspace.git.changes import Change
 
 MANY_FILES = 8
 MANY_LINES = 500

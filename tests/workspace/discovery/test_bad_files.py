@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from graphcycle.workspace.discovery import discover
+from graphcycle.workspace.checks.discovery import discover
 from tests.support.repos import write
 from tests.workspace.discovery.test_choosing import PROJECTS, UNSAFE, chosen
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from graphcycle.workspace.discovery import redefined
+from graphcycle.workspace.checks.discovery import redefined
 from graphcycle.workspace.git import Repo
 from tests.support.repos import commit, git, make_repo
 

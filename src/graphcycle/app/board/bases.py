@@ -4,13 +4,12 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 
-from graphcycle.app.board import ledger
+from graphcycle.app import commit_task
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
 from graphcycle.rules.board import order
 from graphcycle.rules.board.task import BUILT, TASK, Base, Task, inside, is_merged
-from graphcycle.workspace import remotes
-from graphcycle.workspace.git import Repo, contains, git, has_commit, lookup, resolve, tree_of
+from graphcycle.workspace.git import Repo, contains, git, has_commit, lookup, remotes, resolve, tree_of
 
 
 def _at(repo: Repo, commit: str, branch: str, task: str | None = None) -> Base:
@@ -19,7 +18,7 @@ def _at(repo: Repo, commit: str, branch: str, task: str | None = None) -> Base:
 
 def _mainline(repo: Repo, merged: list[Task], ask_remote: bool) -> Base:
     """The default branch, here or on the remote, whichever is further on and has these tasks in it."""
-    from graphcycle.workspace import branches
+    from graphcycle.workspace.git import branches
 
     status = branches.status(repo)
     name = status.default_branch or status.branch
@@ -48,7 +47,7 @@ def _mainline(repo: Repo, merged: list[Task], ask_remote: bool) -> Base:
 
 
 def wanted(project: Project, task: Task) -> Base:
-    repo, needed = Repo(project.root), order.nearest(task, ledger.lookup(project.journal))
+    repo, needed = Repo(project.root), order.nearest(task, commit_task.lookup(project.journal))
     under = needed[0] if len(needed) == 1 else None
     if under and under["branch"] and under["commit"] and not is_merged(under):
         return _at(repo, resolve(repo, f"refs/heads/{under['branch']}"), under["branch"], under["id"])
@@ -67,7 +66,7 @@ def moved(project: Project, stacked: Iterable[Task]) -> list[Task]:
         Repo(project.root), "for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads"
     )
     tips = dict(os.fsdecode(entry).split(" ") for entry in listing.splitlines())
-    get = ledger.lookup(project.journal)
+    get = commit_task.lookup(project.journal)
 
     def has_moved(task: Task) -> bool:
         if not (base := task["base"]) or not base["task"] or inside(task):

@@ -3,25 +3,27 @@
 import json
 from collections.abc import Iterator
 
-from graphcycle.agents import schemas
 from graphcycle.agents.call import Request
-from graphcycle.agents.wording import closing, data, instructions, joined, project_rules, section
-from graphcycle.app import config, house_rules, inputs, seating
-from graphcycle.app.board import bases, ledger
-from graphcycle.app.consulting import consult
+from graphcycle.agents.prompts import schemas
+from graphcycle.agents.prompts.wording import closing, data, instructions, joined, project_rules, section
+from graphcycle.app import commit_task, config, inputs, seating
+from graphcycle.app.board import bases
+from graphcycle.app.commit_run import record_task
+from graphcycle.app.paid_call import consult
 from graphcycle.app.project import Project
 from graphcycle.app.questions import from_agent
-from graphcycle.app.record import record_task
+from graphcycle.app.runs import house_rules
 from graphcycle.errors import Refused
-from graphcycle.rules import engine, questions
+from graphcycle.rules import questions
 from graphcycle.rules.board import stops
 from graphcycle.rules.board.task import HUMAN, LOOP, Said, Task, answers, pending
 from graphcycle.rules.events import Fact, Json
 from graphcycle.rules.lengths import clipped
 from graphcycle.rules.questions import Question
-from graphcycle.rules.run import RUN
-from graphcycle.workspace.frozen import frozen
+from graphcycle.rules.run import engine
+from graphcycle.rules.run.state import RUN
 from graphcycle.workspace.git import Repo
+from graphcycle.workspace.git.review_copy import frozen
 
 BRIEF_LIMIT = 50_000
 QUESTIONS_LIMIT = 10
@@ -73,7 +75,7 @@ def goal(project: Project, task: Task) -> str:
 
 
 def _prompt(project: Project, task: Task) -> str:
-    unbuilt = [ledger.named(project.journal, id) for id in task["waits_for"]]
+    unbuilt = [commit_task.named(project.journal, id) for id in task["waits_for"]]
     return joined(
         instructions("expand"),
         instructions("data"),
@@ -122,7 +124,7 @@ def expand(project: Project, task: Task) -> None:
         made = consult(seat, request, _read)
     result, raised = _verdict(task, made)
     with project.journal.write() as tx:
-        if ledger.named(tx, task["id"])["wording"] != task["wording"]:
+        if commit_task.named(tx, task["id"])["wording"] != task["wording"]:
             # The human has answered or edited since the agent began, and that wins over its guess.
             result, raised = {"brief": None}, []
         facts: list[Fact] = [("expanded", {"call": made["call"], **result}), *map(stops.asked, raised)]

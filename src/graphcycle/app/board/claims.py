@@ -4,8 +4,8 @@ import os
 import time
 from contextlib import ExitStack
 
+from graphcycle import locks
 from graphcycle.app.project import Project
-from graphcycle.workspace import locks
 
 RETRY_SECONDS = 0.05
 

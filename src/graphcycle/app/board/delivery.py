@@ -3,16 +3,18 @@
 import re
 from typing import NamedTuple
 
-from graphcycle.app import lookup, receipts
-from graphcycle.app.board import ledger, tasks
+from graphcycle.app import commit_task, lookup
+from graphcycle.app.board import tasks
 from graphcycle.app.project import Project
+from graphcycle.app.views import receipts
 from graphcycle.errors import Refused
 from graphcycle.rules.board import stops
 from graphcycle.rules.board.task import SET_ASIDE, TASK, Task, is_delivered, is_merged
 from graphcycle.rules.events import Fact, Json
-from graphcycle.workspace import git, github, remotes
-from graphcycle.workspace.git import Repo
-from graphcycle.workspace.github import PullRequest, Repository, Review
+from graphcycle.workspace import git
+from graphcycle.workspace.forge import github
+from graphcycle.workspace.forge.github import PullRequest, Repository, Review
+from graphcycle.workspace.git import Repo, remotes
 
 TITLE_LIMIT = 200
 RECEIPT_LIMIT = 30_000
@@ -100,7 +102,7 @@ def _deliver(project: Project, task: Task) -> None:
     route = _route(repo)
     _require_base_is_there(repo, route.base_remote, task)
     # The network is slow, and the human may have thought again.
-    now = ledger.named(project.journal, task["id"])
+    now = commit_task.named(project.journal, task["id"])
     if (now["column"], now["approved"]) != ("in-review", approved) or is_delivered(now):
         return
     remotes.push(repo, route.push_remote, str(task["branch"]), commit)
@@ -192,7 +194,7 @@ def _follow(project: Project, task: Task) -> None:
     pull = github.look(where, recorded["number"])
     if facts := _news(project, recorded, pull):
         tasks.report(project, task["id"], *facts)
-    under = ledger.named(project.journal, base["task"]) if base["task"] else None
+    under = commit_task.named(project.journal, base["task"]) if base["task"] else None
     # GitHub does this itself only if the merged branch is deleted. A merge into that branch ships nothing.
     if (
         under

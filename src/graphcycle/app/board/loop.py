@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from threading import Thread
 
-from graphcycle.app.board import claims, settings
+from graphcycle.app import board_settings
+from graphcycle.app.board import claims
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
 from graphcycle.rules.board.settings import MOST_PARALLEL
@@ -26,7 +27,7 @@ class Loop:
             # It would take the evidence command from the writer's files, and later remove its own folder.
             raise Refused("This is a task's worktree. Start the loop in your own work tree.")
         self.project, self.journal, self.warn = project, project.journal, warn
-        self.settings = settings.load()
+        self.settings = board_settings.load()
         self.threads: dict[str, Thread] = {}
         self.spending: set[str] = set()
         self.taken: set[str] = set()
@@ -93,10 +94,11 @@ class Loop:
             self.taken.add(self.delivered.pop())
         if not self.taken:
             return []
-        from graphcycle.app.board import ledger, views
+        from graphcycle.app import commit_task
+        from graphcycle.app.board import views
 
         ids, self.taken = sorted(self.taken, key=lambda id: int(id[1:])), self.taken & set(self.threads)
-        return [views.card(ledger.named(self.journal, id)) for id in ids]
+        return [views.card(commit_task.named(self.journal, id)) for id in ids]
 
     def _due(self, label: str, most: int, busy: set[str]) -> Iterator[Task]:
         """A task that another loop holds takes up a place too."""
@@ -115,12 +117,12 @@ class Loop:
     def _take(self, task: Task, may_spend: bool) -> None:
         if (id := task["id"]) in self.threads or (held := claims.claim(self.project, id)) is None:
             return
-        from graphcycle.app.board import work
+        from graphcycle.app.board import task_jobs
 
         self.taken.add(id)
         if may_spend:
             self.spending.add(id)
-        self._spawn(id, lambda: work.carry(self.project, id, may_spend), held)
+        self._spawn(id, lambda: task_jobs.carry(self.project, id, may_spend), held)
 
     def _spawn(self, name: str, act: Callable[[], None], held: ExitStack | None = None) -> None:
         def run() -> None:
@@ -153,10 +155,10 @@ class Loop:
     def _sync_files(self) -> None:
         if (folder := self.settings.folder) is None:
             return
-        from graphcycle.app.board import files
+        from graphcycle.app.board.task_files import sync
 
         if not self.journal.head():
             with self.journal.write():
                 pass  # The lock lives in the journal's folder, which the first write makes.
         with claims.wait_for(self.project, "files"):
-            self._guarded(lambda: list(map(self.warn, files.sync(self.project, Path(folder).expanduser()))))
+            self._guarded(lambda: list(map(self.warn, sync.sync(self.project, Path(folder).expanduser()))))

@@ -7,11 +7,10 @@ would overwrite, or act on, something that the caller has not seen.
 from collections.abc import Sequence
 from pathlib import Path
 
-from graphcycle.app import inputs, lookup
+from graphcycle.app import commit_task, inputs, lookup
 from graphcycle.app import questions as asking
-from graphcycle.app.board import ledger
+from graphcycle.app.commit_run import record_task
 from graphcycle.app.project import Project
-from graphcycle.app.record import record_task
 from graphcycle.errors import Conflict, Refused
 from graphcycle.journal.store import Reader
 from graphcycle.rules import questions
@@ -76,7 +75,7 @@ def _fields(
     if priority is not None:
         fields["priority"] = _one_of(priority, PRIORITIES, "priority")
     if after is not None:
-        fields["after"] = list(dict.fromkeys(ledger.named(reader, id)["id"] for id in after))
+        fields["after"] = list(dict.fromkeys(commit_task.named(reader, id)["id"] for id in after))
     return fields
 
 
@@ -91,7 +90,7 @@ def add(
 ) -> Task:
     fields = _fields(project.journal, title, text, priority, after)
     with project.journal.write() as tx:
-        return ledger.add(tx, {**fields, "by": caller.id})
+        return commit_task.add(tx, {**fields, "by": caller.id})
 
 
 def edit(
@@ -109,7 +108,7 @@ def edit(
     _require_human(caller, "edit a task")
     wanted = _fields(project.journal, title, text, priority, after)
     with project.journal.write() as tx:
-        task = ledger.named(tx, id)
+        task = commit_task.named(tx, id)
         if not (fields := {name: value for name, value in wanted.items() if value != dict(task)[name]}):
             return task
         _require_seen(task, version, "edited")
@@ -150,9 +149,9 @@ def save_answer(
         if not (id := owner if asking.is_task(owner) else lookup.named(tx, owner)["task"]):
             raise Refused(f"{owner} belongs to no task, so its question can only be answered outright.")
         chosen = questions.option_meant(asked, choice, text)
-        if asked["id"] in (task := ledger.named(tx, id))["saved"]:
+        if asked["id"] in (task := commit_task.named(tx, id))["saved"]:
             _require_seen(task, version, "saved")
-        return ledger.append(
+        return commit_task.append(
             tx,
             id,
             [("saved", {"question": asked["id"], "option": chosen and chosen["id"], "text": text.strip()})],
@@ -161,7 +160,7 @@ def save_answer(
 
 def receipt_check(project: Project, task: Task) -> tuple[str, list[str]]:
     """The tip of its branch, and why the receipt does not cover both that and its work tree."""
-    from graphcycle.app.receipts import receipt
+    from graphcycle.app.views.receipts import receipt
     from graphcycle.workspace.git import Repo, resolve
 
     run = lookup.named(project.journal, str(task["run"]))
@@ -174,7 +173,7 @@ def receipt_check(project: Project, task: Task) -> tuple[str, list[str]]:
 
 def known(reader: Reader, task: Task, feedback: bool = False) -> Known:
     under = task["base"]["task"] if task["base"] and task["column"] == "ready" else None
-    return Known(feedback, prerequisite=ledger.named(reader, under) if under else None)
+    return Known(feedback, prerequisite=commit_task.named(reader, under) if under else None)
 
 
 def _require_allowed(task: Task, to: str, caller: Caller, facts: Known) -> None:
@@ -213,13 +212,13 @@ def move(
     through: str = "terminal",
 ) -> Task:
     """Take an edge of the table. `through` names the door, for any saved answers that this gives."""
-    to, seen = column_named(column), ledger.named(project.journal, id)
+    to, seen = column_named(column), commit_task.named(project.journal, id)
     feedback = _words(feedback, "The feedback") if feedback.strip() else ""
     _require_seen(seen, version, "moved", "edited")
     approving = (seen["column"], to) == ("ready", "in-review")
     details = {"approved": _approval(project, caller, seen)} if approving else {}
     with project.journal.write() as tx:
-        task = ledger.named(tx, id)
+        task = commit_task.named(tx, id)
         _require_seen(task, seen["version"], "moved")
         if task["column"] == to and caller.human and not feedback:
             return task
@@ -230,10 +229,10 @@ def move(
             said = [reworked(feedback, HUMAN) if rework else ("noted", {"by": HUMAN, "text": feedback})]
         if (task["column"], to) != ("blocked", "outstanding"):
             return record_task(project, tx, id, [*said, moved(to, HUMAN, **details)])
-        ledger.append(tx, id, said)
+        commit_task.append(tx, id, said)
         for asked in open_questions(task):
             # One answer can withdraw another question.
             if asking.named(tx, asked["id"])["status"] == "open":
                 saved = task["saved"][asked["id"]]
                 asking.give(project, tx, asked["id"], saved["option"], saved["text"], through)
-        return ledger.named(tx, id)
+        return commit_task.named(tx, id)

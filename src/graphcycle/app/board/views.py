@@ -2,9 +2,10 @@
 
 import time
 
-from graphcycle.app.board import ledger, tasks
+from graphcycle.app import commit_task
+from graphcycle.app.board import tasks
 from graphcycle.app.project import Project
-from graphcycle.app.views import question_view
+from graphcycle.app.views.run_view import question_view
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Reader
 from graphcycle.rules import questions
@@ -109,7 +110,7 @@ def lane(project: Project, name: str, words: list[str], limit: int | None) -> Js
 
 def detail(project: Project, caller: Caller, id: str) -> Json:
     """Its `moves` allow for the receipt as it is now."""
-    task = ledger.named(project.journal, id)
+    task = commit_task.named(project.journal, id)
     state: Json = dict(task)
     allowed = moves(project.journal, caller, task)
     if task["column"] == "ready" and not allowed["in-review"]:
@@ -147,7 +148,7 @@ def overview(project: Project, column: str | None) -> Json:
 
 
 def for_agent(project: Project, id: str) -> Json:
-    task = ledger.named(project.journal, id)
+    task = commit_task.named(project.journal, id)
     texts = {
         "text": task["text"],
         "brief": task["brief"],

@@ -4,19 +4,19 @@ import os
 from fnmatch import fnmatch
 from pathlib import Path
 
-from graphcycle.app import checks, config, house_rules, inputs, lookup
-from graphcycle.app.board import bases, claims, ledger, tasks
+from graphcycle.app import commit_task, config, inputs, lookup
+from graphcycle.app.board import bases, claims, tasks
 from graphcycle.app.project import Project
+from graphcycle.app.runs import checks, house_rules
 from graphcycle.errors import Refused
-from graphcycle.rules import proof
 from graphcycle.rules.board import stops
 from graphcycle.rules.board.task import LOOP, Base, Task, recorded, reworked
 from graphcycle.rules.events import Json
-from graphcycle.workspace import branches, checkpoints
-from graphcycle.workspace.frozen import frozen
-from graphcycle.workspace.git import Repo, contains, git, records, resolve, tree_of
-from graphcycle.workspace.head import current_branch
-from graphcycle.workspace.snapshot import snapshot
+from graphcycle.rules.run import proof
+from graphcycle.workspace.git import Repo, branches, checkpoints, contains, git, records, resolve, tree_of
+from graphcycle.workspace.git.head import current_branch
+from graphcycle.workspace.git.review_copy import frozen
+from graphcycle.workspace.git.snapshot import snapshot
 
 RESTACKED = "The base has moved, and this branch was restacked on it. Change only what that has broken."
 REBUILDABLE = (
@@ -77,7 +77,7 @@ def _merged(repo: Repo, old: Base, head: str, new: Base) -> tuple[str, list[str]
 
 def _was_withdrawn(project: Project, task: Task, repo: Repo, old: Base, new: Base) -> bool:
     """Whether the old base was dropped or rewritten unpublished. A push must then not carry it along."""
-    under = ledger.named(project.journal, str(old["task"]))
+    under = commit_task.named(project.journal, str(old["task"]))
     published = task["pull_request"] or under["pull_request"]
     return not published and not contains(repo, new["commit"], old["commit"])
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from graphcycle.app.demo import agent
 from graphcycle.app.project import Project, open_project
+from graphcycle.app.runs.start import Starter, Work, start_work
 from graphcycle.app.seating import ROLES
-from graphcycle.app.start import Starter, Work, start_work
 from graphcycle.rules.identity import HUMAN
-from graphcycle.rules.run import Run
+from graphcycle.rules.run.state import Run
 from graphcycle.workspace import sandbox
-from graphcycle.workspace.checkpoints import checkpoint
 from graphcycle.workspace.git import Repo, git
-from graphcycle.workspace.snapshot import snapshot
+from graphcycle.workspace.git.checkpoints import checkpoint
+from graphcycle.workspace.git.snapshot import snapshot
 
 
 def prepare(folder: Path) -> Project:

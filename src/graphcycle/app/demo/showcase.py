@@ -7,11 +7,15 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from graphcycle.app import handoffs, mail, plans, sessions, team, views
-from graphcycle.app.board import briefs, ledger, tasks, work, worktrees
+from graphcycle.app import commit_task
+from graphcycle.app.board import briefs, task_jobs, tasks, worktrees
 from graphcycle.app.demo import agent, showcase_agent, starter
+from graphcycle.app.hosts import hook_messages
 from graphcycle.app.project import Project
-from graphcycle.app.start import Work, start_work
+from graphcycle.app.runs import plans
+from graphcycle.app.runs.start import Work, start_work
+from graphcycle.app.team import handoffs, mail, roster
+from graphcycle.app.views import run_view
 from graphcycle.journal.location import config_file
 from graphcycle.rules.board.task import LOOP, SET_ASIDE, moved, step
 from graphcycle.rules.events import Json
@@ -26,16 +30,16 @@ def _cast() -> None:
 
 
 def _build(project: Project, id: str) -> None:
-    briefs.expand(project, ledger.named(project.journal, id))
-    if step(task := ledger.named(project.journal, id)) == "code":
+    briefs.expand(project, commit_task.named(project.journal, id))
+    if step(task := commit_task.named(project.journal, id)) == "code":
         task = worktrees.prepare(project, task)
         own = project._replace(root=worktrees.present(project, task).root)
         start_work(own, starter(), Work(briefs.goal(project, task), task=id))
-        work.follow(project, ledger.named(project.journal, id))
+        task_jobs.follow(project, commit_task.named(project.journal, id))
 
 
 def _deliver(project: Project, id: str, merged: bool) -> None:
-    task = ledger.named(project.journal, id)
+    task = commit_task.named(project.journal, id)
     approved = {"commit": task["commit"], "run": task["run"]}
     opened = {"number": int(id[1:]), "url": "scripted pull request", "commit": task["commit"]}
     tasks.report(
@@ -55,23 +59,23 @@ def _place(project: Project, id: str, column: str) -> None:
     elif column == "checking":
         tasks.report(project, id, moved(column, LOOP))
     elif column in ("ready", "in-review", "complete"):
-        work.check(project, ledger.named(project.journal, id))
+        task_jobs.check(project, commit_task.named(project.journal, id))
         if column != "ready":
             _deliver(project, id, merged=column == "complete")
 
 
 def _plan(project: Project, plan: Json) -> str:
     run = plans.start_plan(project, starter(), plans.Brief(plan["name"], plan["requirement"]))
-    return views.follow(project, run["id"], lambda run: None)["id"]
+    return run_view.follow(project, run["id"], lambda run: None)["id"]
 
 
 def _team(project: Project, plan_run: str) -> None:
     api, docs = Caller("scripted", "api"), Caller("scripted", "docs")
-    team.join(project, api, "scripted-api")
-    team.join(project, docs, "scripted-docs")
-    team.report(project, api, "working", "Two-factor sign-in", "Reading the approved plan")
-    team.report(project, docs, "waiting", "Document the login route", "Needs the final status codes")
-    sessions.record_work(project, api, "subagent_started", {"agent_id": "1", "agent_type": "explorer"})
+    roster.join(project, api, "scripted-api")
+    roster.join(project, docs, "scripted-docs")
+    roster.report(project, api, "working", "Two-factor sign-in", "Reading the approved plan")
+    roster.report(project, docs, "waiting", "Document the login route", "Needs the final status codes")
+    hook_messages.record_work(project, api, "subagent_started", {"agent_id": "1", "agent_type": "explorer"})
     mail.send(project, HUMAN, "This team is scripted for the demo. Nobody here will reply.")
     asked = mail.send(project, docs, "Which status does a locked user get?", "scripted-api")
     mail.acknowledge(project, api, [asked["id"]])

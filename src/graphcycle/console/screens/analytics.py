@@ -2,9 +2,9 @@
 
 from datetime import date
 
-from graphcycle.app import analytics
 from graphcycle.app.board import views
 from graphcycle.app.project import Project
+from graphcycle.app.views import analytics
 from graphcycle.console.pages import Fields, screen
 from graphcycle.rules.events import Json
 

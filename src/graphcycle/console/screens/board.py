@@ -1,6 +1,7 @@
 """The board, and moving a task on it."""
 
-from graphcycle.app.board import ledger, tasks, views
+from graphcycle.app import commit_task
+from graphcycle.app.board import tasks, views
 from graphcycle.app.project import Project
 from graphcycle.console.pages import THROUGH, Fields, action, number, screen
 from graphcycle.rules.board import table
@@ -20,7 +21,10 @@ def board(project: Project, fields: Fields) -> Json:
 
 def moves(project: Project, fields: Fields) -> Json:
     """The move menu, from which a drag also takes its targets. With `to`, the form for that one move."""
-    task, shown = ledger.named(project.journal, fields["task"]), views.detail(project, HUMAN, fields["task"])
+    task, shown = (
+        commit_task.named(project.journal, fields["task"]),
+        views.detail(project, HUMAN, fields["task"]),
+    )
     targets = [
         {
             "to": to,

@@ -1,8 +1,9 @@
 """Needs you: questions, work that is ready for review, and mail."""
 
-from graphcycle.app import attention, inspection, questions
+from graphcycle.app import needs_you, questions
 from graphcycle.app.board import tasks
 from graphcycle.app.project import Project
+from graphcycle.app.views import details
 from graphcycle.console.pages import THROUGH, Fields, action, number, screen
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Json
@@ -17,9 +18,9 @@ def _needs_option(asked: Question) -> bool:
 
 
 def needs(project: Project, fields: Fields) -> Json:
-    waiting = attention.waiting(project)
+    waiting = needs_you.waiting(project)
     return waiting | {
-        "interrupted": [inspection.outline(project, run) for run in waiting["interrupted"]],
+        "interrupted": [details.outline(project, run) for run in waiting["interrupted"]],
     }
 
 

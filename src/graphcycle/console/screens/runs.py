@@ -1,16 +1,18 @@
 """Runs: the list, and one run's cycle, findings, changes, checks, plan and receipt."""
 
-from graphcycle.app import attention, inspection, lookup, receipts, reports, steer
+from graphcycle.app import lookup, needs_you
 from graphcycle.app.project import Project
+from graphcycle.app.runs import steer
 from graphcycle.app.seating import Wishes
+from graphcycle.app.views import details, receipts, reports
 from graphcycle.console import diffs, drawing
 from graphcycle.console.pages import Fields, action, number, screen
 from graphcycle.errors import Refused
-from graphcycle.rules import findings, proof
-from graphcycle.rules.cycle import WRITE_MODES
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN
-from graphcycle.rules.run import RUN, Run
+from graphcycle.rules.run import findings, proof
+from graphcycle.rules.run.state import RUN, Run
+from graphcycle.rules.run.table import WRITE_MODES
 
 PAGE = 50
 RULINGS = {
@@ -23,14 +25,14 @@ def listing(project: Project, fields: Fields) -> Json:
     journal, limit = project.journal, min(number(fields, "limit") or PAGE, 100 * PAGE)
     ended = (run for run in journal.find(RUN, limit=limit, newest_first=True) if run["ended"])
     return {
-        "live": [inspection.outline(project, run) for run in journal.find(RUN, "live", newest_first=True)],
-        "ended": [inspection.outline(project, run) for run in ended],
+        "live": [details.outline(project, run) for run in journal.find(RUN, "live", newest_first=True)],
+        "ended": [details.outline(project, run) for run in ended],
         "more": limit + PAGE if journal.count(RUN) > limit else None,
     }
 
 
 def _findings(project: Project, run: Run) -> list[Json]:
-    excerpts = inspection.excerpts(project, run)
+    excerpts = details.excerpts(project, run)
     shown: list[Json] = [
         {**each, "status": findings.status(each), "excerpt": excerpts.get(each["id"], [])}
         for each in run["findings"]
@@ -42,7 +44,7 @@ def changes(project: Project, run: Run, since: str, only: str) -> Json:
     """From the tree `since` to the run's latest."""
     paths = tuple(run["target"].get("paths", ())) if run["mode"] == "review" else ()
     try:
-        changed = inspection.changed(project, since, run["tree"], paths)
+        changed = details.changed(project, since, run["tree"], paths)
     except Refused as refusal:
         return {"files": [], "trouble": str(refusal)}
     return {"files": diffs.files(changed, _findings(project, run), only), "trouble": None}
@@ -78,7 +80,7 @@ def one(project: Project, fields: Fields) -> Json:
     run = lookup.named(project.journal, fields["run"])
     report, tabs = reports.report(project, run), _tabs(run)
     tab = fields["tab"] if fields["tab"] in tabs else tabs[0]
-    shown: Json = {"run": inspection.outline(project, run), "report": report, "tabs": tabs, "tab": tab}
+    shown: Json = {"run": details.outline(project, run), "report": report, "tabs": tabs, "tab": tab}
     shown |= {"over": proof.is_over(run), "rulings": RULINGS if proof.takes_overrides(run) else {}}
     if tab == "changes":
         trees = {each["round"]: each["tree"] for each in report["reviews"] if each["tree"] != run["tree"]}
@@ -87,9 +89,9 @@ def one(project: Project, fields: Fields) -> Json:
         return shown | changes(project, run, trees.get(since, run["base_tree"]), fields["file"])
     if tab == "overview":
         return shown | {
-            "questions": attention.cards_of(project, run["id"]),
+            "questions": needs_you.cards_of(project, run["id"]),
             "findings": [{**each, "rows": diffs.excerpt(each)} for each in _findings(project, run)],
-            "timeline": inspection.timeline(project, run),
+            "timeline": details.timeline(project, run),
             "drawings": {
                 name: drawing.drawing(run["mode"], run["node"], report["timeline"], spacing)
                 for name, spacing in (("lying", drawing.LYING), ("upright", drawing.UPRIGHT))

@@ -4,9 +4,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from graphcycle.app import attention, chat, inspection, lookup
-from graphcycle.app.board import evidence, ledger, tasks, views
+from graphcycle.app import commit_task, lookup, needs_you
+from graphcycle.app.board import chat, screenshots, tasks, views
 from graphcycle.app.project import Project
+from graphcycle.app.views import details
 from graphcycle.console.pages import THROUGH, Fields, action, number, screen
 from graphcycle.console.screens import board, runs
 from graphcycle.rules import questions
@@ -19,7 +20,7 @@ TABS = ("overview", "questions", "brief", "evidence", "changes", "chat")
 
 
 def one(project: Project, fields: Fields) -> Json:
-    task = ledger.named(project.journal, fields["task"])
+    task = commit_task.named(project.journal, fields["task"])
     tab = fields["tab"] if fields["tab"] in TABS else TABS[0]
     answers = questions.answers(task["questions"])
     detail = {**task, "questions": open_questions(task), "answers": answers, "cost": cost(task)}
@@ -29,15 +30,13 @@ def one(project: Project, fields: Fields) -> Json:
         case "overview":
             history = [lookup.named(project.journal, each) for each in task["run_costs"]]
             shown |= {
-                "runs": [inspection.outline(project, each) for each in history],
+                "runs": [details.outline(project, each) for each in history],
                 "priorities": PRIORITIES,
             }
         case "questions":
-            shown["questions"] = attention.cards_of(project, task["id"])
+            shown["questions"] = needs_you.cards_of(project, task["id"])
         case "evidence":
-            shown |= (
-                runs.receipt(project, run, inspection.remains(project, task)) if run else {"receipt": None}
-            )
+            shown |= runs.receipt(project, run, details.remains(project, task)) if run else {"receipt": None}
         case "changes" if run and task["base"]:
             shown |= runs.changes(project, run, task["base"]["tree"], fields["file"])
         case "changes":
@@ -49,7 +48,9 @@ def one(project: Project, fields: Fields) -> Json:
 
 def shot(request: Request) -> Response:
     project, given = request.app.state.project, request.path_params
-    content, kind = evidence.picture(project, ledger.named(project.journal, given["task"]), given["sha256"])
+    content, kind = screenshots.picture(
+        project, commit_task.named(project.journal, given["task"]), given["sha256"]
+    )
     return Response(content, media_type=kind)
 
 

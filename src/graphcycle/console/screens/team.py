@@ -1,7 +1,7 @@
 """The team: members, mail and handoffs."""
 
-from graphcycle.app import handoffs, mail, team
 from graphcycle.app.project import Project
+from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.console.pages import Fields, action, number, screen
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN
@@ -13,7 +13,7 @@ PAGE = 50
 def everyone(project: Project, fields: Fields) -> Json:
     journal, limit = project.journal, min(number(fields, "limit") or PAGE, 100 * PAGE)
     return {
-        "members": team.in_full(journal),
+        "members": roster.in_full(journal),
         "messages": journal.find(MESSAGE, limit=limit, newest_first=True),
         "more": limit + PAGE if journal.count(MESSAGE) > limit else None,
         "handoffs": handoffs.latest(journal),

@@ -7,7 +7,7 @@ from math import ceil
 
 from graphcycle.rules.board.task import Task
 from graphcycle.rules.events import Json
-from graphcycle.rules.proof import cost_of
+from graphcycle.rules.run.proof import cost_of
 
 
 def cost(task: Task) -> Json:

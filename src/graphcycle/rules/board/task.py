@@ -113,7 +113,7 @@ def recorded(**fields: object) -> Fact:
     return ("recorded", {"fields": fields})
 
 
-def _begin(event: Event) -> Task:
+def _begin(event: Event[Fact]) -> Task:
     lists = "after history notes questions run_questions waits_for failures calls rework touched"
     unset = "source back brief branch worktree base baseline run run_state commit evidence approved"
     state: dict[str, Any] = {name: [] for name in lists.split()} | {"saved": {}, "run_costs": {}}
@@ -214,11 +214,11 @@ _FOLD: dict[str, Any] = {
 }
 
 
-def apply(task: Task | None, event: Event) -> Task:
+def apply(task: Task | None, event: Event[Fact]) -> Task:
     if task is None:
         task = _begin(event)
     else:
-        questions.apply(task["questions"], event)
+        questions.apply(task["questions"], cast(questions.QuestionFact, event.fact), event.key, event.at)
         if event.kind in _FOLD:
             _FOLD[event.kind](task, event.data, event.at)
     task["updated_at"], task["version"] = event.at, task["version"] + 1

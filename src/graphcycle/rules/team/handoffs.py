@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TypedDict, cast
 
 from graphcycle.errors import Refused
-from graphcycle.rules.events import Event, Topic
+from graphcycle.rules.events import Event, Fact, Topic
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.team.mail import key_label
 
@@ -58,7 +58,7 @@ def require_withdrawable(handoff: Handoff, caller: Caller) -> None:
         raise Refused(f"{handoff['receiver_name']} has already received {handoff['id']}. Tell them instead.")
 
 
-def apply(handoff: Handoff | None, event: Event) -> Handoff:
+def apply(handoff: Handoff | None, event: Event[Fact]) -> Handoff:
     if handoff is None:
         begun = {"id": event.key, "seq": event.seq, "times": {}, "receiver": None, "receiver_name": None}
         handoff = cast(Handoff, begun)

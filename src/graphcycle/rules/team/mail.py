@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TypedDict, cast
 
 from graphcycle.errors import Refused
-from graphcycle.rules.events import Event, Topic
+from graphcycle.rules.events import Event, Fact, Topic
 from graphcycle.rules.lengths import require_short
 from graphcycle.rules.team.names import ROOM
 
@@ -41,7 +41,7 @@ def key_label(sender: str, key: str) -> str:
     return f"key:{sender}\0{key}"
 
 
-def apply(message: Message | None, event: Event) -> Message:
+def apply(message: Message | None, event: Event[Fact]) -> Message:
     if message is None:
         begun = {"id": event.key, "seq": event.seq, "sent_at": event.at, "acknowledged_at": None}
         return cast(Message, event.data | begun)

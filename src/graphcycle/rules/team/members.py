@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, TypedDict, cast
 
-from graphcycle.rules.events import Event, Topic
+from graphcycle.rules.events import Event, Fact, Topic
 from graphcycle.rules.team.names import outline
 
 Status = Literal["working", "waiting", "blocked", "completed"]
@@ -23,7 +23,7 @@ class Member(TypedDict):
     """Set only by a recorded end, and cleared by the next sign of life."""
 
 
-def apply(member: Member | None, event: Event) -> Member:
+def apply(member: Member | None, event: Event[Fact]) -> Member:
     """`joined`, `reported`, `caught_up`, `seen` and `ended` each carry the fields that they set."""
     first = {"session": event.key, "status": None, "task": "", "activity": "", "room_read": event.seq}
     times = {"ended_at": event.at} if event.kind == "ended" else {"active_at": event.at, "ended_at": None}

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from graphcycle.workspace.sandbox.policy import own_cache
@@ -38,10 +39,16 @@ def inherited(confined: bool) -> dict[str, str]:
     }
 
 
-def added(command: str, root: Path, scratch: Path, confined: bool) -> dict[str, str]:
+def added(
+    command: str, root: Path, scratch: Path, confined: bool, variables: Mapping[str, str]
+) -> dict[str, str]:
     """Set inside the sandbox only: nothing in the project may take part in starting it."""
     own = [str(root / folder) for folder in PROJECT_PROGRAMS if (root / folder).is_dir()]
-    settings = {**SETTINGS, "PATH": os.pathsep.join([*own, *os.get_exec_path()])}
+    settings = {
+        **variables,
+        **SETTINGS,
+        "PATH": os.pathsep.join([*own, *os.get_exec_path({**os.environ, **variables})]),
+    }
     if confined:
         settings["XDG_CACHE_HOME"] = str(own_cache())
         settings["UV_LINK_MODE"] = "copy"  # The cache is another mount, and uv would warn on every run.

@@ -7,13 +7,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import TypedDict
 
-from graphcycle.workspace.changes import Change
+from graphcycle.rules.path_kinds import is_generated, is_lock_file, is_manifest, is_test
 from graphcycle.workspace.git import Repo, git, path_bytes, read
+from graphcycle.workspace.git.changes import Change
 from graphcycle.workspace.integrity.comparison import Loss, losses
 from graphcycle.workspace.integrity.inventory import Inventory, inventory
 from graphcycle.workspace.integrity.scope import matcher
 from graphcycle.workspace.integrity.source import Source, language_of
-from graphcycle.workspace.path_kinds import is_generated, is_lock_file, is_manifest, is_test
 
 MOST_SEPARATE = 5
 """More problems than this, of one kind and in one place, are reported as one."""

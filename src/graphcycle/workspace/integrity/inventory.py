@@ -7,9 +7,9 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from graphcycle.rules.path_kinds import is_test
 from graphcycle.workspace.integrity.assertions import Assertion, Strength, assertion
 from graphcycle.workspace.integrity.source import NEVER, Language, Source
-from graphcycle.workspace.path_kinds import is_test
 
 RETURN = re.compile(
     r"\breturn\b *(?P<value>None|nil|null|undefined|[tT]rue|Ok\(\(\)\)|done\(\))? *(?:[;}\n]|if |unless )"

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from graphcycle.errors import Refused
-from graphcycle.workspace import process
+from graphcycle.workspace.processes import process
 from graphcycle.workspace.sandbox.policy import Policy, access, own_cache
 
 PROBE_SECONDS = 30

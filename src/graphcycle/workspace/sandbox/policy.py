@@ -24,7 +24,7 @@ def access(policy: Policy, path: Path) -> Access:
     return next((policy[place] for place in (path, *path.parents) if place in policy), "read")
 
 
-def for_check(root: Path, hidden: Sequence[Path]) -> Policy:
+def for_check(root: Path, hidden: Sequence[Path], readable: Sequence[Path] = ()) -> Policy:
     places = _places()
     programs = _existing([*map(Path, os.get_exec_path()), Path(sys.prefix), Path(__file__).parents[2]])
     read_only = [folder for folder in programs if not folder.is_relative_to(root)]
@@ -43,7 +43,8 @@ def for_check(root: Path, hidden: Sequence[Path]) -> Policy:
             _make(folder, 0o700)  # Or the check could make it, and fill it.
     secret = [*hidden, *_expand(places["logins"]), *filter(_holds_login, _expand(places["settings"]))]
     policy |= {path: "deny" for path in _existing(secret) if path != root}
-    return _without_repeats(policy, root)
+    reopened: Policy = dict.fromkeys(_existing(readable), "read")
+    return dict(sorted((_without_repeats(policy, root) | reopened).items()))
 
 
 def own_cache() -> Path:

@@ -1,0 +1,104 @@
+"""What a worker may not read or change. Each CLI's own sandbox enforces it."""
+
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from graphcycle.agents.exchange import Request
+from graphcycle.errors import Refused
+from graphcycle.workspace import git
+from graphcycle.workspace.checks.environment import NEVER_PASSED, NOT_PASSED_WHEN_CONFINED
+from graphcycle.workspace.sandbox.policy import for_check
+from graphcycle.workspace.secrets.secret_files import within_reach
+
+# Named even when unset here, since a launcher or a shell profile may set them.
+MODEL_KEYS = (
+    *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+    *("CODEX_API_KEY", "OPENAI_API_KEY"),
+)
+PROFILES = (
+    ".bashrc",
+    ".bash_profile",
+    ".profile",
+    ".zshenv",
+    ".zshrc",
+    ".zprofile",
+    ".config/fish/config.fish",
+)
+MAX_SECRETS = 400
+"""All of them must fit in one argument of Codex's command line."""
+
+
+class Fence(NamedTuple):
+    unreadable: list[Path]
+    unwritable: list[Path]
+    """The git folders."""
+
+
+def around(request: Request, own_folder: Path, own_secrets: Iterable[str]) -> Fence:
+    """Hide what checks cannot see. A CLI's shell needs its own folder, but not the secrets in it."""
+    cwd = request.cwd
+    policy = for_check(cwd, request.hidden)
+    hidden = [path for path, access in policy.items() if access == "deny" and path != own_folder.resolve()]
+    hidden += [path.resolve() for name in own_secrets for path in own_folder.glob(name)]
+    hidden += [path.resolve() for path in map(Path.home().joinpath, PROFILES) if _exports_key(path)]
+    hidden = [part for path in hidden for part in _all_but(cwd, path)]
+    kept = [path for path, access in policy.items() if access == "read" and cwd in path.parents]
+    trees = [tree for tree in (cwd, request.origin) if tree and (tree / ".git").exists()]
+    kept += [folder for tree in trees for folder in git.folders(git.Repo(tree))]
+    secrets = {file for tree in set(trees) for file in within_reach(tree)}
+    if len(secrets) > MAX_SECRETS:
+        raise Refused(
+            f"{len(secrets)} untracked files look like secrets, such as {min(secrets)}, and only "
+            f"{MAX_SECRETS} can be hidden from an agent. Move them out of the work tree."
+        )
+    return Fence([*hidden, *sorted(secrets)], kept)
+
+
+def secret_variables(names: Iterable[str]) -> list[str]:
+    patterns = NEVER_PASSED, NOT_PASSED_WHEN_CONFINED
+    return sorted({*MODEL_KEYS, *(name for name in names if any(p.fullmatch(name) for p in patterns))})
+
+
+def pattern(path: Path) -> str:
+    """The CLIs read a denied path as a glob. Each escapes in its own way, but all take `?`."""
+    if re.search(r"[\udc80-\udcff]", str(path)):
+        raise Refused(f"{str(path)!a} cannot be hidden from an agent, as its name is not UTF-8. Rename it.")
+    return re.sub(r"[][*(){}\\]", "?", str(path))
+
+
+def _exports_key(profile: Path) -> bool:
+    try:
+        return bool(re.search(rb"(_API_?KEY|_TOKEN|_ACCESS_KEY)[= ]", profile.read_bytes()))
+    except OSError:
+        return False
+
+
+def _all_but(cwd: Path, hidden: Path) -> list[Path]:
+    """Neither CLI can reopen a folder below a hidden one, so hide what lies beside the way down to `cwd`."""
+    if not cwd.is_relative_to(hidden):
+        return [hidden]
+    above = [folder for folder in cwd.parents if folder.is_relative_to(hidden)]
+    beside = [path for folder in above for path in folder.iterdir() if not path.is_symlink()]
+    return [path for path in beside if not cwd.is_relative_to(path)]
+
+
+@contextmanager
+def tidied(tree: Path) -> Iterator[None]:
+    """Both sandboxes put empty stand-ins where a writer may create nothing, and can leave them behind."""
+    before = set(_dot_entries(tree))
+    yield
+    for path in sorted(set(_dot_entries(tree)) - before, reverse=True):
+        with suppress(OSError):
+            found = path.lstat()
+            if stat.S_ISDIR(found.st_mode):
+                path.rmdir()
+            elif stat.S_ISREG(found.st_mode) and not found.st_size and not found.st_mode & stat.S_IWUSR:
+                path.unlink()
+
+
+def _dot_entries(tree: Path) -> list[Path]:
+    return [*tree.glob(".*"), *([] if (tree / ".claude").is_symlink() else tree.glob(".claude/*"))]

@@ -1,0 +1,1 @@
+"""What is said to agents, and the shape of their replies."""

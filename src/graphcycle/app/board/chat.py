@@ -1,0 +1,164 @@
+"""A chat about a task, with an agent that can only read, and propose.
+
+Like a run's driver, the reply is made by a detached process that holds a lock, so it outlives the console.
+"""
+
+import sys
+from pathlib import Path
+
+from graphcycle.agents.call import Request
+from graphcycle.agents.prompts.schemas import TEXT, TEXT_OR_NULL, many, record
+from graphcycle.agents.prompts.wording import closing, data, instructions, joined, section
+from graphcycle.app import commit_task, config, inputs, seating
+from graphcycle.app import questions as asking
+from graphcycle.app.board import tasks
+from graphcycle.app.paid_call import consult
+from graphcycle.app.project import Project
+from graphcycle.app.runs import repos
+from graphcycle.app.views.run_view import question_view
+from graphcycle.errors import Refused, described
+from graphcycle.journal.store import Journal, Reader
+from graphcycle.rules import questions
+from graphcycle.rules.board.chat import CHAT, Chat, awaits_reply
+from graphcycle.rules.board.task import Task, open_questions
+from graphcycle.rules.events import Fact, Json
+from graphcycle.rules.identity import Caller
+from graphcycle.rules.lengths import clipped, require_short
+from graphcycle.rules.run.seats import Seat
+from graphcycle.rules.team.mail import MAX_TEXT
+from graphcycle.workspace.git import tree_of
+from graphcycle.workspace.git.review_copy import frozen
+from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.processes import descendants, detached
+
+REMEMBERED = 20
+"""How many of the latest messages the agent is shown."""
+SCHEMA = record(
+    reply=TEXT,
+    answers=many(record(question=TEXT, option=TEXT_OR_NULL, text=TEXT)),
+    title=TEXT_OR_NULL,
+    text=TEXT_OR_NULL,
+)
+
+
+def _lock(project: Project, task_id: str) -> Path:
+    return project.lock(f"chat-{task_id}")
+
+
+def _seat(project: Project) -> Seat:
+    return seating.fill(config.load(project.root), "review", "", seating.Wishes())["arbiter"]
+
+
+def _require_human(caller: Caller) -> None:
+    if not caller.human:
+        raise Refused("A task's chat is the human's. Add a note to the task instead.")
+
+
+def conversation(project: Project, task_id: str) -> Json:
+    """`state` is `idle`, `replying`, or `interrupted` if the reply's process has died."""
+    held = detached.is_held(_lock(project, task_id))
+    if (chat := project.journal.get(CHAT, task_id)) is None:
+        return {"messages": [], "proposals": [], "calls": [], "state": "idle"}
+    replying = held or detached.is_held(_lock(project, task_id))
+    return {**chat, "state": ("replying" if replying else "interrupted") if awaits_reply(chat) else "idle"}
+
+
+def say(project: Project, caller: Caller, task_id: str, text: str) -> None:
+    _require_human(caller)
+    require_short("message", text, MAX_TEXT)
+    text, task_id = inputs.canonical(text, "The message"), commit_task.named(project.journal, task_id)["id"]
+    seating.require_ready({"arbiter": _seat(project)}, project.root)
+    argv = [*descendants.python("graphcycle.app.board.chat"), str(project.folder), task_id]
+    with project.journal.write() as tx:
+        if not detached.launch(argv, project.root, _lock(project, task_id)):
+            raise Refused("The agent is still replying. Send this once it has.")
+        tx.append(CHAT, task_id, ("said", {"by": caller.id, "text": text}))
+
+
+def _prompt(task: Task, chat: Chat) -> str:
+    *earlier, last = chat["messages"][-REMEMBERED:]
+    return joined(
+        instructions("chat"),
+        instructions("data"),
+        data("The task", {name: dict(task)[name] for name in ("id", "title", "text", "column", "brief")}),
+        data("Open questions", list(map(question_view, open_questions(task)))),
+        data("Answered", questions.answers(task["questions"])),
+        data("Earlier messages", [{"by": each["by"], "text": each["text"]} for each in earlier]),
+        section("The human's message", last["text"]),
+        closing(),
+    )
+
+
+def _proposals(task: Task, reply: Json) -> list[Json]:
+    """An answer can only be to one of this task's own questions."""
+    found: list[Json] = []
+    for each in reply["answers"]:
+        asked = questions.named(open_questions(task), each["question"])
+        text = inputs.within_limit(each["text"], "The answer")
+        chosen = questions.option_meant(asked, each["option"], text)
+        option, label = (chosen["id"], chosen["label"]) if chosen else (None, "")
+        answer = {"question": asked["id"], "option": option, "text": text}
+        found.append({"answer": answer, "asks": asked["text"], "label": label})
+    edit = {name: reply[name] for name in ("title", "text") if reply[name] not in (None, dict(task)[name])}
+    for name, text in edit.items():
+        inputs.within_limit(text, f"The {name}")
+    return [*found, *([{"edit": edit, "version": task["version"]}] if edit else [])]
+
+
+def _reply(project: Project, task: Task, chat: Chat) -> Fact:
+    def judge(heard: Json) -> Json:
+        reply = heard["reply"]
+        return {"text": clipped(reply["reply"], MAX_TEXT), "proposals": _proposals(task, reply)}
+
+    try:
+        seat, repo = _seat(project), repos.untouched(project)
+        budget = config.load(project.root).user.limits.spend
+        with frozen(repo, tree_of(repo, task["commit"]) if task["commit"] else snapshot(repo).tree) as copy:
+            request = Request("chat", _prompt(task, chat), SCHEMA, copy, writable=False, open_findings=[])
+            made = consult(seat, request._replace(budget_usd=budget, origin=project.root), judge)
+    except Exception as error:
+        return "failed", {"by": "graphcycle", "text": described(error)}
+    said = {"by": seat["agent"], "call": made["call"]}
+    if "failure" in made:
+        return "failed", {**said, "text": clipped(f"No usable reply: {made['failure']['detail']}", MAX_TEXT)}
+    return "replied", {**said, **made["result"]}
+
+
+def _respond(project: Project, task_id: str) -> None:
+    # A write waits for the transaction that launched this process.
+    with project.journal.write() as tx:
+        task, chat = commit_task.named(tx, task_id), tx.get(CHAT, task_id)
+    if chat and awaits_reply(chat):
+        fact = _reply(project, task, chat)
+        with project.journal.write() as tx:
+            tx.append(CHAT, task_id, fact)
+            detached.release()
+
+
+def _open_proposal(reader: Reader, task_id: str, number: int) -> Json:
+    chat = reader.get(CHAT, task_id)
+    if chat is None or not 1 <= number <= len(chat["proposals"]):
+        raise Refused(f"The chat of {task_id} has no proposal {number}.")
+    if (proposal := chat["proposals"][number - 1])["status"] != "open":
+        raise Refused(f"That proposal is already {proposal['status']}.")
+    return proposal
+
+
+def settle(project: Project, caller: Caller, task_id: str, number: int, accept: bool, through: str) -> None:
+    """An edit is refused if the task was edited after the agent read it."""
+    _require_human(caller)
+    proposal = _open_proposal(project.journal, task_id, number)
+    if accept and "edit" in proposal:
+        tasks.edit(project, caller, task_id, **proposal["edit"], version=proposal["version"])
+    with project.journal.write() as tx:
+        _open_proposal(tx, task_id, number)
+        if accept and (answer := proposal.get("answer")):
+            asking.give(project, tx, answer["question"], answer["option"], answer["text"], through)
+        tx.append(
+            CHAT, task_id, ("settled", {"proposal": number, "status": "accepted" if accept else "declined"})
+        )
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    _respond(Project(Path.cwd(), folder, Journal(folder)), sys.argv[2])

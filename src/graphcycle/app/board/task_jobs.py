@@ -1,0 +1,129 @@
+"""Carrying one claimed task as far as it can go. Each step is safe to repeat after a crash."""
+
+import time
+from collections.abc import Callable
+
+from graphcycle import locks
+from graphcycle.app import commit_task, config, lookup
+from graphcycle.app.board import bases, briefs, claims, screenshots, tasks, worktrees
+from graphcycle.app.commit_run import record, record_task
+from graphcycle.app.project import Project
+from graphcycle.app.runs import house_rules
+from graphcycle.app.runs.start import Starter, Work, start_work
+from graphcycle.errors import Refused, described
+from graphcycle.rules.board import stops, table
+from graphcycle.rules.board.task import LOOP, TASK, Task, moved, pending, recorded, step
+from graphcycle.rules.events import Fact, Json
+from graphcycle.rules.identity import Caller
+from graphcycle.rules.run import proof
+from graphcycle.rules.run.state import Run
+from graphcycle.workspace.checks import discovery
+from graphcycle.workspace.git import Repo, tree_of
+from graphcycle.workspace.git.changes import changed_paths
+
+STARTER = Starter(Caller(LOOP, ""), settings={"tolerate_base": True})
+RESTARTS = 2
+PAID = ("expand", "code")
+
+
+def _carried(repo: Repo, base_tree: str, touched: list[str], earlier: Run) -> Json | None:
+    commands = proof.chosen_commands(earlier)
+    redefined = discovery.redefined(repo, base_tree, tree_of(repo, "HEAD"), touched, commands)
+    if config.PROJECT_FILE in redefined:
+        return {"checks": earlier["checks"], "seats": earlier["seats"], "setup": earlier["setup"]}
+    return {"checks": earlier["checks"]} if redefined else None
+
+
+def code(project: Project, task: Task) -> None:
+    earlier = lookup.named(project.journal, task["run"]) if task["run"] else None
+    while earlier and locks.is_held(lookup.driver_lock(project, earlier["id"])):
+        time.sleep(claims.RETRY_SECONDS)
+    if step(task := worktrees.prepare(project, task)) != "code":
+        return
+    work = Work(briefs.goal(project, task), task=task["id"], setup=True)
+    if earlier and earlier["spec"] and {each["by"] for each in pending(task)} == {LOOP}:
+        # Only the base has changed, so the criteria stand.
+        work = work._replace(criteria=proof.criteria(earlier), scope=earlier["spec"]["scope"])
+    repo, base = worktrees.present(project, task), task["base"]
+    assert base is not None
+    touched = changed_paths(repo, base["tree"], tree_of(repo, "HEAD"))
+    carried = earlier and _carried(repo, base["tree"], touched, earlier)
+    facts = [recorded(given=len(task["rework"]), touched=touched, carried=carried)]
+    if touched and task["baseline"] is None:
+        # The run would take the branch's own failures for the base's.
+        facts.append(recorded(baseline={"results": [], "house_rules": house_rules.in_folder(project.root)}))
+    tasks.report(project, task["id"], *facts)
+    start_work(project._replace(root=repo.root), STARTER, work)
+
+
+def follow(project: Project, task: Task) -> None:
+    """The run's driver does the work and moves the task. This sees that there is a driver."""
+    journal, run_id = project.journal, str(task["run"])
+    with journal.watch() as watcher:
+        for _ in range(1 + RESTARTS):
+            with journal.write() as tx:
+                record(project, tx, run_id, [])
+            while lookup.state(project, lookup.named(journal, run_id)) != "interrupted":
+                if step(commit_task.named(journal, task["id"])) != "follow":
+                    return
+                watcher.wait(lookup.DRIVER_PROBE_SECONDS)
+    raise Refused(f"The driver of {run_id} keeps stopping. Run `graphcycle doctor`.")
+
+
+def _advance(project: Project, id: str, to: str, *facts: Fact) -> None:
+    """The human may have moved it meanwhile, and then it stays where they put it."""
+    with project.journal.write() as tx:
+        task = commit_task.append(tx, id, facts)
+        checking = next((each["id"] for each in tx.find(TASK, "column:checking")), None)
+        if not table.refusal(task, to, LOOP, table.Known(checking=checking)):
+            record_task(project, tx, id, [moved(to, LOOP)])
+
+
+def _examine(project: Project, task: Task) -> None:
+    run, root = lookup.named(project.journal, str(task["run"])), worktrees.present(project, task).root
+    screenshots.sweep(root)
+    found, why = task["evidence"] or {}, None
+    problems = tasks.receipt_check(project, task)[1]
+    if not problems and found.get("tree") != run["tree"]:
+        try:
+            found = screenshots.collect(project, run)
+            why = table.has_evidence({**task, "evidence": found}, table.NOTHING)
+        except Refused as refusal:
+            why = str(refusal)
+        problems = [] if "no_ui" in found else tasks.receipt_check(project, task)[1]
+    if problems or why:
+        question = stops.stale(problems, str(root)) if problems else stops.no_evidence(str(why), run["tree"])
+        tasks.report(project, task["id"], stops.asked(question))
+    else:
+        _advance(project, task["id"], "ready", recorded(evidence=found))
+
+
+def check(project: Project, task: Task) -> None:
+    """One task at a time, since an evidence command may need a port or a browser to itself."""
+    with claims.wait_for(project, "checking"):
+        _advance(project, task["id"], "checking")
+        # It may be another task, whose loop was killed.
+        for claimed in project.journal.find(TASK, "column:checking"):
+            _attempt(project, claimed, "check", _examine)
+
+
+def _attempt(project: Project, task: Task, name: str, act: Callable[[Project, Task], None]) -> None:
+    try:
+        return act(project, task)
+    except Exception as error:
+        # One task's trouble must not stop the others, so even our own fault becomes a question.
+        detail = described(error)
+    fact = recorded(tidied=f"kept: {detail}") if name == "tidy" else stops.asked(stops.failed(name, detail))
+    tasks.report(project, task["id"], fact)
+    return None
+
+
+STEPS = {"expand": briefs.expand, "code": code, "follow": follow, "check": check, "tidy": worktrees.tidy}
+
+
+def carry(project: Project, id: str, may_spend: bool) -> None:
+    task = commit_task.named(project.journal, id)
+    if task["column"] in ("ready", "in-review") and bases.moved(project, [task]):
+        _attempt(project, task, "restack", worktrees.notice)
+    while (name := step(task := commit_task.named(project.journal, id))) and (may_spend or name not in PAID):
+        _attempt(project, task, name, STEPS[name])

@@ -1,0 +1,1 @@
+"""The detached process that does a run's jobs."""

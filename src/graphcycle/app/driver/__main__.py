@@ -1,0 +1,94 @@
+"""The driver: one detached process per active run, which does the jobs that the rules schedule."""
+
+import gc
+import sys
+import threading
+from importlib import import_module
+from pathlib import Path
+
+from graphcycle.app import commit_run
+from graphcycle.app.driver.engine_jobs import EFFECTS
+from graphcycle.app.project import Project
+from graphcycle.app.runs import agent_jobs
+from graphcycle.app.runs.repos import repo_of
+from graphcycle.errors import described
+from graphcycle.journal.store import Journal
+from graphcycle.rules.events import Json
+from graphcycle.rules.run.state import RUN, Job, Run, driver_jobs
+from graphcycle.workspace.processes import detached, process
+
+LOOK_AGAIN_SECONDS = 1
+# Wanted only once an agent has replied, so they load while it works.
+SOON_NEEDED = (
+    "jsonschema",
+    "graphcycle.workspace.checks.discovery",
+    "graphcycle.workspace.integrity",
+    "graphcycle.workspace.risk",
+)
+
+
+def finish(project: Project, run: Run, job: Job) -> Json:
+    try:
+        repo = repo_of(project, run)
+        if job["seat"]:
+            threading.Thread(target=lambda: list(map(import_module, SOON_NEEDED)), daemon=True).start()
+            return agent_jobs.perform(repo, run, job)
+        return {"job": job, "result": EFFECTS[job["step"]](repo, run, job)}
+    except Exception as error:
+        # Nobody reads a driver's output, so even our own fault must become a question.
+        detail = described(error)
+    return {"job": job, "failure": {"kind": "refused", "detail": detail}}
+
+
+class Driver:
+    def __init__(self, project: Project, run_id: str) -> None:
+        self.project, self.run_id = project, run_id
+        self.running: set[tuple[int, str]] = set()
+        # Held from a job's commit until it leaves `running`, so that no job starts twice.
+        self.turn = threading.Lock()
+        self.lost_result = False
+
+    def drive(self) -> None:
+        with self.project.journal.watch() as watcher:
+            while self._busy() or not self._left():
+                watcher.wait(LOOK_AGAIN_SECONDS)
+
+    def _start(self, run: Run) -> bool:
+        if run["ended"] or self.lost_result:
+            process.stop_all()
+            return bool(self.running)
+        for job in driver_jobs(run):
+            if (key := (job["visit"], job["name"])) not in self.running:
+                self.running.add(key)
+                threading.Thread(target=self._work, args=(run, job), daemon=True).start()
+        return bool(self.running)
+
+    def _busy(self) -> bool:
+        with self.turn:
+            run = self.project.journal.get(RUN, self.run_id)
+            return run is not None and self._start(run)
+
+    def _left(self) -> bool:
+        with self.turn, self.project.journal.write() as tx:
+            if (run := tx.get(RUN, self.run_id)) and self._start(run):
+                return False
+            detached.release()
+            return True
+
+    def _work(self, run: Run, job: Job) -> None:
+        finished = finish(self.project, run, job)
+        with self.turn:
+            try:
+                with self.project.journal.write() as tx:
+                    commit_run.append(tx, self.run_id, [("finished", finished)])
+            except Exception:
+                # Starting the job again would pay for it again, without end. The run shows as interrupted.
+                self.lost_result = True
+            self.running.remove((job["visit"], job["name"]))
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    Driver(Project(Path.cwd(), folder, Journal(folder)), sys.argv[2]).drive()
+    # Or Python would look through every object for garbage on the way out.
+    gc.freeze()

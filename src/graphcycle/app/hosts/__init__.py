@@ -1,0 +1,1 @@
+"""What the hosts' hooks do, and waking an idle session."""

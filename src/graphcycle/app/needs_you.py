@@ -1,0 +1,53 @@
+"""Everything that waits for the human."""
+
+from graphcycle.app import commit_task, lookup, questions
+from graphcycle.app.board import tasks, views
+from graphcycle.app.project import Project
+from graphcycle.app.team import mail
+from graphcycle.rules.board import table
+from graphcycle.rules.board.task import TASK, Task
+from graphcycle.rules.events import Json
+from graphcycle.rules.identity import HUMAN
+from graphcycle.rules.questions import Question, owner_of
+from graphcycle.rules.run.state import RUN
+
+
+def count(project: Project) -> int:
+    """Tasks, runs and messages. Every page shows this, so no task is read for it."""
+    journal = project.journal
+    stopped = sum(journal.count(TASK, f"column:{column}") for column in ("ready", "blocked"))
+    runs = sum(not run["task"] for run in journal.find(RUN, "needs_human"))
+    return stopped + runs + mail.unread_count(journal, HUMAN)
+
+
+def card(project: Project, asked: Question) -> Json:
+    """A question with the run and the task that it stops. Either may be None.
+
+    Only a blocked task `keeps` an answer. `unblocks` says that this is the last that it lacks.
+    """
+    owner = owner_of(asked["id"])
+    run = None if questions.is_task(owner) else lookup.named(project.journal, owner)
+    task_id = run["task"] if run else owner
+    task = commit_task.named(project.journal, task_id) if task_id else None
+    shown = {**asked, "run": run, "task": task}
+    if not task or task["column"] != "blocked":
+        return {**shown, "keeps": False, "saved": None, "unblocks": False}
+    answered: Task = {**task, "saved": {**task["saved"], asked["id"]: {}}}
+    unblocks = not table.refusal(answered, "outstanding", tasks.role(HUMAN))
+    return {**shown, "keeps": True, "saved": task["saved"].get(asked["id"]), "unblocks": unblocks}
+
+
+def cards_of(project: Project, owner: str) -> list[Json]:
+    return [card(project, each) for each in questions.open_questions(project, owner)]
+
+
+def waiting(project: Project) -> Json:
+    """Questions come oldest first."""
+    asked = sorted(questions.open_questions(project), key=lambda each: each["asked_at"])
+    live = project.journal.find(RUN, "live")
+    return {
+        "questions": [card(project, each) for each in asked],
+        "ready": views.listed(project, "ready"),
+        "mail": mail.unread(project.journal, HUMAN),
+        "interrupted": [run for run in live if lookup.state(project, run) == "interrupted"],
+    }

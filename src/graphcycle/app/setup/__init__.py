@@ -1,0 +1,1 @@
+"""Registering with a host, and checking that a machine is ready."""

@@ -1,0 +1,221 @@
+"""Registering the server with a host that has no plugin, and taking that back."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from graphcycle.app.setup import host_configs, jsonc
+from graphcycle.app.setup.host_configs import Host
+from graphcycle.errors import Refused
+from graphcycle.journal import files, location
+from graphcycle.rules.events import Json
+
+NAME = "graph"
+ARGUMENTS = {
+    # Cursor does not say in which folder it starts a user's servers. The other two use the project's.
+    "cursor": ["--project", "${workspaceFolder}"],
+    "vscode": [],
+    "gemini": ["--call-limit", "600"],
+}
+PLUGIN_COMMANDS = {
+    "claude": "claude plugin marketplace add SOURCE && claude plugin install graph@graphcycle",
+    "codex": "codex plugin marketplace add SOURCE && codex plugin add graph@graphcycle",
+}
+SOURCE = "SOURCE is graphcycle's git URL, or a clean checkout."
+
+
+class Edit(NamedTuple):
+    host: str
+    action: str
+    """`add`, `update`, `restore`, `remove` or `none`."""
+    file: Path
+    before: str | None
+    after: str | None
+    """None stands for no file."""
+    snippet: Json | None = None
+
+
+def survey(root: Path) -> list[Json]:
+    return [
+        {
+            "host": name,
+            "installed": host_configs.is_installed(host),
+            "file": str(host.file),
+            "registered": host_configs.registrations(name, root),
+            "how": PLUGIN_COMMANDS.get(name, f"graphcycle setup {name}"),
+        }
+        for name, host in host_configs.hosts().items()
+    ]
+
+
+def ways() -> str:
+    """How each host gets graphcycle, one to a line."""
+    hosts = host_configs.hosts()
+    plugins = (f"{hosts[name].title} takes the plugin: `{how}`." for name, how in PLUGIN_COMMANDS.items())
+    others = ", ".join(hosts[name].title for name in ARGUMENTS)
+    return "\n".join((*plugins, SOURCE, f"For {others}: `graphcycle setup`."))
+
+
+def _host(name: str) -> Host:
+    if name in PLUGIN_COMMANDS:
+        raise Refused(f"{name} takes the plugin: `{PLUGIN_COMMANDS[name]}`. {SOURCE}")
+    if name not in ARGUMENTS:
+        raise Refused(
+            f"setup knows {', '.join(ARGUMENTS)}, and not {name[:40]!r}. "
+            "In another host, add `graphcycle serve` as a stdio server."
+        )
+    return host_configs.hosts()[name]
+
+
+def _python() -> str:
+    """An environment that the plugin built is removed some time after an update, and `latest` is not."""
+    latest = Path(sys.prefix).parent / "latest"
+    built = Path(sys.prefix).name.startswith("code-") and latest.is_symlink()
+    return str(latest / "bin/python") if built else sys.executable
+
+
+def _options(name: str, old: Json) -> list[str]:
+    args = old["args"] if isinstance(old.get("args"), list) else []
+    own = args[args.index("serve") + 1 :] if "serve" in args else []
+    flags = {str(each).partition("=")[0] for each in own}
+    return own if flags.intersection(ARGUMENTS[name][:1]) else [*ARGUMENTS[name], *own]
+
+
+def _entry(name: str, old: Json) -> Json:
+    """What the user has added to an earlier entry stays."""
+    # -P keeps the project's own files out of the import path.
+    command = {"command": _python(), "args": ["-EP", "-m", "graphcycle", "serve", *_options(name, old)]}
+    pins = {"GRAPHCYCLE_HOST": name}
+    if os.environ.get("GRAPHCYCLE_HOME"):
+        pins["GRAPHCYCLE_HOME"] = str(location.home())
+    own = old["env"] if isinstance(old.get("env"), dict) else {}
+    return ({} if name == "gemini" else {"type": "stdio"}) | old | command | {"env": pins | own}
+
+
+@contextmanager
+def _refusing(file: Path, instead: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        cause = "it is not UTF-8" if isinstance(error, UnicodeError) else error
+        raise Refused(f"Cannot change {file}: {cause}. It is as it was. {instead}") from error
+
+
+def _registered(text: str | None, host: Host) -> Json:
+    servers = jsonc.loads(text or "").get(host.key)
+    return servers if isinstance(servers, dict) else {}
+
+
+def plan(name: str) -> Edit:
+    host = _host(name)
+    snippet = {host.key: {NAME: _entry(name, {})}}
+    with _refusing(host.file, f"To do it yourself, merge in:\n{json.dumps(snippet, indent=2)}"):
+        before = host_configs.read(host.file)
+        servers = _registered(before, host)
+        if NAME in servers and not host_configs.is_ours(servers[NAME]):
+            raise ValueError(f"another server is called {NAME!r} there, so give ours another name")
+        if other := next(
+            (id for id, each in servers.items() if id != NAME and host_configs.is_ours(each)), None
+        ):
+            raise ValueError(
+                f"graphcycle is there already, as {other!r}, and a second would double its tools"
+            )
+        entry = _entry(name, servers.get(NAME, {}))
+        if servers.get(NAME) == entry:
+            return Edit(name, "none", host.file, before, before)
+        _require_replaceable(host.file)
+        snippet[host.key][NAME]["args"] = entry["args"]
+        after = before or ""
+        if NAME in servers:
+            for key in (key for key in entry if entry[key] != servers[NAME].get(key)):
+                after = jsonc.put(after, [host.key, NAME, key], entry[key])
+        else:
+            after = jsonc.put(after, [host.key, NAME], entry)
+        return Edit(name, "update" if NAME in servers else "add", host.file, before, after, snippet)
+
+
+def _backups(name: str) -> list[Path]:
+    folder = location.home() / "backups" / name
+    return sorted(
+        (each for each in folder.glob("*") if each.name.isdecimal()), key=lambda each: int(each.name)
+    )
+
+
+def plan_restore(name: str) -> Edit:
+    """Undo the latest change. If the file has been edited since, only our own entry is taken back."""
+    host = _host(name)
+    if not (backups := _backups(name)):
+        raise Refused(f"setup has no change to {host.file} to undo.")
+    with _refusing(host.file, f"The earlier file is in {backups[-1]}."):
+        now, earlier = host_configs.read(host.file), host_configs.read(backups[-1] / "before")
+        _require_replaceable(host.file)
+        if now == host_configs.read(backups[-1] / "after"):
+            return Edit(name, "restore", host.file, now, earlier)
+        if now is None or not host_configs.is_ours(_registered(now, host).get(NAME)):
+            return Edit(name, "none", host.file, now, now)
+        old, path = _registered(earlier, host).get(NAME), [host.key, NAME]
+        return Edit(
+            name, "remove", host.file, now, jsonc.put(now, path, old) if old else jsonc.drop(now, path)
+        )
+
+
+def _require_replaceable(file: Path) -> None:
+    if file.exists() and not (os.access(file, os.W_OK) and file.stat().st_mode & 0o200):
+        raise ValueError("it is read-only")
+    if file.exists() and file.stat().st_nlink > 1:
+        raise ValueError("it has hard links, which would be left with the old text")
+
+
+def apply(edit: Edit) -> Path | None:
+    """Make a planned edit. Gives the folder of its backup, if it needed one."""
+    if edit.action == "none":
+        return None
+    with _refusing(edit.file, "Put that right, and run setup again."):
+        if host_configs.read(edit.file) != edit.before:
+            raise ValueError("it has changed since the preview")
+        if edit.action in ("add", "update"):
+            backup = _back_up(edit)
+            _write(edit.file, edit.after)
+            return backup
+        _write(edit.file, edit.after)
+        undone = _backups(edit.host)[-1]
+        undone.rename(undone.with_name(f"{undone.name}-undone-{os.urandom(2).hex()}"))
+        return None
+
+
+def _back_up(edit: Edit) -> Path:
+    """Kept with our own private files, since a host's settings often hold other servers' keys."""
+    number = max((int(each.name) for each in _backups(edit.host)), default=0) + 1
+    folder = location.home() / "backups" / edit.host / str(number)
+    location.home().mkdir(0o700, parents=True, exist_ok=True)
+    folder.mkdir(0o700, parents=True)
+    for name, text in (("before", edit.before), ("after", edit.after)):
+        if text is not None:
+            files.replace(folder / name, text.encode())
+    return folder
+
+
+def _write(file: Path, text: str | None) -> None:
+    """Whole or not at all, through any symbolic link, and with the old file's mode and owner."""
+    target = file.resolve()
+    if text is None:
+        return target.unlink()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+    try:
+        with open(descriptor, "wb") as out:
+            if target.exists():
+                old = target.stat()
+                os.fchown(descriptor, old.st_uid, old.st_gid)
+                os.fchmod(descriptor, old.st_mode & 0o7777)
+            out.write(text.encode())
+            out.flush()
+            os.fsync(descriptor)
+        os.replace(draft, target)
+    finally:
+        Path(draft).unlink(missing_ok=True)

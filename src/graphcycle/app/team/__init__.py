@@ -1,0 +1,1 @@
+"""The roster, the mailbox and handoffs."""

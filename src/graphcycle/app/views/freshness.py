@@ -1,0 +1,34 @@
+"""Whether a finished review's verdict is still about the files as they are."""
+
+from graphcycle.app.project import Project
+from graphcycle.app.views import run_view
+from graphcycle.errors import Refused
+from graphcycle.rules.events import Json
+from graphcycle.rules.run.state import Run
+
+
+def _unreviewed(project: Project, run: Run) -> list[str]:
+    # Imported here, so that `show` pays for git only when there is a review to compare.
+    from graphcycle.app.runs import repos
+    from graphcycle.workspace import git
+    from graphcycle.workspace.git.changes import changed_paths
+    from graphcycle.workspace.git.snapshot import snapshot
+
+    target = run["target"]
+    if target["commits"] and (run["round"] == 1 or not target["in_work_tree"]):
+        return []
+    repo = repos.seen_by(project, run)
+    try:
+        tree = snapshot(repo).tree if target["in_work_tree"] else git.tree_of(repo, target["branch"])
+    except Refused as refusal:
+        return [f"(not known: {refusal})"]
+    if tree == run["tree"]:
+        return []
+    kept = git.lookup(repo, f"{run['tree']}^{{tree}}")
+    return (changed_paths(repo, run["tree"], tree) if kept else []) or ["(files that cannot be named)"]
+
+
+def fresh_view(project: Project, run: Run, session: str | None = None) -> Json:
+    """The run object. For a finished review, it also names what has changed since."""
+    finished = (run["mode"], run["ended"]) == ("review", "done")
+    return run_view.view(project, run, session, _unreviewed(project, run) if finished else None)

@@ -1,0 +1,95 @@
+"""A run's whole story, from its events."""
+
+import difflib
+
+from graphcycle.app.project import Project
+from graphcycle.app.views.freshness import fresh_view
+from graphcycle.errors import Refused
+from graphcycle.rules import questions
+from graphcycle.rules.events import Json
+from graphcycle.rules.run import findings, proof
+from graphcycle.rules.run.state import RUN, Run
+
+
+def _history(project: Project, run: Run) -> dict[str, list[Json]]:
+    told: dict[str, list[Json]] = {"reviews": [], "checks": [], "unusable": [], "timeline": []}
+    rounds = 0
+    for event in project.journal.events(RUN, run["id"]):
+        data = event.data
+        if event.kind == "moved":
+            told["timeline"].append({**data, "at": event.at})
+        elif event.kind == "finished" and "failure" in data:
+            told["unusable"].append(
+                {"step": data["job"]["step"], **data["failure"], "raw": data.get("raw", "")}
+            )
+        elif event.kind == "witnessed" and "results" in data:
+            told["checks"] += [
+                {**each, "what": data["what"], "tree": data["tree"], "at": event.at}
+                for each in data["results"]
+            ]
+        elif event.kind == "witnessed":
+            rounds += data["what"] == "review"
+            told["reviews"].append({**data, "round": rounds, "at": event.at})
+    return told
+
+
+def _plans(run: Run) -> list[Json]:
+    return run["plan"]["rounds"] if run["mode"] == "plan" and run["plan"] else []
+
+
+def _require_round(run: Run, number: int) -> None:
+    last = max([run["round"], *(each["round"] for each in _plans(run))])
+    if not 1 <= number <= last:
+        raise Refused(f"{run['id']} has {last} round(s), so there is no round {number}.")
+
+
+def plan_at(run: Run, number: int | None = None) -> str | None:
+    """A round that follows an override reviews the same plan again."""
+    return next(
+        (each["plan"] for each in reversed(_plans(run)) if number is None or each["round"] <= number), None
+    )
+
+
+def report(project: Project, run: Run, number: int | None = None) -> Json:
+    """With a round's `number`: its plan, its review, and the findings that it raised or touched."""
+    told, ledger = _history(project, run), run["findings"]
+    if number is not None:
+        _require_round(run, number)
+        told["reviews"] = [each for each in told["reviews"] if each["round"] == number]
+        told["checks"] = [
+            each for each in told["checks"] if each["tree"] in (review["tree"] for review in told["reviews"])
+        ]
+        ledger = [
+            each for each in ledger if number in (each["round"], *(note["round"] for note in each["history"]))
+        ]
+    return {
+        **fresh_view(project, run),
+        **told,
+        "goal": run["goal"],
+        "spec": run["spec"],
+        "spec_hash": run["plan"]["hash"] if _plans(run) and run["plan"] else run["spec_hash"],
+        "plan": plan_at(run, number),
+        "findings": [{**each, "status": findings.status(each)} for each in ledger],
+        "answers": questions.answers(run["questions"]),
+        "checkpoints": run["checkpoints"],
+        "calls": run["calls"],
+        "cost": proof.cost(run),
+        "independence": proof.independence(run),
+    }
+
+
+def between(project: Project, run: Run, first: int, second: int) -> str:
+    """A unified diff of two rounds' plans or trees."""
+    from graphcycle.app.runs import repos
+    from graphcycle.workspace.git.changes import changes
+
+    for number in (first, second):
+        _require_round(run, number)
+    if run["mode"] == "plan":
+        old, new = ((plan_at(run, number) or "").splitlines() for number in (first, second))
+        return "\n".join(difflib.unified_diff(old, new, f"round {first}", f"round {second}", lineterm=""))
+    trees = {each["round"]: each["tree"] for each in _history(project, run)["reviews"]}
+    return "\n".join(
+        f"=== {each.path}\n{each.patch}"
+        for each in changes(repos.untouched(project), trees[first], trees[second])
+    )

@@ -1,0 +1,64 @@
+"""What is recorded of a call to an agent, whether for a run, a brief or a chat."""
+
+from collections.abc import Sequence
+from typing import Literal, TypedDict
+
+FailureKind = Literal[
+    "transient", "limit", "auth", "missing", "timeout", "empty", "error", "invalid", "refused"
+]
+"""`invalid` is a reply that breaks a rule. `refused` is the engine's own job that could not be done."""
+
+# An invalid reply gets one repair, and these other failures one retry. The rest would only fail again.
+_WORTH_A_RETRY: tuple[FailureKind, ...] = ("invalid", "transient", "timeout", "empty", "error")
+
+
+class Call(TypedDict):
+    """A session's step has no figures, since its host pays for it."""
+
+    agent: str
+    name: str
+    """The agent, or `<host> session`."""
+    model: str | None
+    version: str | None
+    tokens_in: int | None
+    tokens_out: int | None
+    cost_usd: float | None
+    seconds: float | None
+
+
+class Failure(TypedDict):
+    kind: FailureKind
+    detail: str
+    resets_at: str | None
+    """When a usage limit ends. Failures in format 1 may lack the key unless they are of that kind."""
+
+
+class Cost(TypedDict):
+    calls: int
+    usd: float
+    unpriced: int
+    tokens: int
+    seconds: float
+
+
+def exhausted(failures: Sequence[Failure]) -> bool:
+    """Whether a step has had all the tries that it gets without asking."""
+    return len(failures) > 1 or any(failure["kind"] not in _WORTH_A_RETRY for failure in failures)
+
+
+def cost_of(calls: Sequence[Call]) -> Cost:
+    return {
+        "calls": len(calls),
+        "usd": round(sum(call["cost_usd"] or 0 for call in calls), 4),
+        "unpriced": len([call for call in calls if call["cost_usd"] is None]),
+        "tokens": sum((call["tokens_in"] or 0) + (call["tokens_out"] or 0) for call in calls),
+        "seconds": round(sum(call["seconds"] or 0 for call in calls), 1),
+    }
+
+
+def cost_in_words(total: Cost) -> str:
+    unpriced = f" ({total['unpriced']} calls report no price)" if total["unpriced"] else ""
+    return (
+        f"{total['calls']} calls, {total['tokens']:,} tokens, ${total['usd']:.2f}{unpriced}, "
+        f"{total['seconds']} s"
+    )

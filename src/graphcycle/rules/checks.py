@@ -1,0 +1,49 @@
+"""A project's checks: which commands they are, and what came of running one."""
+
+from typing import Literal, NotRequired, TypedDict
+
+CheckKind = Literal["gate", "test"]
+CHECK_KINDS: tuple[CheckKind, ...] = ("gate", "test")
+CheckOutcome = Literal["passed", "failed", "missing", "timeout", "denied"]
+
+
+class Candidate(TypedDict):
+    commands: list[str]
+    why: str
+
+
+class Waiver(TypedDict):
+    by: str
+    reason: str
+
+
+class Checks(TypedDict):
+    commands: list[str] | None
+    """None until chosen; empty only with an `opt_out`, or for the tests of a refactor."""
+    why: str
+    candidates: list[Candidate]
+    sources: str
+    """A hash of the files that define the checks. A remembered choice lasts while it stays the same."""
+    opt_out: Waiver | None
+
+
+class Tally(TypedDict):
+    passed: int
+    failed: int
+    skipped: int
+
+
+class CheckResult(TypedDict):
+    command: str
+    outcome: CheckOutcome
+    status: int
+    output: str
+    seconds: float
+    flaky: bool
+    """A test passed only on a retry."""
+    tally: NotRequired[Tally]
+    """Present where the runner gave per-test results."""
+    excused: NotRequired[list[str]]
+    """Present only if every failure is of a test that the base fails too, and some test passed."""
+    marks: NotRequired[dict[str, int]]
+    """What a failure is compared with the base's by."""

@@ -1,6 +1,0 @@
-"""Finding a repository's gate and test commands, and noticing when a change redefines them."""
-
-from graphcycle.workspace.discovery.choose import Choice, Discovery, Found, discover
-from graphcycle.workspace.discovery.redefinition import redefined
-
-__all__ = ["Choice", "Discovery", "Found", "discover", "redefined"]

@@ -1,0 +1,183 @@
+"""What differs between two trees, file by file, submodules included."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from graphcycle.errors import Refused
+from graphcycle.workspace.git import (
+    GITLINK,
+    Repo,
+    git,
+    lookup,
+    patches,
+    path_bytes,
+    path_text,
+    records,
+    submodule,
+    tree_of,
+)
+
+TEXT_LIMIT = 32 * 1024 * 1024
+"""A larger file is listed like a binary one, by size and id."""
+BATCH_BYTES = 64 * 1024 * 1024
+"""How much content is read at a time."""
+
+
+class Change(NamedTuple):
+    path: str
+    old_path: str | None
+    """Set for a rename."""
+    status: str
+    """One of added, modified, deleted and renamed."""
+    added: int
+    deleted: int
+    binary: bool
+    size: int
+    """Of the new content, or of the old for a deleted file. The same goes for `blob`."""
+    blob: str
+    patch: str
+
+
+class Side(NamedTuple):
+    path: str
+    mode: bytes
+    oid: str
+
+
+class Pair(NamedTuple):
+    """One file before and after, with the repository that holds its content."""
+
+    repo: Repo
+    old: Side | None
+    new: Side | None
+
+    @property
+    def sides(self) -> list[Side]:
+        return [side for side in (self.old, self.new) if side]
+
+
+def changed_paths(repo: Repo, old_tree: str, new_tree: str) -> list[str]:
+    """A renamed file is listed under both of its names."""
+    return sorted({side.path for pair in pairs(repo, old_tree, new_tree) for side in pair.sides})
+
+
+def changes(repo: Repo, old_tree: str, new_tree: str, paths: Sequence[str] = ()) -> list[Change]:
+    """`paths` keeps only those files and folders."""
+    wanted = tuple(posixpath.normpath(path) + "/" for path in paths)
+    by_repo: dict[Repo, list[Pair]] = {}
+    for pair in _through_submodules(repo, old_tree, new_tree, "", "--find-renames"):
+        if not wanted or "./" in wanted or any(f"{side.path}/".startswith(wanted) for side in pair.sides):
+            by_repo.setdefault(pair.repo, []).append(pair)
+    found = [change for owner, owned in by_repo.items() for change in _describe_all(owner, owned)]
+    return sorted(found, key=lambda change: change.path)
+
+
+def pairs(repo: Repo, old_tree: str, new_tree: str) -> list[Pair]:
+    return list(_through_submodules(repo, old_tree, new_tree, "", "--no-renames"))
+
+
+def own_pairs(repo: Repo, old_tree: str, new_tree: str, renames: str = "--no-renames") -> Iterator[Pair]:
+    """In this repository alone: a submodule is one entry."""
+    options = ("-r", "-z", "--raw", "--no-abbrev", "--ignore-submodules=none", renames)
+    fields = iter(records(git(repo, "diff-tree", *options, old_tree, new_tree, "--")))
+    for header in fields:
+        old_mode, new_mode, old_oid, new_oid, status = header[1:].split()
+        old_path = path_text(next(fields))
+        new_path = path_text(next(fields)) if status.startswith(b"R") else old_path
+        old = Side(old_path, old_mode, old_oid.decode()) if status != b"A" else None
+        new = Side(new_path, new_mode, new_oid.decode()) if status != b"D" else None
+        yield Pair(repo, old, new)
+
+
+def _through_submodules(
+    repo: Repo, old_tree: str, new_tree: str, prefix: str, renames: str
+) -> Iterator[Pair]:
+    for pair in own_pairs(repo, old_tree, new_tree, renames):
+        old, new = (side and side._replace(path=prefix + side.path) for side in (pair.old, pair.new))
+        inside = _inside(pair, prefix, renames) if any(side.mode == GITLINK for side in pair.sides) else []
+        if inside:
+            yield from inside
+            # What took the place of a submodule, or gave way to one, is a change of its own.
+            old, new = (side if side and side.mode != GITLINK else None for side in (old, new))
+        if old or new:
+            yield Pair(repo, old, new)
+
+
+def _inside(pair: Pair, prefix: str, renames: str) -> list[Pair]:
+    """The changes in a submodule. Empty if it is not checked out, or lacks one of the commits."""
+    path = pair.sides[-1].path
+    inner = submodule(pair.repo, path_bytes(path))
+    if inner is None:
+        return []
+    old, new = (
+        lookup(inner, f"{side.oid}^{{tree}}") if side and side.mode == GITLINK else tree_of(inner, None)
+        for side in (pair.old, pair.new)
+    )
+    if new is None:
+        return []
+    # Without the old commit, as in a shallow clone, all that it holds now is shown as new.
+    return list(_through_submodules(inner, old or tree_of(inner, None), new, f"{prefix}{path}/", renames))
+
+
+def _describe_all(repo: Repo, owned: list[Pair]) -> Iterator[Change]:
+    oids = list({side.oid for pair in owned for side in pair.sides if side.mode != GITLINK})
+    listed = git(repo, "cat-file", "--batch-check=%(objectsize)", stdin=_lines(oids)).splitlines()
+    if missing := [entry for entry in listed if not entry.isdigit()]:
+        raise Refused(f"Git says of a changed file: {missing[0].decode()}. Run `git fsck` in {repo.root}.")
+    sizes = dict(zip(oids, map(int, listed), strict=True))
+    batch: list[Pair] = []
+    weight = 0
+    for pair in owned:
+        batch.append(pair)
+        weight += sum(sizes.get(side.oid, 0) for side in pair.sides)
+        if weight > BATCH_BYTES or pair is owned[-1]:
+            yield from _describe(repo, batch, sizes)
+            batch, weight = [], 0
+
+
+def _describe(repo: Repo, batch: list[Pair], sizes: dict[str, int]) -> Iterator[Change]:
+    oids = list({side.oid for pair in batch for side in pair.sides if side.mode != GITLINK})
+    oids = [oid for oid in oids if sizes[oid] <= TEXT_LIMIT]
+    output = git(repo, "cat-file", "--batch=", "--buffer", stdin=_lines(oids))
+    contents = {}
+    start = 1
+    for oid in oids:
+        contents[oid] = output[start : start + sizes[oid]]
+        start += sizes[oid] + 2
+
+    @cache
+    def text(side: Side | None) -> str | None:
+        if side is None:
+            return ""
+        if side.mode == GITLINK:
+            return f"Subproject commit {side.oid}\n"
+        return patches.as_text(contents[side.oid], side.path) if side.oid in contents else None
+
+    # Text that replaces a binary file is still text to review.
+    versions = [(text(pair.old) or "", text(pair.new) or "") for pair in batch]
+    binaries = [text(pair.sides[-1]) is None for pair in batch]
+    hunks = patches.hunks(
+        [("", "") if binary else both for both, binary in zip(versions, binaries, strict=True)]
+    )
+    for pair, binary, body in zip(batch, binaries, hunks, strict=True):
+        last = pair.sides[-1]
+        moved_from = pair.old.path if pair.old and pair.old.path != last.path else None
+        status = "deleted" if not pair.new else "added" if not pair.old else "modified"
+        old, new = (side and (side.path, side.mode.decode()) for side in (pair.old, pair.new))
+        yield Change(
+            path=last.path,
+            old_path=moved_from,
+            status="renamed" if moved_from else status,
+            added=body.count("\n+"),
+            deleted=body.count("\n-"),
+            binary=binary,
+            size=sizes.get(last.oid, 0),
+            blob=last.oid,
+            patch=patches.patch(old, new, None if binary else body),
+        )
+
+
+def _lines(oids: list[str]) -> bytes:
+    return "".join(f"{oid}\n" for oid in oids).encode()

@@ -1,0 +1,139 @@
+"""Local commits of a named tree, and going back to one without losing anything."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from graphcycle.errors import Refused
+from graphcycle.workspace.git import GITLINK, Repo, git, line, lookup, path_bytes, resolve, submodule, tree_of
+from graphcycle.workspace.git.changes import Pair, own_pairs
+from graphcycle.workspace.git.head import current_branch, operation
+from graphcycle.workspace.git.index import Writing, writing
+from graphcycle.workspace.git.snapshot import STAND_IN, snapshot
+
+FALLBACK_IDENTITY = {"user.name": "graphcycle", "user.email": "graphcycle@localhost"}
+
+
+def checkpoint(repo: Repo, branch: str, tree: str, subject: str, trailers: dict[str, str]) -> str:
+    """Commit exactly this tree on top of HEAD, whatever the files hold by now. Safe to repeat."""
+    if repo.store:
+        raise ValueError("A commit cannot rest on objects in a separate store.")
+    with writing(repo, branch) as held:
+        _require_branch(repo, branch)
+        git(repo, "read-tree", "--reset", "-i", tree, env=held.env)
+        return _commit(repo, held, branch, tree, _message(subject, trailers))
+
+
+def restore(repo: Repo, branch: str, commit: str) -> str | None:
+    """Make the files those of a commit, in a new commit. None if they already are.
+
+    Uncommitted work is committed first.
+    """
+    commit = resolve(repo, commit)
+    wanted, present = tree_of(repo, commit), snapshot(repo).tree
+    moves = list(_plan_moves(repo, present, wanted))
+    checkpoint(repo, branch, present, f"Save uncommitted work before restoring {commit[:12]}", {})
+    if present == wanted:
+        return None
+    with writing(repo, branch) as held:
+        _require_branch(repo, branch)
+        git(repo, "read-tree", "-m", "-u", present, wanted, env=held.env)
+        for inner, oid in moves:
+            git(inner, "checkout", "--quiet", "--detach", oid)
+        return _commit(repo, held, branch, wanted, _message(f"Restore {commit[:12]}", {"Restores": commit}))
+
+
+def commit_tree(repo: Repo, tree: str, message: str, parents: Sequence[str]) -> str:
+    """An unsigned commit that no branch names yet. It is the user's, as far as git knows who that is."""
+    options = [word for parent in parents for word in ("-p", parent)]
+    text = message.encode(errors="backslashreplace")
+    return line(
+        git(repo, "commit-tree", "--no-gpg-sign", *options, tree, stdin=text, settings=_identity(repo))
+    )
+
+
+def _plan_moves(repo: Repo, present: str, wanted: str) -> Iterator[tuple[Repo, str]]:
+    """The submodules to move, at any depth. Refuses now what would fail halfway, or lose a file."""
+    differences = list(own_pairs(repo, present, wanted))
+    _require_free_paths(repo, differences)
+    for inner, oid in _submodules(differences):
+        yield inner, oid
+        yield from _plan_moves(inner, tree_of(inner, "HEAD"), tree_of(inner, oid))
+
+
+def _commit(repo: Repo, held: Writing, branch: str, tree: str, message: str) -> str:
+    ref = f"refs/heads/{branch}"
+    head = lookup(repo, ref)
+    head_tree = tree_of(repo, head)
+    # Without fresh file times in the index, every later look would read the changed files again.
+    git(repo, "update-index", "-q", "--ignore-submodules", "--refresh", env=held.env)
+    if head and head_tree == tree:
+        return head
+    for inner, oid in _submodules(list(own_pairs(repo, head_tree, tree))):
+        if git(inner, "cat-file", "commit", oid, allow=[128]).endswith(STAND_IN.encode()):
+            raise Refused(
+                f"The submodule {inner.root} has uncommitted changes, which a commit here would lack. "
+                "Commit them in the submodule, then try again."
+            )
+    commit = commit_tree(repo, tree, message, [head] if head else [])
+    git(repo, "update-ref", "-m", "graphcycle: checkpoint", ref, commit, head or "", pass_fds=[held.guard])
+    return commit
+
+
+def _require_branch(repo: Repo, branch: str) -> None:
+    if under_way := operation(repo):
+        raise Refused(f"A {under_way} is under way in {repo.root}. Finish or abort it, then try again.")
+    if (current := current_branch(repo)) != branch:
+        raise Refused(
+            f"{repo.root} is on {current or 'a detached HEAD'}, not on {branch}. "
+            f"Run `git switch {branch}`, then try again."
+        )
+
+
+def _submodules(differences: list[Pair]) -> list[tuple[Repo, str]]:
+    """The checked-out submodules that change, each with its new commit."""
+    return [
+        (inner, pair.new.oid)
+        for pair in differences
+        if pair.new
+        and pair.new.mode == GITLINK
+        and (inner := submodule(pair.repo, path_bytes(pair.new.path)))
+    ]
+
+
+def _require_free_paths(repo: Repo, differences: list[Pair]) -> None:
+    """Git overwrites ignored files without a word, and no commit holds those or the secret ones."""
+
+    def file(path: str) -> Path:
+        return repo.root / os.fsdecode(path_bytes(path))
+
+    saved = {file(pair.old.path) for pair in differences if pair.old}
+    for pair in differences:
+        if pair.new is None:
+            continue
+        target = file(pair.new.path)
+        above = target.parents[: pair.new.path.count("/")]
+        below = target.rglob("*") if pair.new.mode != GITLINK and not target.is_symlink() else ()
+        if any(path in saved for path in above):
+            continue
+        for path in (target, *above, *below):
+            if path not in saved and (path.is_symlink() or path.is_file()):
+                raise Refused(f"Restoring would overwrite {path}, which no commit holds. Move it away first.")
+
+
+def _identity(repo: Repo) -> list[str]:
+    known = git(repo, "config", "--get-regexp", r"^user\.(name|email)$", ".", allow=[1]).split()
+    return [f"{key}={value}" for key, value in FALLBACK_IDENTITY.items() if key.encode() not in known]
+
+
+def _message(subject: str, trailers: dict[str, str]) -> str:
+    def one_line(text: str) -> str:
+        return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
+
+    # A line that starts with three dashes would end the message for `git interpret-trailers`.
+    title = one_line(subject).lstrip("-# ") or "Checkpoint"
+    lines = "".join(
+        f"{re.sub('[^A-Za-z0-9]+', '-', key)}: {one_line(text)}\n" for key, text in trailers.items()
+    )
+    return f"{title}\n\n{lines}" if lines else f"{title}\n"

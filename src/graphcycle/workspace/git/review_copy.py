@@ -1,0 +1,66 @@
+"""A temporary copy of a tree's files, for a critic to read while the user keeps editing."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from graphcycle.workspace.git import SYMLINK, Repo, git, lookup, submodule, without_filters
+from graphcycle.workspace.processes.scratch import scratch
+
+SETTINGS = (
+    "core.symlinks=false",
+    "core.autocrlf=false",
+    "core.sparseCheckout=false",
+    "index.sparse=false",
+    "checkout.workers=0",
+)
+LINKS = re.compile(rb"\0(1[26]0000) (\w+) 0\t([^\0]+)")
+
+
+@contextmanager
+def frozen(repo: Repo, tree: str) -> Iterator[Path]:
+    """A symlink that would lead out of the copy, or nowhere, is a plain file that holds its target."""
+    with scratch() as folder:
+        copy = folder / "tree"
+        links = _check_out(repo, tree, copy, folder / "index")
+        _link_inside(copy, links)
+        yield copy
+
+
+def _check_out(repo: Repo, tree: str, target: Path, index: Path) -> list[Path]:
+    """Write the files, each symlink as a plain file. Returns those symlinks."""
+    target.mkdir(exist_ok=True)
+    index.unlink(missing_ok=True)
+    env = {"GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(target)}
+    # A smudge filter could fetch from the network, or decrypt what the repository keeps encrypted.
+    git(repo, "read-tree", "--reset", "-u", tree, env=env, settings=[*SETTINGS, *without_filters(repo)])
+    links = []
+    for mode, oid, path in LINKS.findall(b"\0" + git(repo, "ls-files", "-z", "--stage", env=env)):
+        if mode == SYMLINK:
+            links.append(target / os.fsdecode(path))
+        elif (inner := submodule(repo, path)) and (inner_tree := lookup(inner, f"{oid.decode()}^{{tree}}")):
+            links += _check_out(inner, inner_tree, target / os.fsdecode(path), index)
+    return links
+
+
+def _link_inside(copy: Path, links: list[Path]) -> None:
+    # All are made before any is judged, because where one leads depends on the others.
+    targets = {link: link.read_bytes() for link in links}
+    for link, target in targets.items():
+        link.unlink()
+        try:
+            os.symlink(target, bytes(link))
+        except (OSError, ValueError):
+            link.write_bytes(target)
+    for link in [link for link in links if not _stays_inside(copy, link)]:
+        link.unlink()
+        link.write_bytes(targets[link])
+
+
+def _stays_inside(copy: Path, link: Path) -> bool:
+    try:
+        return Path(os.path.realpath(link, strict=True)).is_relative_to(copy)
+    except OSError:
+        return False

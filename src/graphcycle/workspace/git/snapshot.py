@@ -1,0 +1,237 @@
+"""The work tree as one git tree, so that a verdict can name exactly what it saw.
+
+A submodule with uncommitted content appears as a stand-in commit, whose id depends only on that
+content and on its HEAD. The files of an untracked embedded repository appear as ordinary files.
+"""
+
+import os
+import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from graphcycle.errors import Refused
+from graphcycle.workspace.git import (
+    GITLINK,
+    Repo,
+    folders,
+    git,
+    line,
+    lookup,
+    path_text,
+    pointed_to,
+    records,
+    submodule,
+    tree_of,
+)
+from graphcycle.workspace.git.index import copy_index
+from graphcycle.workspace.processes.scratch import scratch
+from graphcycle.workspace.secrets import masking
+from graphcycle.workspace.secrets.secret_files import Listed, is_secret
+
+STAND_IN = "committer graphcycle <graphcycle@localhost> 0 +0000\n\nUncommitted content\n"
+UNTRACKED_LIMIT = 2 * 1024**3
+"""Git would compress and store these bytes, which are surely data or build output."""
+STRICT = ("core.trustctime=true", "core.checkStat=default", "core.untrackedCache=false")
+STATUS = (
+    "status",
+    "--porcelain=v2",
+    "-z",
+    "--untracked-files=all",
+    "--ignored=matching",
+    "--no-renames",
+    "--ignore-submodules=dirty",
+)
+NEW = re.compile(rb"\0(?:[?!] |1 (?:A.|.A) (?:\S+ ){6})([^\0]+)")
+# The entries of `ls-files -v --stage` that `git status` does not look at: flagged files and submodules.
+UNWATCHED = re.compile(rb"\0(?!H 1[02])([HhSs]) (\d+) (\w+) 0\t([^\0]+)")
+# Any run of the tests leaves these, and many projects never think to ignore them.
+BYTECODE = re.compile(rb"(^|/)__pycache__/[^/]+\.pyc$")
+
+
+class Snapshot(NamedTuple):
+    tree: str
+    secrets: list[str]
+    """The untracked secret files that were left out."""
+
+
+def snapshot(repo: Repo) -> Snapshot:
+    """Tracked and untracked files that are not ignored. Neither the index nor any ref changes."""
+    return _snapshot(repo, None)
+
+
+def _snapshot(repo: Repo, held: Callable[[], masking.Held] | None) -> Snapshot:
+    """A submodule is given what its parent's secret files hold."""
+
+    @cache
+    def own() -> masking.Held:
+        return masking.held(repo.root, Listed(NEW.findall(b"\0" + status), listing.result()))
+
+    with scratch() as folder:
+        draft = _Draft(repo, folder / "index", held or own)
+        with ThreadPoolExecutor(1) as pool:
+            listing = pool.submit(draft.git, "ls-files", "-z", "-v", "--stage")
+            status = draft.git(*STATUS)
+            draft.note_status(status)
+        draft.note_unwatched(listing.result())
+        return Snapshot(draft.write(), sorted(draft.secrets))
+
+
+def _behind_a_link(repo: Repo, path: bytes) -> bool:
+    return any((repo.root / folder).is_symlink() for folder in Path(os.fsdecode(path)).parents[:-1])
+
+
+class _Draft:
+    """A copy of the index, and what it takes to make it match the work tree."""
+
+    def __init__(self, repo: Repo, index: Path, held: Callable[[], masking.Held]) -> None:
+        self.repo = repo
+        self._held = held
+        self.secrets: set[str] = set()
+        self._env = copy_index(repo, index)
+        self._entries: dict[bytes, bytes | None] = {}
+        """Path to `mode id`, or to None for a removal."""
+        self._to_hash: set[bytes] = set()
+        self._staged: set[bytes] = set()
+        self._embedded: list[bytes] = []
+        self._untracked_sizes: dict[bytes, int] = {}
+
+    def git(self, *args: str, stdin: bytes = b"") -> bytes:
+        return git(self.repo, *args, stdin=stdin, env=self._env, settings=STRICT)
+
+    def note_status(self, output: bytes) -> None:
+        untracked = []
+        for entry in records(output):
+            if entry.startswith(b"? "):
+                untracked.append(entry[2:])
+            elif entry.startswith(b"u "):
+                *_, mode, _, _, _, path = entry.split(b" ", 10)
+                if mode == GITLINK:
+                    self._note_submodule(path, "")
+                else:
+                    self._to_hash.add(path)
+            elif entry.startswith(b"1 "):
+                _, state, _, _, staged_mode, mode, _, _, path = entry.split(b" ", 8)
+                if staged_mode != GITLINK:
+                    self._note_tracked(path, state, mode)
+        self._note_untracked(untracked)
+
+    def note_unwatched(self, listing: bytes) -> None:
+        sparse = None
+        for flag, mode, oid, path in UNWATCHED.findall(b"\0" + listing):
+            file = os.path.join(bytes(self.repo.root), path)
+            if not os.path.lexists(file) or _behind_a_link(self.repo, path):
+                if sparse is None:
+                    sparse = git(self.repo, "config", "--bool", "core.sparseCheckout", allow=[1]) == b"true\n"
+                if not (sparse and flag in b"Ss"):
+                    self._entries[path] = None
+            elif path not in self._entries:
+                if flag != b"H":
+                    # Entered afresh, it loses its flags and its cached times.
+                    self._entries[path] = mode + b" " + oid
+                if mode == GITLINK:
+                    self._note_submodule(path, oid.decode())
+                else:
+                    self._note_replacement(path)
+
+    def write(self) -> str:
+        while self._embedded:
+            self._enter_embedded()
+        if sum(self._untracked_sizes.values()) > UNTRACKED_LIMIT:
+            largest = max(self._untracked_sizes, key=self._untracked_sizes.__getitem__)
+            raise Refused(
+                f"Untracked files take more than {UNTRACKED_LIMIT // 1024**3} GB; the largest is "
+                f"{path_text(largest)}. List what is not source in .gitignore or .git/info/exclude."
+            )
+        if changed := self._to_hash | self._staged:
+            masking.require_no_copy(self.repo, changed, self._held())
+        self._apply_entries()
+        if self._to_hash:
+            paths = b"".join(path + b"\0" for path in sorted(self._to_hash))
+            self.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=paths)
+        return line(self.git("write-tree", "--missing-ok"))
+
+    def _file(self, path: bytes) -> Path:
+        return self.repo.root / os.fsdecode(path)
+
+    def _left_out(self, path: bytes) -> bool:
+        if secret := is_secret(self._file(path)):
+            self.secrets.add(path_text(path))
+        return secret
+
+    def _note_tracked(self, path: bytes, state: bytes, mode: bytes) -> None:
+        if state.endswith(b"D") or mode == GITLINK:
+            self._entries[path] = None
+            # Git does not list as untracked a repository that took the place of a file.
+            if submodule(self.repo, path):
+                self._embedded.append(path + b"/")
+        elif b"A" in state and self._left_out(path):
+            # Staging a secret, as `git add -A` does, is no decision to share it.
+            self._entries[path] = None
+        elif state.endswith(b"."):
+            self._staged.add(path)
+        else:
+            self._to_hash.add(path)
+
+    def _note_untracked(self, paths: list[bytes]) -> None:
+        for path in paths:
+            if path.endswith(b"/"):
+                if not self._is_own_worktree(path):
+                    self._embedded.append(path)
+            elif not BYTECODE.search(path) and not self._left_out(path):
+                self._to_hash.add(path)
+                with suppress(OSError):
+                    self._untracked_sizes[path] = self._file(path).lstat().st_size
+
+    def _is_own_worktree(self, path: bytes) -> bool:
+        """Some hosts keep other work trees of the repository inside it. They are other people's work."""
+        registered = (folders(self.repo).common / "worktrees").glob("*/gitdir")
+        link = self._file(path).resolve() / ".git"
+        return any(pointed_to(entry).resolve() == link for entry in registered)
+
+    def _note_replacement(self, path: bytes) -> None:
+        """Take whatever is now at a path that git did not look at."""
+        file = self._file(path)
+        if file.is_symlink() or not file.is_dir():
+            self._to_hash.add(path)
+        elif any(file.iterdir()):
+            self._entries[path] = None
+            self._embedded.append(path + b"/")
+
+    def _note_submodule(self, path: bytes, recorded: str) -> None:
+        inner = submodule(self.repo, path)
+        if inner is None:
+            self._note_replacement(path)
+            return
+        tree, secrets = _snapshot(inner, self._held)
+        self.secrets.update(f"{path_text(path)}/{secret}" for secret in secrets)
+        commit = lookup(inner, "HEAD")
+        if commit is None or tree != tree_of(inner, commit):
+            parent = f"parent {commit}\n" if commit else ""
+            text = f"tree {tree}\n{parent}author graphcycle <graphcycle@localhost> 0 +0000\n{STAND_IN}"
+            commit = line(git(inner, "hash-object", "-w", "-t", "commit", "--stdin", stdin=text.encode()))
+        if commit != recorded:
+            self._entries[path] = GITLINK + b" " + commit.encode()
+
+    def _enter_embedded(self) -> None:
+        """List embedded repositories without running git in them, where a writer chose the settings.
+
+        Git walks into any folder that has an entry in the index, so each gets one for a moment.
+        """
+        embedded, self._embedded = self._embedded, []
+        decoys = [folder + os.urandom(8).hex().encode() for folder in embedded]
+        self._entries |= dict.fromkeys(decoys, b"100644 " + git(self.repo, "hash-object", "--stdin").strip())
+        self._apply_entries()
+        self._entries |= dict.fromkeys(decoys)
+        listing = ("ls-files", "-z", "--others", "--exclude-standard", "--", *map(os.fsdecode, embedded))
+        self._note_untracked(records(self.git(*listing)))
+
+    def _apply_entries(self) -> None:
+        if self._entries:
+            removal = b"0 " + b"0" * len(tree_of(self.repo, None))
+            info = b"".join(b"%s\t%s\0" % (entry or removal, path) for path, entry in self._entries.items())
+            self.git("update-index", "--replace", "-z", "--index-info", stdin=info)
+            self._entries = {}

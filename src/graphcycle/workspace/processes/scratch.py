@@ -1,0 +1,63 @@
+"""Private temporary folders that do not pile up when their owner is killed."""
+
+import errno
+import fcntl
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from graphcycle.errors import Refused
+from graphcycle.locks import try_lock
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    try:
+        yield from _locked_folder()
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise Refused("There is no room for temporary files. Free some, or set TMPDIR elsewhere.") from error
+
+
+def _locked_folder() -> Iterator[Path]:
+    parent = private_folder()
+    # Under the parent's lock, no folder is seen between its making and its locking.
+    with _opened(parent) as guard:
+        fcntl.flock(guard, fcntl.LOCK_EX)
+        others = list(parent.iterdir())
+        folder = Path(tempfile.mkdtemp(dir=parent))
+        held = os.open(folder, os.O_RDONLY)
+        fcntl.flock(held, fcntl.LOCK_EX)
+    try:
+        for other in others:
+            with suppress(OSError), _opened(other) as descriptor:
+                if try_lock(descriptor, fcntl.LOCK_EX):
+                    shutil.rmtree(other)
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        os.close(held)
+
+
+def private_folder() -> Path:
+    parent = Path(tempfile.gettempdir()).resolve() / f"graphcycle-scratch-{os.getuid()}"
+    with suppress(FileExistsError):
+        parent.mkdir(mode=0o700)
+    found = parent.lstat()
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
+        raise Refused(f"{parent} is not a private folder of yours. Remove it, or set TMPDIR elsewhere.")
+    return parent
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""Keeping the user's secrets out of trees and prompts."""
