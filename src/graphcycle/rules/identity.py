@@ -1,6 +1,9 @@
 """Who is calling. A door works this out; it is never an argument."""
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
+
+HUMAN_NAME: Final = "human"
+"""What events store wherever they name the human: as a sender, an author or a finding's source."""
 
 
 class Caller(NamedTuple):
@@ -12,7 +15,7 @@ class Caller(NamedTuple):
     @property
     def id(self) -> str:
         """A subagent acts for its session, so it is no part of the id."""
-        return "human" if self.human else f"{self.host}:{self.session}"
+        return HUMAN_NAME if self.human else f"{self.host}:{self.session}"
 
 
 HUMAN = Caller("terminal", "", human=True)
