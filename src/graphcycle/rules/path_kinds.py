@@ -1,21 +1,41 @@
-"""What a path says about a file."""
+"""What a path says about a file or a folder. Paths are relative to the repository, with `/` between names."""
 
+import fnmatch
 import re
+from typing import Literal
 
+Side = Literal["code", "test", "docs"]
+FolderKind = Literal["packages", "environment", "vendored", "build", "cache"]
+
+TOOL_FOLDERS: dict[FolderKind, tuple[str, ...]] = {
+    "packages": ("node_modules", "site-packages"),
+    "environment": (".venv", "venv", ".tox", ".nox"),
+    "vendored": ("vendor", "_vendor", "vendored", "third_party", "third-party", "thirdparty", ".yarn"),
+    "build": ("dist", "build", "_build", "target", "*.egg-info", ".next", ".nuxt", ".svelte-kit"),
+    "cache": ("__pycache__", ".*_cache", ".gradle", ".turbo", ".hypothesis", "coverage", "htmlcov"),
+}
+"""Globs for the names of folders that tools fill. Tools can make all but vendored code again."""
+REBUILDABLE = (
+    *(glob for kind, globs in TOOL_FOLDERS.items() if kind != "vendored" for glob in globs),
+    *("*.pyc", "*.tsbuildinfo", ".coverage", ".DS_Store"),
+)
+"""Globs for the names of files and folders that, if git ignores them, can be deleted with nothing lost."""
+_TOOL_FOLDER = {
+    kind: re.compile("|".join(map(fnmatch.translate, globs))) for kind, globs in TOOL_FOLDERS.items()
+}
+
+_SOURCE_SUFFIX = (
+    r"\.(pyi?|[cm]?[jt]sx?|vue|svelte|rs|go|java|kts?|scala|groovy|rb|php|cs|fs|exs?|erl|swift|dart|lua|zig"
+    r"|c|cc|cpp|h|hpp|mm?|sh|bash|sql|tf)$"
+)
+IMPLEMENTATION = re.compile(f"(?i){_SOURCE_SUFFIX}")
+TOOL_SETTINGS = re.compile(r"(?i)(\.(pth|mk|toml|ini|cfg|npmrc|rspec)|makefile|justfile)$")
 TEST = re.compile(
     r"(^|/)((?i:tests?|specs?|__tests__|__mocks__|__snapshots__|testdata|e2e|cypress)"
     r"|[\w.]+[._-][tT]ests?|[\w.]*[a-z.](Tests?|Specs))/"
     r"|(^|/)(test_[^/]*\.(py|rb)|conftest\.py|tests?\.(py|rs|[cm]?[jt]s)|test-[^/]*\.[cm]?[jt]s)$"
     r"|[._-](tests?|spec|cy|test-d)\.(py|[cm]?[jt]sx?|rs|go|rb|exs|php|c|cc|cpp|dart)$"
     r"|[a-z\d](Tests?|Spec|IT)\.(java|kt|scala|groovy|php|cs|fs|swift)$"
-)
-IMPLEMENTATION = re.compile(
-    r"\.(py|[cm]?[jt]sx?|vue|svelte|rs|go|java|kts?|scala|groovy|rb|php|cs|fs|exs?|erl|swift|dart|lua|zig"
-    r"|c|cc|cpp|h|hpp|mm?|sh|bash|sql|tf)$"
-)
-SOURCE = re.compile(
-    r"(?i)(\.(pyi?|pth|[cm]?[jt]sx?|vue|svelte|rs|go|java|kts?|scala|rb|php|cs|exs?|c|cc|cpp|h|sh|mk|toml|ini|cfg)"
-    r"|makefile|justfile|\.npmrc|\.rspec)$"
 )
 DOCUMENTATION = re.compile(
     r"(?i)(^|/)(docs?|documentation)/|^examples?/|\.(mdx?|rst|adoc)$"
@@ -30,11 +50,69 @@ LOCK_FILE = re.compile(
     r"|Package\.resolved|pylock\.toml|\.terraform\.lock\.hcl)$|\.(lock|lockb|lockfile)$"
 )
 GENERATED = re.compile(
-    r"(^|/)(node_modules|vendor|_vendor|vendored|third[_-]party|dist|generated|__generated__|\.yarn)/"
-    r"|(^|/)(\.pnp\.c?js|zz_generated[^/]*)$"
+    rf"(^|/)({'|'.join(map(re.escape, TOOL_FOLDERS['packages'] + TOOL_FOLDERS['vendored']))})/"
+    r"|(^|/)(dist|generated|__generated__)/|(^|/)(\.pnp\.c?js|zz_generated[^/]*)$"
     r"|\.(snap|min\.(js|css)|(js|css)\.map|pb\.(go|cc|h)|(g|Designer)\.cs|(g|freezed)\.dart)$"
     r"|(_pb2(_grpc)?\.pyi?|_pb\.(js|ts|rb)|[._]generated\.\w+|[._]gen\.(go|ts))$"
 )
+
+_PROJECT_TOP = r"^((packages|apps|crates|engines|gems|services)/[^/]+/)?"
+_SPEC_FOLDER = re.compile(r"(?i)(?<![^/])specs?/")
+_SIDES: tuple[tuple[Side, str], ...] = (
+    (
+        "test",
+        rf"{_PROJECT_TOP}specs?/(?!.*\.go$)|(^|/)(spec|rails)_helper\.rb$|(^|/)spec/(support|factories)/",
+    ),
+    # Fixtures, snapshots and mocks.
+    ("test", r"(^|/)(__fixtures__|test[_-]?(data|fixtures|utils|helpers)|testFixtures|mocks)/"),
+    ("test", rf"{_PROJECT_TOP}(fixtures|testing)/|(^|/)fixtures/(?!.*{_SOURCE_SUFFIX})"),
+    ("test", r"\.(snap|ambr|golden)$|\.(mocks?|fixtures?)\.[cm]?[jt]sx?$|(_mock|(^|/)mock_\w+)\.go$"),
+    # The settings and set-up files of test runners.
+    ("test", r"(^|/)(\.?pytest\.(ini|toml)|\.coveragerc|\.rspec|phpunit\.xml(\.dist)?|\.?nextest\.toml)$"),
+    (
+        "test",
+        r"(^|/)(jest|vitest|ava|karma|playwright|cypress)([.-][\w-]+)*[.-](conf(ig)?|setup|workspace)\.",
+    ),
+    ("test", r"(^|/)(\.mocharc(\.\w+)?|mocha\.opts|(setup-?[tT]ests?|tests?[.-]?[sS]etup)\.[cm]?[jt]sx?)$"),
+    # A program reads these, whatever they are written in.
+    ("code", r"^(?!docs?/|\.github/)(.*/)?(prompts|templates)/|^\.github/(actions|scripts)/|\.(go|rs)$"),
+    ("docs", rf"{_PROJECT_TOP}(docs?|documentation|examples?)/"),
+    ("code", _SOURCE_SUFFIX),
+    (
+        "docs",
+        r"(?i)\.(mdx?|markdown|rst|adoc)$|(^|/)(docs?|documentation)/.*\.(txt|png|jpe?g|gif|svg|webp|pdf)$",
+    ),
+    (
+        "docs",
+        r"(?i)(^|/)(readme|changelog|changes|history|news|notice|authors|contributors|codeowners)(\.txt)?$",
+    ),
+    (
+        "docs",
+        r"(^|/)((UN)?LICEN[CS]E|COPYING)[^/]*$|(?i:(^|/)licen[cs]e(\.txt)?$)|^(\.changeset|changelog\.d)/",
+    ),
+    # Housekeeping.
+    (
+        "docs",
+        r"^\.(github|gitlab|circleci|vscode|idea|devcontainer)/|(^|/)\.(git(ignore|keep)|editorconfig)$",
+    ),
+    ("docs", r"^(\.(gitlab-ci|travis|readthedocs|pre-commit-config|codecov)|mkdocs|codecov)\.ya?ml$"),
+    ("docs", r"^(\.mailmap|\.gitattributes|\.git-blame-ignore-revs|\.?renovate(rc)?\.json5?|CITATION\.cff)$"),
+)
+"""The first row that matches decides. What none matches is code, which is the side that needs evidence."""
+
+
+def side(path: str) -> Side:
+    """Which side of an experiment a file is on. Docs are whatever no test could show."""
+    # Only at a project's top does `spec` mean tests. Further in, it is a package's name like any other.
+    without_spec = _SPEC_FOLDER.sub("_/", path)
+    if is_test(without_spec):
+        return "test"
+    return next((name for name, pattern in _SIDES if re.search(pattern, path)), "code")
+
+
+def folder_kind(name: str) -> FolderKind | None:
+    """What tools keep in a folder of this name, if they fill it."""
+    return next((kind for kind, pattern in _TOOL_FOLDER.items() if pattern.match(name)), None)
 
 
 def is_test(path: str) -> bool:
@@ -48,7 +126,7 @@ def is_implementation(path: str) -> bool:
 
 def is_source(path: str) -> bool:
     """Code, or the settings of a tool that runs it."""
-    return bool(SOURCE.search(path))
+    return is_implementation(path) or bool(TOOL_SETTINGS.search(path))
 
 
 def is_documentation(path: str) -> bool:

@@ -5,7 +5,7 @@ import json
 import os
 import re
 
-from graphcycle.rules.path_kinds import is_implementation, is_source
+from graphcycle.rules.path_kinds import is_source
 from graphcycle.workspace.git import Repo, git
 from graphcycle.workspace.processes.scratch import scratch
 
@@ -31,7 +31,7 @@ def as_text(content: bytes, path: str) -> str | None:
     sample = content[:SAMPLE_BYTES]
     # To git one NUL makes a file binary, which would let a comment hide the code around it.
     odd = b"\0" in sample and len(sample.translate(None, CONTROL_BYTES)) < 0.95 * len(sample)
-    if odd and not (is_source(path) or is_implementation(path) or content.startswith(b"#!")):
+    if odd and not (is_source(path) or content.startswith(b"#!")):
         return None
     return content.decode(errors="backslashreplace").replace("\0", r"\x00")
 

@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from graphcycle.rules.path_kinds import TOOL_FOLDERS
 from graphcycle.workspace.git import GITLINK, Repo, folders, git, records, submodule
 
 NAMES = (
@@ -32,7 +33,7 @@ EXCEPTIONS = (
 
 HEAD_BYTES = 16 * 1024
 # Other people's code, whose test keys and `credentials` modules must stay readable.
-NOT_SEARCHED = {".git", "node_modules", "site-packages", "__pycache__"}
+NOT_SEARCHED = {".git", "__pycache__", *TOOL_FOLDERS["packages"]}
 TOOL_MARKERS = {"CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "autoload.php", "build_info", "Manifest.lock"}
 """A build tool, Python, Composer, RubyGems or CocoaPods fills such a folder. Only its top is searched."""
 MAX_OPENED = 2_000
