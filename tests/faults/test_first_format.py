@@ -1,26 +1,21 @@
-"""A journal that an earlier graphcycle wrote. `first_format.py` made it."""
+"""A journal in the first format. Its bytes stand for what users have stored, so it is never made again."""
 
-import ast
+import hashlib
 import json
 import re
 import shutil
-from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
-import graphcycle as package
 from graphcycle.app import journal_admin
 from graphcycle.app.project import open_project
 from graphcycle.app.topics import TOPICS
-from graphcycle.hooks.main import WORK
-from graphcycle.rules.team.handoffs import FOLLOWS
-from tests.faults.first_format import FOLDER, HOME
 from tests.journal.notes import query
 from tests.support.repos import graphcycle, graphcycle_json
 
-SOURCE = Path(package.__file__).parent
-AGAIN = "Tell more in tests/faults/first_format.py, and run it."
+FOLDER = Path(__file__).with_name("format-1")
+HOME = "/tmp/example"
 
 
 @pytest.fixture
@@ -55,36 +50,24 @@ def test_it_holds_no_path_but_its_own(old):
     text = json.dumps(list(journal_admin.export(old))).replace("\\n", " ")
     paths = re.findall(r"(?<![\w.:/-])/\w[\w./-]*", text)
     assert f"{HOME}/shop" in paths
-    assert {each for each in paths if not each.startswith(str(HOME))} == set()
+    assert {each for each in paths if not each.startswith(HOME)} == set()
 
 
-def _words(node):
-    return [each.value for each in ast.walk(node) if isinstance(getattr(each, "value", None), str)]
+def test_its_bytes_are_as_they_were_released():
+    content = b"".join((FOLDER / name).read_bytes() for name in ("anchor", "journal.db", "key"))
+    assert (
+        hashlib.sha256(content).hexdigest()
+        == "e8184eaf7e195e60b472a99c4bf2183f74bf1ac57e5b47be0577ddc7ecae0f3d"
+    )
 
 
-def _kinds_in(node):
-    """Where the source names a kind: in a fold's table or test, in an append, and in a (kind, data) pair."""
-    match node:
-        case ast.AnnAssign(target=ast.Name("_FOLD"), value=ast.Dict(keys)):
-            yield from (key.value for key in keys)
-        case ast.Compare(left=ast.Attribute(ast.Name("event"), "kind"), comparators=[other]):
-            yield from _words(other)
-        case ast.Call(ast.Attribute(attr="append"), [_, _, ast.Constant(str(kind)), _]):
-            yield kind
-        case ast.Tuple([ast.Constant(str(kind)), ast.Dict()]):
-            yield kind
-
-
-def test_it_holds_every_kind_of_event_that_the_code_has(old):
-    held = defaultdict(set)
-    for event in journal_admin.export(old):
-        held[event["topic"]].add(event["kind"])
-    assert set(held) == {topic.name for topic in TOPICS}, AGAIN
-    folds = {Path(topic.apply.__code__.co_filename): held[topic.name] for topic in TOPICS}
-    anywhere = set().union(*held.values())
-    lacking = {*FOLLOWS, *(kind for kind, *_ in WORK.values())} - anywhere
-    for path in SOURCE.rglob("*.py"):
-        named = {kind for node in ast.walk(ast.parse(path.read_bytes())) for kind in _kinds_in(node)}
-        # Topics share some names, so what a topic's own module names must be in that topic.
-        lacking |= {f"{kind} ({path.name})" for kind in named - folds.get(path, anywhere)}
-    assert not lacking, AGAIN
+def test_every_kind_of_event_in_it_still_folds(old):
+    topics = {topic.name: topic for topic in TOPICS}
+    states, kinds = {}, set()
+    for stream in dict.fromkeys((event["topic"], event["key"]) for event in journal_admin.export(old)):
+        topic, key = topics[stream[0]], stream[1]
+        for event in old.journal.events(topic, key):
+            states[stream] = json.loads(json.dumps(topic.apply(states.get(stream), event)))
+            kinds.add((topic.name, event.kind))
+        assert old.journal.get(topic, key) == states[stream], f"Raise the version of the {topic.name} topic."
+    assert len(kinds) == 68

@@ -48,7 +48,7 @@ def test_streams_are_found_in_the_order_in_which_they_began(journal):
 
 def test_topics_share_neither_keys_nor_labels(journal):
     note(journal, "A", tags=["open"])
-    other = NOTE._replace(name="other")
+    other = Topic("other", NOTE.apply, NOTE.labels)
     assert (journal.get(other, "A"), journal.find(other, "open"), journal.count(other)) == (None, [], 0)
 
 

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from functools import cache, partial
 from typing import Any, Literal, TypedDict
 
-from graphcycle.journal import anchor, files, keyed_hash, places, projections, refold
+from graphcycle.journal import anchor, files, folds, keyed_hash, places, projections, refold
 from graphcycle.journal.anchor import Head
 from graphcycle.journal.database import Database, require_never_written
 from graphcycle.journal.files import Damaged
 from graphcycle.journal.refold import Topics
-from graphcycle.journal.seal import EVENT_COLUMNS, UNSOUND, EventRow, header
+from graphcycle.journal.seal import EVENT_COLUMNS, UNSOUND, EventRow, fold_version, header
 from graphcycle.journal.store import Journal
 from graphcycle.rules.events import Event
 
@@ -129,9 +130,14 @@ def _remember(journal: Journal, report: Report) -> None:
 
 
 def _check_seals(database: Database) -> int:
-    checked = 0
-    for row in database.connection.execute(f"SELECT {projections.COLUMNS} FROM streams"):
-        projections.unsealed(database.seal, row)
+    checked, progress_of = 0, cache(partial(folds.read, database))
+    for topic, *columns in database.connection.execute(
+        f"SELECT (SELECT topic FROM events WHERE seq = streams.stream), {projections.COLUMNS} FROM streams"
+    ):
+        row, progress = projections.Row(*columns), progress_of(topic)
+        version = fold_version(projections.unsealed(database.seal, row))
+        if version > progress.version or (version < progress.version and row.stream > progress.stale_through):
+            raise Damaged(f"the {topic} at event {row.stream} is listed under a wrong version", row.stream)
         checked += 1
     return checked
 

@@ -2,7 +2,8 @@
 
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -60,11 +61,25 @@ class Database:
             )
         if version < 1:
             raise Damaged(f"{self.path} is not a journal", 1)
+        self.format = version
         return version
 
     def migrate(self) -> None:
-        if self.version() < len(schema.MIGRATIONS):
+        if self.writable and self.version() < len(schema.MIGRATIONS):
             _migrate(self.connection)
+            self.version()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Every query in the block sees the same commit."""
+        if self.connection.in_transaction:
+            yield
+            return
+        self.rows("BEGIN")
+        try:
+            yield
+        finally:
+            self.connection.rollback()
 
     def head(self) -> Head:
         rows = self.rows("SELECT seq, mac FROM events ORDER BY seq DESC LIMIT 1")

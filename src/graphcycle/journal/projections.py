@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from graphcycle.journal import keyed_hash
 from graphcycle.journal.database import Database
 from graphcycle.journal.files import Damaged
-from graphcycle.journal.seal import TAG_SIZE, UNSOUND, Seal, decode, encode
+from graphcycle.journal.seal import TAG_SIZE, UNSOUND, Seal, encode_state
 from graphcycle.rules.events import Topic
 
 COLUMNS = (
@@ -33,6 +33,21 @@ def lookup(database: Database, name: bytes) -> Row | None:
     return Row(*rows[0]) if rows else None
 
 
+def labelled(
+    database: Database, label: bytes, after: int = 0, limit: int | None = None, newest_first: bool = False
+) -> list[Row]:
+    rows = database.rows(
+        f"SELECT {COLUMNS} FROM labels JOIN streams USING (stream) WHERE label = ? AND labels.stream > ? "
+        f"ORDER BY labels.stream {'DESC' if newest_first else 'ASC'} LIMIT ?",
+        (label, after, -1 if limit is None else limit),
+    )
+    return [Row(*row) for row in rows]
+
+
+def count(database: Database, label: bytes) -> int:
+    return database.value("SELECT streams FROM counts WHERE label = ?", (label,)) or 0
+
+
 def unsealed(seal: Seal, row: Row, label: bytes = b"") -> bytes:
     """The state in a row, as JSON. The row must have `label` if it was found by one."""
     stream, name, labels, state, last = row
@@ -42,10 +57,6 @@ def unsealed(seal: Seal, row: Row, label: bytes = b"") -> bytes:
     except UNSOUND:
         pass
     raise Damaged(f"the projection of the stream at event {stream} was altered or is out of date", stream)
-
-
-def state_of(seal: Seal, row: Row, label: bytes = b"") -> Any:
-    return decode(unsealed(seal, row, label))
 
 
 # Most events leave the labels as they were, and most messages have those of an earlier one.
@@ -63,9 +74,8 @@ def sealed(
 ) -> Row:
     """`payload` is that of the last event folded into the state."""
     labels, last = _blinded(seal, topic.name, *topic.labels(state)), payload[-TAG_SIZE:]
-    return Row(
-        stream, name, labels, seal.encrypt(encode(state), _BINDING % (stream, name, last, labels)), last
-    )
+    content = encode_state(state, topic.version)
+    return Row(stream, name, labels, seal.encrypt(content, _BINDING % (stream, name, last, labels)), last)
 
 
 def save(database: Database, row: Row, old: Row | None) -> None:

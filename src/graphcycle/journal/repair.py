@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from graphcycle.errors import Refused
-from graphcycle.journal import anchor, audit, files, places, projections, refold
+from graphcycle.journal import anchor, audit, files, folds, places, projections, refold
 from graphcycle.journal.connect import connect
 from graphcycle.journal.database import Database, discard_draft, draft, new_seal, with_log
 from graphcycle.journal.files import Damaged
@@ -141,6 +141,8 @@ def _project(database: Database, topics: Topics) -> int | None:
             database.rows("ROLLBACK")
             return stream
         projections.save(database, row, None)
+    for known in topics.values():
+        folds.write(database, known.name, folds.Progress(known.version))
     database.rows("COMMIT")
     return None
 

@@ -17,4 +17,10 @@ MIGRATIONS: list[tuple[str, ...]] = [
         "CREATE TABLE labels (label BLOB, stream INTEGER, PRIMARY KEY (label, stream)) WITHOUT ROWID",
         "CREATE TABLE counts (label BLOB PRIMARY KEY, streams INTEGER NOT NULL) WITHOUT ROWID",
     ),
+    # See folds.py. Format 1 knew no versions, so its programs must stop writing, which a new format ensures.
+    (
+        """CREATE TABLE folds (
+            topic TEXT PRIMARY KEY, version INTEGER NOT NULL, stale_through INTEGER NOT NULL
+        ) WITHOUT ROWID""",
+    ),
 ]

@@ -36,6 +36,16 @@ def decode(content: bytes) -> Any:
     return _scan(content.decode())[0]
 
 
+def encode_state(state: object, version: int) -> bytes:
+    """A projection is one line of JSON, and then the version of the fold that made it."""
+    return b"%b\n%d" % (encode(state), version)
+
+
+def fold_version(projection: bytes) -> int:
+    # Format 1 wrote no version.
+    return int(projection.partition(b"\n")[2] or 1)
+
+
 def load_key(home: Path) -> bytes:
     path = home / places.KEY
     try:

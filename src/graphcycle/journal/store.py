@@ -3,18 +3,18 @@
 import os
 import time
 import weakref
-from _thread import get_ident
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from itertools import islice
 from pathlib import Path
+from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
 from graphcycle.errors import Refused
-from graphcycle.journal import anchor, attachments, crash, files, location, places, projections
+from graphcycle.journal import anchor, attachments, crash, files, folds, location, places, projections, refold
 from graphcycle.journal.anchor import Head
 from graphcycle.journal.database import Database, create, require_never_written
-from graphcycle.journal.projections import Row, state_of
 from graphcycle.journal.seal import EVENT_COLUMNS, decode, encode, header
 from graphcycle.rules.events import Event, State, Topic, TopicFact
 
@@ -28,11 +28,14 @@ class Reader:
     def _reading(self) -> AbstractContextManager[Database | None]:
         raise NotImplementedError
 
+    def _refresh(self, topic: Topic[Any, Any]) -> None:
+        """Bring the topic's labels up to date with its fold, if that can be done."""
+        raise NotImplementedError
+
     def get(self, topic: Topic[State, TopicFact], key: str) -> State | None:
         with self._reading() as database:
             if database and (row := projections.lookup(database, database.seal.name(topic.name, key))):
-                state: State = state_of(database.seal, row)
-                return state
+                return refold.state_of(database, topic, row)
             return None
 
     def find(
@@ -45,24 +48,34 @@ class Reader:
         newest_first: bool = False,
     ) -> list[State]:
         """The streams with a label that began after event `after`, in the order in which they began."""
-        with self._reading() as database:
+        with self._looking_up(topic, label) as (database, indexed):
             if database is None:
                 return []
-            blinded = database.seal.label(topic.name, label)
-            rows = database.rows(
-                f"SELECT {projections.COLUMNS} FROM labels JOIN streams USING (stream) "
-                "WHERE label = ? AND labels.stream > ? "
-                f"ORDER BY labels.stream {'DESC' if newest_first else 'ASC'} LIMIT ?",
-                (blinded, after, -1 if limit is None else limit),
-            )
-            return [state_of(database.seal, Row(*row), blinded) for row in rows]
+            blinded = database.seal.label(topic.name, label if indexed else None)
+            rows = projections.labelled(database, blinded, after, limit if indexed else None, newest_first)
+            states = (refold.state_of(database, topic, row, blinded) for row in rows)
+            if label is not None and not indexed:
+                states = (state for state in states if label in topic.labels(state))
+            return list(islice(states, limit))
 
     def count(self, topic: Topic[Any, Any], label: str | None = None) -> int:
-        with self._reading() as database:
-            if database is None:
-                return 0
-            blinded = database.seal.label(topic.name, label)
-            return database.value("SELECT streams FROM counts WHERE label = ?", (blinded,)) or 0
+        with self._looking_up(topic, label) as (database, indexed):
+            if database and indexed:
+                return projections.count(database, database.seal.label(topic.name, label))
+        return len(self.find(topic, label))
+
+    @contextmanager
+    def _looking_up(
+        self, topic: Topic[Any, Any], label: str | None
+    ) -> Iterator[tuple[Database | None, bool]]:
+        """One snapshot, and whether its index can be trusted for this label."""
+        for refreshed in (False, True):
+            with self._reading() as database, database.snapshot() if database else nullcontext():
+                current = database is None or folds.is_current(database, topic)
+                if current or refreshed:
+                    yield database, current or label is None
+                    return
+            self._refresh(topic)
 
     def events(self, topic: Topic[State, TopicFact], key: str) -> list[Event[TopicFact]]:
         with self._reading() as database:
@@ -87,22 +100,32 @@ class Transaction(Reader):
         self._last_link: tuple[bytes, bytes, bytes] | None = None
         self.last = head
         self.open = True
+        self.refreshed = False
 
     def _reading(self) -> AbstractContextManager[Database]:
         if not self.open:
             raise RuntimeError("This transaction has ended.")
         return nullcontext(self._database)
 
+    def _refresh(self, topic: Topic[Any, Any]) -> None:
+        progress = folds.claim(self._database, topic)
+        # A caller may catch a failure. Half a batch must not be committed.
+        self.open = False
+        while progress.stale_through:
+            progress = refold.save(self._database, topic, refold.next_batch(self._database, topic, progress))
+        self.open = self.refreshed = True
+
     def append(self, topic: Topic[State, TopicFact], key: str, fact: TopicFact) -> State:
         """Record an event, and return its stream's new state."""
         kind, data = fact
         with self._reading() as database:
+            folds.claim(database, topic)
             seal, seq, at = database.seal, self.last.seq + 1, time.time()
             name, text = seal.name(topic.name, key), encode([key, data])
             old = projections.lookup(database, name)
             stream = old.stream if old else seq
             event = Event[TopicFact](seq, at, topic.name, key, kind, decode(text)[1])
-            state = topic.apply(state_of(seal, old) if old else None, event)
+            state = topic.apply(refold.state_of(database, topic, old) if old else None, event)
             bound_to = header(seq, at, stream, topic.name, kind)
             payload = seal.encrypt(text, bound_to)
             row = projections.sealed(seal, topic, stream, name, state, payload)
@@ -135,7 +158,7 @@ class Transaction(Reader):
         def free(number: int) -> bool:
             return name(number) not in self._issued and not projections.lookup(self._database, name(number))
 
-        number = self.count(topic)
+        number = projections.count(self._database, self._database.seal.label(topic.name, None))
         if not number or free(number):
             # The topic has other keys too, so its size is only an upper bound.
             number = bisect_left(range(number), True, lo=1, key=free)
@@ -201,10 +224,16 @@ class Journal(Reader):
         _close(self._idle)
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
-        """All of the block's appends are committed, or none."""
+    def write(self, *searched: Topic[Any, Any]) -> Iterator[Transaction]:
+        """All of the block's appends are committed, or none.
+
+        Name the topics in which the block will `find` or `count`. After an upgrade their labels are then
+        refreshed first, while others can still write.
+        """
         if self._writer == get_ident():
             raise RuntimeError("This thread is already in a transaction; pass that one along.")
+        for topic in searched:
+            self.count(topic)
         with ExitStack() as stack:
             with self.refusing():
                 database = self._begin(stack)
@@ -221,6 +250,8 @@ class Journal(Reader):
             finally:
                 transaction.open = False
             if transaction.last == start:
+                if transaction.refreshed:
+                    database.rows("COMMIT")
                 return
             crash.count(transaction.last.seq - start.seq)
             crash.point("before-commit", start.seq + 1)
@@ -233,6 +264,29 @@ class Journal(Reader):
         from graphcycle.journal.wake import notify
 
         notify(self.folder)
+
+    def _refresh(self, topic: Topic[Any, Any]) -> None:
+        if self._writer == get_ident():
+            return
+        # Where nothing can be written, as on a full disk or by an older fold, look-ups fold as they go.
+        with suppress(Refused):
+            with self._caching() as database:
+                progress = folds.claim(database, topic)
+            while progress.stale_through:
+                with self._reading() as source:
+                    if source is None:
+                        return
+                    batch = refold.next_batch(source, topic, progress)
+                with self._caching() as database:
+                    progress = refold.save(database, topic, batch)
+
+    @contextmanager
+    def _caching(self) -> Iterator[Database]:
+        """A transaction that changes only projections."""
+        with self.refusing(), ExitStack() as stack:
+            database = self._begin(stack)
+            yield database
+            database.rows("COMMIT")
 
     @contextmanager
     def refusing(self) -> Iterator[None]:
