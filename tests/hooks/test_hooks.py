@@ -15,7 +15,7 @@ from graphcycle.journal import files
 from graphcycle.rules.identity import HUMAN, Caller
 from graphcycle.rules.run.state import RUN
 from graphcycle.rules.team.members import MEMBER
-from graphcycle.rules.team.wake_limits import SESSION
+from graphcycle.rules.team.wake_limits import SESSION_LOG
 from tests.hooks.firing import fire, payload, start
 from tests.support.cast import changes, finding, rulings
 from tests.support.mcp import Client
@@ -59,7 +59,7 @@ def test_a_member_s_silent_hook_loads_nothing_heavy(pair, repo, home):
         lines = hook.communicate(payload(ANN, event, repo).encode())[1].decode().splitlines()
         loaded = {line.rpartition("|")[2].strip() for line in lines}
         assert "graphcycle.journal.hook_query" in loaded
-        assert not loaded & {"typing", "pathlib", "hashlib", "click", "graphcycle.journal.store"}
+        assert not loaded & {"typing", "pathlib", "click", "graphcycle.journal.store"}
 
 
 @pytest.mark.parametrize("caller", [ANN, BOB])
@@ -139,7 +139,7 @@ def test_subagents_and_tasks_are_recorded_by_id_alone(pair, repo):
     for event in ("SubagentStart", "SubagentStop", "TaskCreated", "TaskCompleted"):
         assert not fire(ANN, event, repo, agent_id="a1", agent_type="Explore", task_id=7, **words)
     agent, task = {"agent_id": "a1", "agent_type": "Explore"}, {"task_id": "7"}
-    assert [(each.kind, each.data) for each in pair.journal.events(SESSION, ANN.id)] == [
+    assert [(each.kind, each.data) for each in pair.journal.events(SESSION_LOG, ANN.id)] == [
         *(("subagent_started", agent), ("subagent_stopped", agent)),
         *(("task_created", task), ("task_completed", task)),
     ]

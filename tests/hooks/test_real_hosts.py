@@ -10,7 +10,7 @@ from graphcycle.app.setup import doctor
 from graphcycle.app.team import mail, roster
 from graphcycle.locks import is_held
 from graphcycle.rules.identity import Caller
-from graphcycle.rules.team.wake_limits import SESSION
+from graphcycle.rules.team.wake_limits import SESSION_LOG
 from tests.hooks.conversation import Conversation
 from tests.support.cast import changes, finding
 from tests.support.hosts import in_session
@@ -94,7 +94,7 @@ def test_claude_is_reminded_once_is_briefed_after_compaction_and_is_not_held_up(
     after = hosts.claude.requests[-1].text
     assert all(part in after for part in ("run R1 (full) is at triage", "Goal: Raise the value", "F001"))
     journal = open_project(project).journal
-    kinds = [event.kind for event in journal.events(SESSION, f"claude:{session}")]
+    kinds = [event.kind for event in journal.events(SESSION_LOG, f"claude:{session}")]
     assert kinds == ["subagent_started", "subagent_stopped", "reminded"]
     assert roster.called(journal, "ann")["ended_at"]
     assert "claude: last seen to fire" in report(project, "hooks")[0][1]

@@ -3,18 +3,24 @@
 import click
 
 from graphcycle.app.team import handoffs
+from graphcycle.app.team.shapes import HandoffView
 from graphcycle.cli.caller import caller, human
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import here
 from graphcycle.cli.team import key_option, say_quoted
-from graphcycle.rules.events import Json
 
 
-def _say(shown: Json) -> None:
+def _say(shown: HandoffView) -> None:
     run = f"  {shown['run']}" if "run" in shown else ""
     status = shown["status"].replace("_", " ") + (f" by {shown['receiver']}" if "receiver" in shown else "")
     say(f"{shown['id']}  {shown['at']}  {shown['sender']} → {shown['to']}{run}  {status}")
-    say_quoted(shown.get("note", ""))
+
+
+def _show(shown: HandoffView, as_json: bool) -> None:
+    if as_json:
+        emit(shown)
+    else:
+        _say(shown)
 
 
 @click.group(invoke_without_command=True)
@@ -30,8 +36,10 @@ def handoff(context: click.Context, as_json: bool) -> None:
     elif not shown:
         say("No handoffs yet. To make one: graphcycle handoff offer codex NOTE")
     else:
-        for each in shown:
-            _say(each)
+        for entry in shown:
+            _say(entry)
+            if "note" in entry:
+                say_quoted(entry["note"])
 
 
 @handoff.command()
@@ -43,7 +51,7 @@ def handoff(context: click.Context, as_json: bool) -> None:
 def offer(to: str, note: str, run: str | None, key: str | None, as_json: bool) -> None:
     """Offer work to TO: a member, a session as HOST:ID, or the next session of a host such as codex."""
     sender = human("make an offer as the human (an agent has `handoff_offer`)")
-    (emit if as_json else _say)(handoffs.view(handoffs.offer(here(), sender, to, note, key, run)))
+    _show(handoffs.view(handoffs.offer(here(), sender, to, note, key, run)), as_json)
 
 
 @handoff.command()
@@ -52,4 +60,4 @@ def offer(to: str, note: str, run: str | None, key: str | None, as_json: bool) -
 def withdraw(id: str, as_json: bool) -> None:
     """Take back an offer that nobody has received, whoever made it."""
     sender = human("withdraw an offer from a shell (an agent has `handoff_offer`)")
-    (emit if as_json else _say)(handoffs.view(handoffs.withdraw(here(), sender, id)))
+    _show(handoffs.view(handoffs.withdraw(here(), sender, id)), as_json)

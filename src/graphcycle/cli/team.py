@@ -4,12 +4,11 @@ from textwrap import indent
 
 import click
 
-from graphcycle.app.team import mail
-from graphcycle.app.team import roster as members
+from graphcycle.app.team import mail, roster
+from graphcycle.app.team.shapes import MessageView
 from graphcycle.cli.caller import caller, human
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import here
-from graphcycle.rules.events import Json
 
 key_option = click.option("--key", help="Makes a retry harmless.")
 
@@ -20,14 +19,18 @@ def say_quoted(text: str) -> None:
         say(indent(text, "  | ", lambda _: True))
 
 
-def _say_messages(title: str, messages: list[Json]) -> None:
+def _say_messages(title: str, messages: list[MessageView]) -> None:
     if messages:
         say(f"\n{title}", bold=True)
-    for each in messages:
-        reply = f", replying to {each['reply_to']}" if "reply_to" in each else ""
-        state = {True: "acknowledged", False: "not acknowledged", None: ""}[each.get("acknowledged")]
-        say(f"{each['id']}  {each['at']}  {each['sender']} → {each['to']}{reply}  {state}".rstrip())
-        say_quoted(each.get("text", ""))
+    for message in messages:
+        line = f"{message['id']}  {message['at']}  {message['sender']} → {message['to']}"
+        if "reply_to" in message:
+            line += f", replying to {message['reply_to']}"
+        if "acknowledged" in message:
+            line += "  acknowledged" if message["acknowledged"] else "  not acknowledged"
+        say(line)
+        if "text" in message:
+            say_quoted(message["text"])
 
 
 @click.group(invoke_without_command=True)
@@ -36,21 +39,24 @@ def _say_messages(title: str, messages: list[Json]) -> None:
 def team(context: click.Context, as_json: bool) -> None:
     """Show the sessions that have joined, and their latest messages."""
     if context.invoked_subcommand:
-        return None
+        return
     journal = here().journal
-    shown = members.roster(journal) | mail.overview(journal, caller())
+    members, post = roster.roster(journal), mail.overview(journal, caller())
     if as_json:
-        return emit(shown)
-    if not shown["members"]:
+        emit({**members, **post})
+        return
+    if not members["members"]:
         say("No session has joined. In one, type /graph:team ($graph:team in Codex).")
-    for each in shown["members"]:
-        say(f"{each['name']}  {each['status']}  last active {each['last_active']}  {each['session']}")
-        say_quoted(": ".join(filter(None, (each["task"], each["activity"]))))
-    if shown["more"]:
+    for who in members["members"]:
+        say(f"{who['name']}  {who['status']}  last active {who['last_active']}  {who['session']}")
+        say_quoted(": ".join(filter(None, (who["task"], who["activity"]))))
+    if members["more"]:
         say("Earlier members are not shown.")
-    for_you = {each["id"] for each in shown["inbox"]}
-    _say_messages("Latest messages", [each for each in shown["messages"] if each["id"] not in for_you])
-    return _say_messages("For you (clear with `graphcycle team acknowledge ID`)", shown["inbox"])
+    for_you = {message["id"] for message in post["inbox"]}
+    _say_messages(
+        "Latest messages", [message for message in post["messages"] if message["id"] not in for_you]
+    )
+    _say_messages("For you (clear with `graphcycle team acknowledge ID`)", post["inbox"])
 
 
 @team.command()
@@ -66,7 +72,8 @@ def send(text: str, to: str | None, reply_to: str | None, key: str | None, as_js
     if as_json:
         emit(mail.delivery(sent))
     else:
-        say(f"Sent {sent['id']} to {sent['to_name']}." + f" {mail.ENDED}" * sent["to_ended"])
+        warning = f" {mail.ENDED}" if sent["to_ended"] else ""
+        say(f"Sent {sent['id']} to {sent['to_name']}.{warning}")
 
 
 @team.command()

@@ -3,15 +3,18 @@
 It runs at every prompt of every session, so it imports nothing heavy.
 """
 
-import _thread
 import json
 import os
 import sys
-import time
+import threading
 
 from graphcycle.app.hosts import turn_files
 from graphcycle.app.hosts.hook_events import Occasion
 from graphcycle.app.hosts.pinned_identity import pinned
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from graphcycle.rules.team.wake_limits import WorkKind
 
 DEADLINE_SECONDS = 2.0
 MAX_INPUT_BYTES = 16_000_000
@@ -20,7 +23,7 @@ REWAKE = 2
 """The one other status: it makes Claude Code wake its session with the hook's standard error."""
 
 PLUGIN_HOSTS = ("claude", "codex")
-WORK = {
+WORK: "dict[str, tuple[WorkKind, *tuple[str, ...]]]" = {
     "SubagentStart": ("subagent_started", "agent_id", "agent_type"),
     "SubagentStop": ("subagent_stopped", "agent_id", "agent_type"),
     "TaskCreated": ("task_created", "task_id"),
@@ -31,9 +34,10 @@ EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "Idle", "SessionEnd", *WOR
 
 def main(host: str, event: str) -> None:
     """`host` may be empty. This ends the process, without the time that Python takes to shut down."""
-    deadline = _thread.allocate_lock()
+    # Leaving at any point is safe, as the journal commits whole or not at all.
+    deadline = threading.Timer(DEADLINE_SECONDS, os._exit, [0])
     try:
-        _thread.start_new_thread(_give_up, (deadline,))
+        deadline.start()
         if not os.environ.get("GRAPHCYCLE_WORKER"):
             _answer(host, event, deadline)
     except BaseException as error:
@@ -42,15 +46,9 @@ def main(host: str, event: str) -> None:
         os._exit(0)
 
 
-def _give_up(deadline: _thread.LockType) -> None:
-    """Leaving at any point is safe, as the journal commits whole or not at all."""
-    time.sleep(DEADLINE_SECONDS)
-    if not deadline.locked():
-        os._exit(0)
-
-
-def _answer(host: str, spelled: str, deadline: _thread.LockType) -> None:
-    event = {each.lower(): each for each in EVENTS}.get(spelled.lower().replace("-", "").replace("_", ""))
+def _answer(host: str, spelled: str, deadline: threading.Timer) -> None:
+    plain = spelled.lower().replace("-", "").replace("_", "")
+    event = next((name for name in EVENTS if name.lower() == plain), None)
     if event is None:
         raise ValueError(f"The events are {', '.join(EVENTS)}.")
     said = json.loads(sys.stdin.buffer.read(MAX_INPUT_BYTES).strip() or b"{}")
@@ -76,7 +74,7 @@ def _handle(occasion: Occasion, event: str, said: dict[str, object]) -> str:
         # Claude Code's own housekeeping, such as compaction.
         return ""
     if event in WORK:
-        kind, *fields = WORK[event]
+        kind, fields = WORK[event][0], WORK[event][1:]
         return occasion.worked(kind, {field: _id(said, field) for field in fields})
     if said.get("agent_id"):
         # A subagent's own prompts and stops carry its session's id.
@@ -88,14 +86,14 @@ def _handle(occasion: Occasion, event: str, said: dict[str, object]) -> str:
     return occasion.prompted() if event == "UserPromptSubmit" else occasion.ended()
 
 
-def _wake(occasion: Occasion, deadline: _thread.LockType, *, resumed: bool) -> None:
+def _wake(occasion: Occasion, deadline: threading.Timer, *, resumed: bool) -> None:
     """Only the terminal UI runs this in the background; `claude -p` would wait for it."""
     parent = os.getppid()
     if occasion.host != "claude" or os.environ.get("CLAUDE_CODE_ENTRYPOINT") != "cli":
         return
     if resumed:
         occasion.resumed()
-    if nudge := occasion.idling(deadline.acquire, lambda: os.getppid() == parent):
+    if nudge := occasion.idling(deadline.cancel, lambda: os.getppid() == parent):
         os.write(2, nudge.encode())
         os._exit(REWAKE)
 

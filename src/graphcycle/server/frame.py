@@ -27,7 +27,7 @@ description, its first parameter is the `Call`, and the others are its arguments
 import asyncio
 import json
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -45,7 +45,7 @@ from graphcycle.server.alarm import Alarm
 from graphcycle.server.call import Call
 from graphcycle.server.hosts import ATTEST, CODEX_SANDBOX, Hosts
 from graphcycle.server.rounds import FORM_SECONDS, Rounds
-from graphcycle.server.tool import Tool
+from graphcycle.server.tool import Result, Tool
 
 REFUSAL_ROOM = 8000
 INSTRUCTIONS = (
@@ -92,7 +92,7 @@ class Server(MCPServer[Any]):
 
     async def _perform(
         self, name: str, arguments: Json, context: Context[Any, Any]
-    ) -> Json | InputRequiredResult:
+    ) -> Result | InputRequiredResult:
         request = context.request_context
         if context.request_state is not None:
             return await self._rounds.resume(context.request_state, context.input_responses, request)
@@ -106,7 +106,7 @@ class Server(MCPServer[Any]):
         call = Call(request, origin)
         with self._alarm.during(call, wakeable=origin.queueable):
             result = tool.function(call, **checked)
-            return result if isinstance(result, dict) else await self._rounds.start(call, result)
+            return result if isinstance(result, Mapping) else await self._rounds.start(call, result)
 
     async def run_stdio_async(self) -> None:
         if not wire.is_piped():

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from mcp_types import ElicitRequest, ElicitResult, InputRequiredResult, InputResponses
 
 from graphcycle.errors import Refused
-from graphcycle.rules.events import Json
 from graphcycle.server.call import Call
 from graphcycle.server.hosts import Request
+from graphcycle.server.tool import Result
 
 FORM_SECONDS = 7 * 24 * 3600
 SUSPENDED_KEPT = 64
@@ -25,7 +25,7 @@ HEARTBEAT_SECONDS = 15
 
 class Suspended(NamedTuple):
     call: Call
-    work: asyncio.Task[Json]
+    work: asyncio.Task[Result]
     filled: asyncio.Future[ElicitResult | None]
 
 
@@ -33,12 +33,12 @@ class Rounds:
     def __init__(self) -> None:
         self._suspended: dict[str, Suspended] = {}
 
-    async def start(self, call: Call, work: Coroutine[Any, Any, Json]) -> Json | InputRequiredResult:
+    async def start(self, call: Call, work: Coroutine[Any, Any, Result]) -> Result | InputRequiredResult:
         return await self._advance(call, asyncio.create_task(work))
 
     async def resume(
         self, ticket: str, responses: InputResponses | None, request: Request
-    ) -> Json | InputRequiredResult:
+    ) -> Result | InputRequiredResult:
         if ticket not in self._suspended:
             raise Refused("That form is no longer open. Call `ask` to show what still needs an answer.")
         call, work, filled = self._suspended.pop(ticket)
@@ -47,7 +47,7 @@ class Rounds:
         filled.set_result(response if isinstance(response, ElicitResult) else None)
         return await self._advance(call, work)
 
-    async def _advance(self, call: Call, work: asyncio.Task[Json]) -> Json | InputRequiredResult:
+    async def _advance(self, call: Call, work: asyncio.Task[Result]) -> Result | InputRequiredResult:
         either: list[asyncio.Future[Any]] = [work, call.next_form]
         try:
             while not (await asyncio.wait(either, timeout=HEARTBEAT_SECONDS, return_when="FIRST_COMPLETED"))[

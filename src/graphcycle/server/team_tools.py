@@ -1,12 +1,19 @@
 """The mailbox and handoff tools."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from pydantic import Field
 
 from graphcycle.app.team import handoffs, mail, roster
+from graphcycle.app.team.shapes import (
+    HandoffView,
+    MemberView,
+    MessageView,
+    ReceivedHandoff,
+    Roster,
+    Standing,
+)
 from graphcycle.errors import Refused
-from graphcycle.rules.events import Json
 from graphcycle.rules.lengths import clipped
 from graphcycle.rules.team.members import Status
 from graphcycle.server.call import Call
@@ -16,6 +23,29 @@ Key = Annotated[str | None, Field(description="Makes a retry harmless")]
 SENT_SHOWN = 80
 
 
+class TeamRoster(Roster):
+    next: str
+
+
+class Welcome(TeamRoster):
+    member: str
+
+
+class SentToEnded(MessageView):
+    next: str
+
+
+class Inbox(TypedDict):
+    messages: list[MessageView]
+    more: bool
+    after: NotRequired[str]
+    next: NotRequired[str]
+
+
+class Cleared(TypedDict):
+    acknowledged: list[str]
+
+
 def handoff_offer(
     call: Call,
     to: Annotated[str | None, Field(description="A member, HOST:SESSION, or a host such as codex")] = None,
@@ -23,7 +53,7 @@ def handoff_offer(
     key: Key = None,
     run: str | None = None,
     withdraw: Annotated[str | None, Field(description="Instead: the id of an offer to take back")] = None,
-) -> Json:
+) -> HandoffView:
     """Offer your work, with a note, to one session or to the next session of a host."""
     if withdraw is not None and to is None:
         return handoffs.view(handoffs.withdraw(call.project, call.caller, withdraw))
@@ -32,19 +62,19 @@ def handoff_offer(
     return handoffs.view(handoffs.offer(call.project, call.caller, to, note, key, run or call.pinned_run))
 
 
-async def handoff_receive(call: Call, id: str | None = None, take_over: bool = False) -> Json:
+async def handoff_receive(call: Call, id: str | None = None, take_over: bool = False) -> ReceivedHandoff:
     """Get an offer's note and a briefing, and record a receipt. take_over also takes the run's seat."""
     return await call.blocking(handoffs.receive, call.project, call.caller, id, take_over)
 
 
-def handoff_status(call: Call, id: str | None = None) -> Json:
+def handoff_status(call: Call, id: str | None = None) -> Standing | HandoffView:
     """Your handoffs, where the project's run stands, and two next actions. With id: that handoff."""
     if id is not None:
         return handoffs.view(handoffs.one(call.project.journal, call.caller, id))
     return handoffs.standing(call.project, call.caller, call.pinned_run)
 
 
-def team_join(call: Call, name: str | None = None) -> Json:
+def team_join(call: Call, name: str | None = None) -> Welcome:
     """Join this project's team of sessions, under a short name. Returns the roster."""
     joined = roster.join(call.project, call.caller, name)
     return {"member": joined["name"], **_roster(call)}
@@ -52,7 +82,7 @@ def team_join(call: Call, name: str | None = None) -> Json:
 
 def team_report(
     call: Call, status: Status | None = None, task: str | None = None, activity: str | None = None
-) -> Json:
+) -> MemberView:
     """Tell the team's roster what you are doing."""
     return roster.member_view(roster.report(call.project, call.caller, status, task, activity))
 
@@ -63,10 +93,13 @@ def team_send(
     to: Annotated[str | None, Field(description="A member or human; default: the room")] = None,
     reply_to: Annotated[str | None, Field(description="A message id; goes to its sender")] = None,
     key: Key = None,
-) -> Json:
+) -> MessageView | SentToEnded:
     """Send a message to a teammate or the room."""
     sent = mail.send(call.project, call.caller, text, to, reply_to, key)
-    return mail.delivery(sent) | ({"next": mail.ENDED} if sent["to_ended"] else {})
+    if sent["to_ended"]:
+        warned: SentToEnded = {**mail.delivery(sent), "next": mail.ENDED}
+        return warned
+    return mail.delivery(sent)
 
 
 async def team_inbox(
@@ -74,7 +107,7 @@ async def team_inbox(
     wait_seconds: Annotated[float, Field(ge=0)] = 0,
     after: Annotated[str | None, Field(description="A message id, for the next page")] = None,
     show: Literal["unread", "sent", "roster"] = "unread",
-) -> Json:
+) -> Inbox | TeamRoster:
     """Your unacknowledged messages, oldest first; can wait for one. Or whether those you sent were
     acknowledged, or the roster."""
     journal, caller = call.project.journal, call.caller
@@ -82,7 +115,9 @@ async def team_inbox(
         return _roster(call)
     if show == "sent":
         page = mail.sent(journal, caller, after)
-        shown = [mail.delivery(each) | {"text": clipped(each["text"], SENT_SHOWN)} for each in page.messages]
+        shown: list[MessageView] = [
+            {**mail.delivery(sent), "text": clipped(sent["text"], SENT_SHOWN)} for sent in page.messages
+        ]
         return _paged(shown, page)
 
     def arrived() -> mail.Page | None:
@@ -92,20 +127,24 @@ async def team_inbox(
     if not (found := await call.wait(arrived, wait_seconds)):
         return {"messages": [], "more": False}
     handled = f"{roster.DATA} Call `team_acknowledge` for those you have dealt with."
-    return _paged(list(map(mail.message_view, found.messages)), found) | {"next": handled}
+    inbox = _paged([mail.message_view(message) for message in found.messages], found)
+    inbox["next"] = handled
+    return inbox
 
 
-def team_acknowledge(call: Call, ids: list[str]) -> Json:
+def team_acknowledge(call: Call, ids: list[str]) -> Cleared:
     """Clear messages from your inbox. A room message clears the room's earlier ones too."""
     return {"acknowledged": mail.acknowledge(call.project, call.caller, ids)}
 
 
-def _roster(call: Call) -> Json:
+def _roster(call: Call) -> TeamRoster:
     return {**roster.roster(call.project.journal), "next": roster.DATA}
 
 
-def _paged(messages: list[Json], page: mail.Page) -> Json:
-    return {"messages": messages, "more": bool(page.after)} | ({"after": page.after} if page.after else {})
+def _paged(messages: list[MessageView], page: mail.Page) -> Inbox:
+    if page.after:
+        return Inbox(messages=messages, more=True, after=page.after)
+    return Inbox(messages=messages, more=False)
 
 
 TOOLS: list[Tool] = [

@@ -1,7 +1,7 @@
 """A typed function as an MCP tool: its listing, and the check of its arguments."""
 
 import inspect
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from functools import cached_property
 from typing import Any, NotRequired, cast, get_type_hints
 
@@ -13,6 +13,9 @@ from typing_extensions import TypedDict
 
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Json
+
+Result = Mapping[str, object]
+"""What a tool returns: one of the TypedDicts that its signature names."""
 
 MAX_ARGUMENT_BYTES = 1_000_000
 MAX_ITEMS = 1000
@@ -27,7 +30,7 @@ EDITS = ToolAnnotations(destructive_hint=True, open_world_hint=True)
 
 class Tool:
     def __init__(
-        self, function: Callable[..., Json | Coroutine[Any, Any, Json]], effect: ToolAnnotations
+        self, function: Callable[..., Result | Coroutine[Any, Any, Result]], effect: ToolAnnotations
     ) -> None:
         self.name = function.__name__
         self.function = function

@@ -7,13 +7,20 @@ from graphcycle.app.hosts import turn_files
 from graphcycle.errors import Refused
 from graphcycle.journal import places
 from graphcycle.journal.hook_query import has_any
+from graphcycle.rules.labels import Label
+from graphcycle.rules.team import addresses, labels
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Literal
 
     from graphcycle.app.project import Project
     from graphcycle.rules.identity import Caller
+    from graphcycle.rules.team.wake_limits import WorkKind
+
+    Wanted = tuple[Literal["run", "member", "message", "handoff"], Label]
+    """A topic's name and one of its labels."""
 
 
 class Occasion:
@@ -28,13 +35,15 @@ class Occasion:
                 self.root, repository = places.repository(folder)
             except Refused:
                 continue
-            self.state = found[0] if (found := places.recognise(repository)) else ""
+            found = places.recognise(repository)
+            self.state = found[0] if found else ""
             break
 
     def started(self) -> str:
-        offers = [("handoff", f"offer:{to}") for to in (self.id, f"{self.host}:*", f"*:{self.session}")]
+        reached_by = addresses.of_session(self.host, self.session)
+        offers: list[Wanted] = [("handoff", labels.on_offer_to(address)) for address in reached_by]
         self.resumed()
-        if not self._has(self._mail, ("run", f"live:{self.id}"), *offers):
+        if not self._has(self._mail, ("run", Label(f"live:{self.id}")), *offers):
             return ""
         from graphcycle.app.hosts import hook_messages
 
@@ -48,7 +57,7 @@ class Occasion:
             turn_files.note_turn(self.state, self.id, turn_files.IDLE)
 
     def prompted(self) -> str:
-        if not self._mark_member(turn_files.BUSY) or not self._has(self._mail):
+        if not self._note_turn(turn_files.BUSY) or not self._has(self._mail):
             return ""
         from graphcycle.app.hosts import hook_messages
 
@@ -56,7 +65,7 @@ class Occasion:
 
     def stopping(self, continued: bool) -> str:
         """`continued`: a hook has already kept this turn going, so it may end now."""
-        step = "run", f"step:{self.id}"
+        step: Wanted = ("run", Label(f"step:{self.id}"))
         if not self._joined(step):
             return ""
         if not continued and self._has(step):
@@ -64,7 +73,7 @@ class Occasion:
 
             if reminder := hook_messages.remind(*self._open()):
                 return reminder
-        self._mark_member(turn_files.IDLE)
+        self._note_turn(turn_files.IDLE)
         return ""
 
     def idling(self, watching: "Callable[[], object]", hosted: "Callable[[], bool]") -> str:
@@ -77,13 +86,13 @@ class Occasion:
         return waking.watch(*self._open(), hosted)
 
     def ended(self) -> str:
-        if self._mark_member(turn_files.ENDED):
+        if self._note_turn(turn_files.ENDED):
             from graphcycle.app.hosts import hook_messages
 
             hook_messages.end(*self._open())
         return ""
 
-    def worked(self, kind: str, names: dict[str, str]) -> str:
+    def worked(self, kind: "WorkKind", names: dict[str, str]) -> str:
         if self._joined():
             from graphcycle.app.hosts import hook_messages
 
@@ -91,17 +100,18 @@ class Occasion:
         return ""
 
     @property
-    def _mail(self) -> tuple[str, str]:
-        return "message", f"unread:{self.id}"
+    def _mail(self) -> "Wanted":
+        return "message", labels.unread_by(self.id)
 
-    def _joined(self, *or_else: tuple[str, str]) -> bool:
-        marked = self.state and turn_files.turn(self.state, self.id)
-        return bool(marked) or self._has(("member", f"session:{self.id}"), *or_else)
+    def _joined(self, *or_else: "Wanted") -> bool:
+        if self.state and turn_files.turn(self.state, self.id):
+            return True
+        return self._has(("member", labels.joined_as(self.id)), *or_else)
 
-    def _has(self, *labels: tuple[str, str]) -> bool:
-        return bool(self.state) and has_any(self.root, list(labels))
+    def _has(self, *wanted: "Wanted") -> bool:
+        return bool(self.state) and has_any(self.root, list(wanted))
 
-    def _mark_member(self, turn: str) -> bool:
+    def _note_turn(self, turn: "turn_files.Turn") -> bool:
         if joined := self._joined():
             turn_files.note_turn(self.state, self.id, turn)
         return joined

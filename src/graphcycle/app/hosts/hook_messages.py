@@ -9,14 +9,13 @@ from graphcycle.app.team import mail, roster
 from graphcycle.app.views import run_view
 from graphcycle.journal.store import Reader
 from graphcycle.rules import questions
-from graphcycle.rules.events import Json
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.lengths import clipped
 from graphcycle.rules.run import findings
 from graphcycle.rules.run.state import RUN, Run, job_for
 from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.rules.team import wake_limits
-from graphcycle.rules.team.wake_limits import SESSION
+from graphcycle.rules.team.wake_limits import SESSION_LOG, Reminded, WorkKind
 
 BRIEF_SIZE = 1600
 GOAL_SHOWN = 400
@@ -43,8 +42,8 @@ def _run_lines(project: Project, run: Run, caller: Caller) -> list[str]:
     found = findings.open_by_severity(run["findings"])
     facts = {
         "Goal": _goal(run, caller),
-        "Open findings": _some([f"{each['id']} ({each['severity']})" for each in found]),
-        "Questions for the human": _some([each["id"] for each in questions.still_open(run["questions"])]),
+        "Open findings": _some([f"{finding['id']} ({finding['severity']})" for finding in found]),
+        "Questions for the human": _some([asked["id"] for asked in questions.still_open(run["questions"])]),
         "Next": f'{view["next"]} `run_status(run="{run["id"]}")` has the details.',
     }
     head = f"This session's run {run['id']} ({run['mode']}) is at {run['node']}: {view['state']}."
@@ -53,7 +52,10 @@ def _run_lines(project: Project, run: Run, caller: Caller) -> list[str]:
 
 def _mail_line(project: Project, caller: Caller) -> str:
     count = mail.unread_count(project.journal, caller)
-    return f"{count:,} unread message{'s' * (count > 1)}. Call `team_inbox`." if count else ""
+    if not count:
+        return ""
+    noun = "message" if count == 1 else "messages"
+    return f"{count:,} unread {noun}. Call `team_inbox`."
 
 
 def brief(project: Project, caller: Caller) -> str:
@@ -64,29 +66,30 @@ def brief(project: Project, caller: Caller) -> str:
     runs = journal.find(RUN, f"live:{caller.id}", limit=RUNS_READ, newest_first=True)
     lines = _run_lines(project, runs[0], caller) if runs else []
     if runs[1:]:
-        lines.append(f"Its other runs: {_some([each['id'] for each in runs[1:]])}.")
-    if offers := [each["id"] for each in handoffs.waiting(journal, caller)]:
+        lines.append(f"Its other runs: {_some([run['id'] for run in runs[1:]])}.")
+    if offers := [offer["id"] for offer in handoffs.waiting(journal, caller)]:
         lines.append(f"Handoffs offered to it: {_some(offers)}. Tell the user; `handoff_status` has more.")
     text = "\n".join(filter(None, [*lines, _mail_line(project, caller)]))
-    return text and f"graphcycle: {text}"[:BRIEF_SIZE]
+    return f"graphcycle: {text}"[:BRIEF_SIZE] if text else ""
 
 
 def announce(project: Project, caller: Caller) -> str:
     line = _mail_line(project, caller)
-    return line and f"graphcycle: {line}"
+    return f"graphcycle: {line}" if line else ""
 
 
 def waiting_steps(reader: Reader, caller: Caller) -> dict[str, Run]:
     """Each under a name that the same step of a later round does not share."""
-    return {
-        f"{run['id']} {job['visit']} {job['name']}": run
-        for run in reader.find(RUN, f"step:{caller.id}", limit=RUNS_READ, newest_first=True)
-        if (job := job_for(run, caller.id)) and not questions.still_open(run["questions"])
-    }
+    steps = {}
+    for run in reader.find(RUN, f"step:{caller.id}", limit=RUNS_READ, newest_first=True):
+        job = job_for(run, caller.id)
+        if job and not questions.still_open(run["questions"]):
+            steps[f"{run['id']} {job['visit']} {job['name']}"] = run
+    return steps
 
 
 def _unreminded(reader: Reader, caller: Caller) -> dict[str, Run]:
-    told = (reader.get(SESSION, caller.id) or wake_limits.new())["reminded"]
+    told = (reader.get(SESSION_LOG, caller.id) or wake_limits.new())["reminded"]
     return {step: run for step, run in waiting_steps(reader, caller).items() if step not in told}
 
 
@@ -97,7 +100,7 @@ def remind(project: Project, caller: Caller) -> str:
     with project.journal.write() as tx:
         if not (steps := _unreminded(tx, caller)):
             return ""
-        tx.append(SESSION, caller.id, ("reminded", {"steps": list(steps)}))
+        tx.append(SESSION_LOG, caller.id, ("reminded", Reminded(steps=list(steps))))
     where = _some([f"{run['id']} ({run['node']})" for run in steps.values()])
     return (
         f"graphcycle: a step waits on this session in {where}. Call `run_status` and do what its `next` "
@@ -115,10 +118,10 @@ def end(project: Project, caller: Caller) -> None:
         roster.record_end(tx, caller)
 
 
-def record_work(project: Project, caller: Caller, kind: str, names: Json) -> None:
+def record_work(project: Project, caller: Caller, kind: WorkKind, names: dict[str, str]) -> None:
     """A subagent's last event may come after its session's end, and must not undo that."""
     with project.journal.write() as tx:
         if member := roster.member(tx, caller):
-            tx.append(SESSION, caller.id, (kind, names))
+            tx.append(SESSION_LOG, caller.id, wake_limits.worked(kind, names))
             if not member["ended_at"]:
                 roster.touch(tx, member)

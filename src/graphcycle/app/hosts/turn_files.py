@@ -4,11 +4,19 @@ Every hook loads this, so it imports nothing heavy: not `typing`, `pathlib` or `
 """
 
 import os
-from _blake2 import blake2b
+from hashlib import blake2b
 
 from graphcycle.journal import places
 
-BUSY, IDLE, ENDED = "busy", "idle", "ended"
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    Turn = Literal["busy", "idle", "ended"]
+
+BUSY: "Turn" = "busy"
+IDLE: "Turn" = "idle"
+ENDED: "Turn" = "ended"
 
 
 def _fired(host: str) -> str:
@@ -34,18 +42,18 @@ def last_fired(host: str) -> float:
     return _time(_fired(host))
 
 
-def _turn(folder: "str | os.PathLike[str]", session: str) -> str:
+def _stem(folder: "str | os.PathLike[str]", session: str) -> str:
     return f"{folder}/turns/{blake2b(session.encode(), digest_size=16).hexdigest()}"
 
 
-def turn(folder: str, session: str) -> str | None:
+def turn(folder: str, session: str) -> "Turn | None":
     """Only a member has one."""
-    path = _turn(folder, session)
+    path = _stem(folder, session)
     return next((state for state in (BUSY, IDLE, ENDED) if os.access(f"{path}.{state}", os.F_OK)), None)
 
 
-def note_turn(folder: str, session: str, state: str) -> None:
-    path = _turn(folder, session)
+def note_turn(folder: str, session: str, state: "Turn") -> None:
+    path = _stem(folder, session)
     if old := turn(folder, session):
         try:
             os.utime(f"{path}.{old}")
@@ -58,13 +66,13 @@ def note_turn(folder: str, session: str, state: str) -> None:
         open(f"{path}.{state}", "w").close()
 
 
-def since(folder: "str | os.PathLike[str]", session: str, state: str) -> float:
+def since(folder: "str | os.PathLike[str]", session: str, state: "Turn") -> float:
     """When the session entered that state. 0 if no hook says that it is in it."""
-    return _time(f"{_turn(folder, session)}.{state}")
+    return _time(f"{_stem(folder, session)}.{state}")
 
 
 def watch_lock(folder: "str | os.PathLike[str]", session: str) -> str:
-    return f"{_turn(folder, session)}.lock"
+    return f"{_stem(folder, session)}.lock"
 
 
 def _time(path: str) -> float:

@@ -13,11 +13,10 @@ from graphcycle.app.project import Project
 from graphcycle.app.team import roster
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Reader
-from graphcycle.rules.events import Fact
-from graphcycle.rules.identity import HUMAN, Caller
-from graphcycle.rules.team import wake_limits
+from graphcycle.rules.identity import HUMAN_NAME, Caller
+from graphcycle.rules.team import labels, wake_limits
 from graphcycle.rules.team.mail import MESSAGE
-from graphcycle.rules.team.wake_limits import SESSION, News
+from graphcycle.rules.team.wake_limits import SESSION_LOG, News, SessionFact
 
 NUDGE = (
     "graphcycle: mail or a step waits for this session. Call `team_inbox`, and `run_status` if it has "
@@ -29,21 +28,22 @@ RECONSIDER_SECONDS = 60
 MAIL_READ = 20
 
 
-def _due(reader: Reader, caller: Caller) -> Fact | None:
-    session = reader.get(SESSION, caller.id) or wake_limits.new()
+def _due(reader: Reader, caller: Caller) -> SessionFact | None:
+    session = reader.get(SESSION_LOG, caller.id) or wake_limits.new()
     fresh = reader.find(
-        MESSAGE, f"unread:{caller.id}", after=session["mail"], limit=MAIL_READ, newest_first=True
+        MESSAGE, labels.unread_by(caller.id), after=session["mail"], limit=MAIL_READ, newest_first=True
     )
     news = News(
         steps=list(waiting_steps(reader, caller)),
         mail=fresh[0]["seq"] if fresh else 0,
-        from_human=any(each["sender"] == HUMAN.id for each in fresh),
+        from_human=any(message["sender"] == HUMAN_NAME for message in fresh),
     )
     return wake_limits.wake(session, news, time.time())
 
 
 def _present(reader: Reader, caller: Caller) -> bool:
-    return bool((member := roster.member(reader, caller)) and not member["ended_at"])
+    member = roster.member(reader, caller)
+    return member is not None and not member["ended_at"]
 
 
 def claim(project: Project, caller: Caller) -> bool:
@@ -52,7 +52,7 @@ def claim(project: Project, caller: Caller) -> bool:
         return False
     with project.journal.write() as tx:
         if fact := _due(tx, caller):
-            tx.append(SESSION, caller.id, fact)
+            tx.append(SESSION_LOG, caller.id, fact)
     return fact is not None and fact[0] == "woken"
 
 

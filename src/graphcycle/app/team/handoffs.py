@@ -6,16 +6,17 @@ from graphcycle.app import lookup
 from graphcycle.app.project import Project
 from graphcycle.app.runs import steer
 from graphcycle.app.team import roster
+from graphcycle.app.team.shapes import HandoffView, ReceivedHandoff, Standing
 from graphcycle.app.views import briefing
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Reader, Transaction
-from graphcycle.rules.events import Json
+from graphcycle.rules.events import Nothing
 from graphcycle.rules.identity import Caller
-from graphcycle.rules.run import proof
 from graphcycle.rules.run.state import Run
-from graphcycle.rules.team import handoffs, names
-from graphcycle.rules.team.handoffs import ANY, HANDOFF, Handoff
-from graphcycle.rules.team.mail import key_label, require_sendable
+from graphcycle.rules.team import addresses, handoffs, labels, names
+from graphcycle.rules.team.addresses import ANY
+from graphcycle.rules.team.handoffs import HANDOFF, Handoff, Offered, Received
+from graphcycle.rules.team.mail import require_sendable
 from graphcycle.rules.team.members import MEMBER
 
 PAGE = 20
@@ -41,7 +42,7 @@ def _addressee(reader: Reader, to: str) -> tuple[str, str]:
     to, host = to.strip(), _host(to)
     if host not in names.HOSTS and (found := roster.called(reader, to)):
         return found["session"], found["name"]
-    if host in names.HOSTS or reader.count(MEMBER, f"host:{host}"):
+    if host in names.HOSTS or reader.count(MEMBER, labels.on_host(host)):
         return f"{host}:{ANY}", host
     if exact := re.fullmatch(_SESSION, to):
         return f"{_host(exact[1])}:{exact[2]}", to
@@ -69,15 +70,16 @@ def offer(
         if address in (caller.id, f"{ANY}:{caller.session}"):
             raise Refused("That is this session. Offer it to another, or to a host.")
         attached = lookup.named(tx, run) if run else _own_run(tx, caller)
-        run_id = attached and attached["id"]
-        for earlier in tx.find(HANDOFF, key_label(caller.id, key), limit=1) if key else ():
+        run_id = attached["id"] if attached else None
+        keyed = tx.find(HANDOFF, labels.retry_key(caller.id, key), limit=1) if key else []
+        for earlier in keyed:
             if (earlier["to"], earlier["note"]) == (address, note) and (not run or earlier["run"] == run_id):
                 return earlier
             raise Refused(f"That key was used for {earlier['id']}, which differs. Use a new key.")
-        if tx.count(HANDOFF, f"open:{caller.id}") >= MAX_OPEN:
+        if tx.count(HANDOFF, labels.on_offer_from(caller.id)) >= MAX_OPEN:
             raise Refused(f"You have {MAX_OPEN} offers open. Withdraw one first.")
         roster.record_activity(tx, caller)
-        data = {
+        data: Offered = {
             "sender": caller.id,
             "sender_name": roster.name_of(tx, caller),
             "to": address,
@@ -85,7 +87,7 @@ def offer(
             "note": note,
             "key": key,
             "run": run_id,
-            "holder": attached and attached["holder"],
+            "holder": attached["holder"] if attached else None,
         }
         return tx.append(HANDOFF, tx.next_key(HANDOFF, "H"), ("offered", data))
 
@@ -96,30 +98,27 @@ def withdraw(project: Project, caller: Caller, id: str) -> Handoff:
         handoffs.require_withdrawable(handoff, caller)
         if handoff["status"] == "withdrawn":
             return handoff
-        return tx.append(HANDOFF, handoff["id"], ("withdrawn", {}))
+        return tx.append(HANDOFF, handoff["id"], ("withdrawn", Nothing()))
 
 
 def _newest(found: list[Handoff]) -> list[Handoff]:
-    return sorted({each["id"]: each for each in found}.values(), key=lambda each: -each["seq"])[:PAGE]
+    distinct = {handoff["id"]: handoff for handoff in found}
+    return sorted(distinct.values(), key=lambda handoff: handoff["seq"], reverse=True)[:PAGE]
 
 
 def waiting(reader: Reader, caller: Caller) -> list[Handoff]:
     """The open offers that this session can receive, newest first."""
-    limit = PAGE + reader.count(HANDOFF, f"open:{caller.id}")
-    return _newest(
-        [
-            each
-            for address in handoffs.addresses(caller)
-            for each in reader.find(HANDOFF, f"offer:{address}", limit=limit, newest_first=True)
-            if handoffs.is_for(each, caller)
-        ]
-    )
+    limit = PAGE + reader.count(HANDOFF, labels.on_offer_from(caller.id))
+    found: list[Handoff] = []
+    for address in addresses.of_session(caller.host, caller.session):
+        found += reader.find(HANDOFF, labels.on_offer_to(address), limit=limit, newest_first=True)
+    return _newest([handoff for handoff in found if handoffs.is_for(handoff, caller)])
 
 
 def _only_waiting(reader: Reader, caller: Caller) -> Handoff:
     offers = waiting(reader, caller)
     if len(offers) > 1:
-        raise Refused(f"Several offers wait: {', '.join(each['id'] for each in offers)}. Name one.")
+        raise Refused(f"Several offers wait: {', '.join(handoff['id'] for handoff in offers)}. Name one.")
     if not offers:
         raise Refused(
             "No offer waits for this session. For one that you have received, give its `id`. "
@@ -128,57 +127,42 @@ def _only_waiting(reader: Reader, caller: Caller) -> Handoff:
     return offers[0]
 
 
-def _obstacle(handoff: Handoff, run: Run | None, caller: Caller) -> str | None:
-    """Why the seat cannot pass by this handoff. An old offer must not unseat a later holder."""
-    if run is None:
-        return "it carries no run"
-    if proof.is_over(run):
-        return f"{run['id']} has ended"
-    if run["holder"] == caller.id:
-        return None
-    if caller.id in run["critics"]:
-        return f"you have reviewed {run['id']}"
-    if handoff["sender"] not in (handoff["holder"], names.HUMAN):
-        return f"its sender did not hold the seat of {run['id']}"
-    if handoff["status"] == "taken_over" or run["holder"] != handoff["holder"]:
-        return f"the seat of {run['id']} has changed hands since"
-    return None
-
-
 def _take_over(project: Project, tx: Transaction, handoff: Handoff, caller: Caller) -> Handoff:
-    if obstacle := _obstacle(handoff, _run_of(tx, handoff), caller):
+    if obstacle := handoffs.seat_obstacle(handoff, _run_of(tx, handoff), caller):
         raise Refused(f"{handoff['id']} gives no seat: {obstacle}. Receive it without take_over.")
     if handoff["status"] == "taken_over":
         return handoff
     steer.take_seat(project, tx, str(handoff["run"]), caller)
-    return tx.append(HANDOFF, handoff["id"], ("taken_over", {}))
+    return tx.append(HANDOFF, handoff["id"], ("taken_over", Nothing()))
 
 
 def _run_of(reader: Reader, handoff: Handoff) -> Run | None:
     return lookup.named(reader, handoff["run"]) if handoff["run"] else None
 
 
-def receive(project: Project, caller: Caller, id: str | None = None, take_over: bool = False) -> Json:
+def receive(
+    project: Project, caller: Caller, id: str | None = None, take_over: bool = False
+) -> ReceivedHandoff:
     """Its receiver may repeat this, for a fresh briefing or to take over after all."""
     with project.journal.write() as tx:
         handoff = _only_waiting(tx, caller) if id is None else named(tx, id)
         handoffs.require_receivable(handoff, caller)
         if handoff["status"] == "offered":
-            receipt = {"receiver": caller.id, "receiver_name": roster.name_of(tx, caller)}
+            receipt = Received(receiver=caller.id, receiver_name=roster.name_of(tx, caller))
             handoff = tx.append(HANDOFF, handoff["id"], ("received", receipt))
         if take_over:
             handoff = _take_over(project, tx, handoff, caller)
         roster.record_activity(tx, caller)
         run = _run_of(tx, handoff)
-    seat = (
-        f" You have only read it. To take the seat: {_taking(handoff)}."
-        if run and run["holder"] != caller.id and not _obstacle(handoff, run, caller)
-        else ""
-    )
-    return view(handoff) | {
-        "note": handoff["note"],
+    advice = roster.DATA
+    if run and run["holder"] != caller.id and not handoffs.seat_obstacle(handoff, run, caller):
+        advice += f" You have only read it. To take the seat: {_taking(handoff)}."
+    shown = view(handoff)
+    shown["note"] = handoff["note"]
+    return {
+        **shown,
         "briefing": briefing.briefing(project, run, caller.id) if run else NO_RUN,
-        "next": roster.DATA + seat,
+        "next": advice,
     }
 
 
@@ -186,27 +170,35 @@ def _taking(handoff: Handoff) -> str:
     return f'`handoff_receive(id="{handoff["id"]}", take_over=true)`'
 
 
-def view(handoff: Handoff) -> Json:
+def view(handoff: Handoff) -> HandoffView:
     """Without the note, which a session gets only with a receipt."""
-    shown = {
-        "id": handoff["id"],
-        "status": handoff["status"],
-        "sender": handoff["sender_name"],
-        "to": handoff["to_name"],
-        "run": handoff["run"],
-        "receiver": handoff["receiver_name"],
-        "at": roster.moment(handoff["times"][handoff["status"]]),
-    }
-    return {name: value for name, value in shown.items() if value}
+    shown = HandoffView(
+        id=handoff["id"],
+        status=handoff["status"],
+        sender=handoff["sender_name"],
+        to=handoff["to_name"],
+        at=roster.moment(handoff["times"][handoff["status"]]),
+    )
+    if handoff["run"]:
+        shown["run"] = handoff["run"]
+    if handoff["receiver_name"]:
+        shown["receiver"] = handoff["receiver_name"]
+    return shown
 
 
 def latest(reader: Reader) -> list[Handoff]:
     return reader.find(HANDOFF, limit=PAGE, newest_first=True)
 
 
-def overview(reader: Reader, caller: Caller) -> list[Json]:
+def overview(reader: Reader, caller: Caller) -> list[HandoffView]:
     """Everyone's latest handoffs. Only the human is shown their notes."""
-    return [view(each) | ({"note": each["note"]} if caller.human else {}) for each in latest(reader)[::-1]]
+    shown = []
+    for handoff in reversed(latest(reader)):
+        entry = view(handoff)
+        if caller.human:
+            entry["note"] = handoff["note"]
+        shown.append(entry)
+    return shown
 
 
 def one(reader: Reader, caller: Caller, id: str) -> Handoff:
@@ -216,35 +208,38 @@ def one(reader: Reader, caller: Caller, id: str) -> Handoff:
     return handoff
 
 
-def _overtaken(reader: Reader, handoff: Handoff, current: Run | None, caller: Caller) -> bool:
-    """Offers do not expire, so one that gives no seat must not hide work that began after it."""
-    if current is None or proof.is_over(current) or current["started_at"] < handoff["times"]["offered"]:
-        return False
-    return _obstacle(handoff, _run_of(reader, handoff), caller) is not None
+def _first_still_relevant(
+    reader: Reader, offers: list[Handoff], current: Run | None, caller: Caller
+) -> Handoff | None:
+    for handoff in offers:
+        if not handoffs.is_overtaken(handoff, _run_of(reader, handoff), current, caller):
+            return handoff
+    return None
 
 
-def standing(project: Project, caller: Caller, pinned_run: str | None = None) -> Json:
+def standing(project: Project, caller: Caller, pinned_run: str | None = None) -> Standing:
     """This session's handoffs, the run that it would carry on with or without an offer, and how."""
     journal = project.journal
     offers = waiting(journal, caller)
-    past = _newest(journal.find(HANDOFF, f"party:{caller.id}", limit=PAGE, newest_first=True))
+    past = _newest(journal.find(HANDOFF, labels.involving(caller.id), limit=PAGE, newest_first=True))
     current = (
         (lookup.named(journal, pinned_run) if pinned_run else None)
         or lookup.latest(journal, f"live:{caller.id}")
         or lookup.latest(journal, "live")
         or lookup.latest(journal)
     )
-    lead = next((each for each in offers if not _overtaken(journal, each, current, caller)), None)
+    lead = _first_still_relevant(journal, offers, current, caller)
     offered = _run_of(journal, lead) if lead else None
     run = offered or current
     first, second = briefing.actions(project, run, caller.id)
     if lead:
         read = f'Read the note, taking nothing over: `handoff_receive(id="{lead["id"]}")`.'
         take = f"Read the note, take the seat and carry on here: {_taking(lead)}."
-        first, second = (read, first) if _obstacle(lead, offered, caller) else (take, read)
+        first, second = (read, first) if handoffs.seat_obstacle(lead, offered, caller) else (take, read)
+    settled = [handoff for handoff in past if handoff not in offers]
     return {
         "session": caller.id,
-        "handoffs": [view(each) for each in offers + [each for each in past if each not in offers]],
+        "handoffs": [view(handoff) for handoff in offers + settled],
         "briefing": briefing.briefing(project, run, caller.id) if run else "This project has no run yet.",
         "actions": [{"do": first, "recommended": True}, {"do": second, "recommended": False}],
     }

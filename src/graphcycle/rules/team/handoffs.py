@@ -1,25 +1,27 @@
 """An offer of work to one session, or to whichever session of a host receives it first."""
 
 from collections.abc import Iterator
-from typing import TypedDict, cast
+from typing import Literal, TypedDict
 
 from graphcycle.errors import Refused
-from graphcycle.rules.events import Event, Fact, Topic
-from graphcycle.rules.identity import Caller
-from graphcycle.rules.team.mail import key_label
+from graphcycle.rules.events import Event, Nothing, Topic, UnexpectedEvent, refuse_unknown
+from graphcycle.rules.identity import HUMAN_NAME, Caller
+from graphcycle.rules.labels import Label
+from graphcycle.rules.run import proof
+from graphcycle.rules.run.state import Run
+from graphcycle.rules.team import addresses, labels
 
-ANY = "*"
+HandoffStatus = Literal["offered", "received", "withdrawn", "taken_over"]
 
-# Each event, and the one status that it can follow. The event's kind is the new status.
-FOLLOWS = {"received": "offered", "withdrawn": "offered", "taken_over": "received"}
+FOLLOWS: dict[HandoffStatus, HandoffStatus] = {
+    "received": "offered",
+    "withdrawn": "offered",
+    "taken_over": "received",
+}
+"""Each later status, and the only one that it can follow."""
 
 
-class Handoff(TypedDict):
-    id: str
-    seq: int
-    status: str
-    times: dict[str, float]
-    """When it reached each status."""
+class Offered(TypedDict):
     sender: str
     sender_name: str
     to: str
@@ -30,16 +32,34 @@ class Handoff(TypedDict):
     run: str | None
     holder: str | None
     """Who held the run's seat when it was offered."""
+
+
+class Received(TypedDict):
+    receiver: str
+    receiver_name: str
+
+
+class Handoff(Offered):
+    id: str
+    seq: int
+    status: HandoffStatus
+    times: dict[HandoffStatus, float]
+    """When it reached each status."""
     receiver: str | None
     receiver_name: str | None
 
 
-def addresses(caller: Caller) -> tuple[str, ...]:
-    return caller.id, f"{caller.host}:{ANY}", f"{ANY}:{caller.session}"
+HandoffFact = (
+    tuple[Literal["offered"], Offered]
+    | tuple[Literal["received"], Received]
+    | tuple[Literal["withdrawn"], Nothing]
+    | tuple[Literal["taken_over"], Nothing]
+)
 
 
 def is_for(handoff: Handoff, caller: Caller) -> bool:
-    return handoff["to"] in addresses(caller) and handoff["sender"] != caller.id
+    reaches = handoff["to"] in addresses.of_session(caller.host, caller.session)
+    return reaches and handoff["sender"] != caller.id
 
 
 def require_receivable(handoff: Handoff, caller: Caller) -> None:
@@ -58,24 +78,72 @@ def require_withdrawable(handoff: Handoff, caller: Caller) -> None:
         raise Refused(f"{handoff['receiver_name']} has already received {handoff['id']}. Tell them instead.")
 
 
-def apply(handoff: Handoff | None, event: Event[Fact]) -> Handoff:
-    if handoff is None:
-        begun = {"id": event.key, "seq": event.seq, "times": {}, "receiver": None, "receiver_name": None}
-        handoff = cast(Handoff, begun)
-    elif FOLLOWS[event.kind] != handoff["status"]:
-        raise ValueError(f"A handoff that is {handoff['status']} cannot be {event.kind}.")
-    handoff["times"][event.kind] = event.at
-    return cast(Handoff, {**handoff, **event.data, "status": event.kind})
+def seat_obstacle(handoff: Handoff, run: Run | None, caller: Caller) -> str | None:
+    """Why the seat of its run cannot pass by this handoff. An old offer must not unseat a later holder."""
+    if run is None:
+        return "it carries no run"
+    if proof.is_over(run):
+        return f"{run['id']} has ended"
+    if run["holder"] == caller.id:
+        return None
+    if caller.id in run["critics"]:
+        return f"you have reviewed {run['id']}"
+    if handoff["sender"] not in (handoff["holder"], HUMAN_NAME):
+        return f"its sender did not hold the seat of {run['id']}"
+    if handoff["status"] == "taken_over" or run["holder"] != handoff["holder"]:
+        return f"the seat of {run['id']} has changed hands since"
+    return None
 
 
-def labels(handoff: Handoff) -> Iterator[str]:
-    yield f"party:{handoff['sender']}"
-    yield f"party:{handoff['receiver'] or handoff['to']}"
+def is_overtaken(handoff: Handoff, carried: Run | None, current: Run | None, caller: Caller) -> bool:
+    """Offers do not expire, so one that gives no seat must not hide work that began after it."""
+    if current is None or proof.is_over(current) or current["started_at"] < handoff["times"]["offered"]:
+        return False
+    return seat_obstacle(handoff, carried, caller) is not None
+
+
+def apply(handoff: Handoff | None, event: Event[HandoffFact]) -> Handoff:
+    match event.fact:
+        case "offered", offered:
+            if handoff is not None:
+                raise UnexpectedEvent(f"{event.key} has already been offered.")
+            return {
+                **offered,
+                "id": event.key,
+                "seq": event.seq,
+                "status": "offered",
+                "times": {"offered": event.at},
+                "receiver": None,
+                "receiver_name": None,
+            }
+        case "received", received:
+            handoff = _moved(handoff, "received", event.at)
+            handoff["receiver"], handoff["receiver_name"] = received["receiver"], received["receiver_name"]
+            return handoff
+        case "withdrawn", _:
+            return _moved(handoff, "withdrawn", event.at)
+        case "taken_over", _:
+            return _moved(handoff, "taken_over", event.at)
+        case unknown:
+            refuse_unknown(unknown)
+
+
+def _moved(handoff: Handoff | None, status: HandoffStatus, at: float) -> Handoff:
+    if handoff is None or handoff["status"] != FOLLOWS[status]:
+        raise UnexpectedEvent(f"Only a handoff that is {FOLLOWS[status]} can be {status}.")
+    handoff["status"] = status
+    handoff["times"][status] = at
+    return handoff
+
+
+def labels_of(handoff: Handoff) -> Iterator[Label]:
+    yield labels.involving(handoff["sender"])
+    yield labels.involving(handoff["receiver"] or handoff["to"])
     if handoff["key"]:
-        yield key_label(handoff["sender"], handoff["key"])
+        yield labels.retry_key(handoff["sender"], handoff["key"])
     if handoff["status"] == "offered":
-        yield f"offer:{handoff['to']}"
-        yield f"open:{handoff['sender']}"
+        yield labels.on_offer_to(handoff["to"])
+        yield labels.on_offer_from(handoff["sender"])
 
 
-HANDOFF = Topic("handoff", apply, labels)
+HANDOFF = Topic("handoff", apply, labels_of)

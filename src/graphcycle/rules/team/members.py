@@ -1,9 +1,11 @@
 """A session that has joined. Its stream's key is the session's id."""
 
 from collections.abc import Iterator
-from typing import Literal, TypedDict, cast
+from typing import Literal, TypedDict
 
-from graphcycle.rules.events import Event, Fact, Topic
+from graphcycle.rules.events import Event, Nothing, Topic, UnexpectedEvent, refuse_unknown
+from graphcycle.rules.labels import Label
+from graphcycle.rules.team import labels
 from graphcycle.rules.team.names import outline
 
 Status = Literal["working", "waiting", "blocked", "completed"]
@@ -23,18 +25,73 @@ class Member(TypedDict):
     """Set only by a recorded end, and cleared by the next sign of life."""
 
 
-def apply(member: Member | None, event: Event[Fact]) -> Member:
-    """`joined`, `reported`, `caught_up`, `seen` and `ended` each carry the fields that they set."""
-    first = {"session": event.key, "status": None, "task": "", "activity": "", "room_read": event.seq}
-    times = {"ended_at": event.at} if event.kind == "ended" else {"active_at": event.at, "ended_at": None}
-    return cast(Member, {**(member or first), **event.data, **times})
+class Joined(TypedDict):
+    host: str
+    name: str
 
 
-def labels(member: Member) -> Iterator[str]:
-    yield f"name:{outline(member['name'])}"
-    yield f"session:{member['session']}"
-    yield f"host:{member['host']}"
-    yield "ended" if member["ended_at"] else "present"
+class Reported(TypedDict, total=False):
+    """What is left out stays as it was."""
+
+    status: Status
+    task: str
+    activity: str
 
 
-MEMBER = Topic("member", apply, labels)
+class CaughtUp(TypedDict):
+    room_read: int
+
+
+MemberFact = (
+    tuple[Literal["joined"], Joined]
+    | tuple[Literal["reported"], Reported]
+    | tuple[Literal["caught_up"], CaughtUp]
+    | tuple[Literal["seen"], Nothing]
+    | tuple[Literal["ended"], Nothing]
+)
+
+
+def apply(member: Member | None, event: Event[MemberFact]) -> Member:
+    match event.fact:
+        case "joined", joined:
+            return Member(
+                session=event.key,
+                host=joined["host"],
+                name=joined["name"],
+                status=None,
+                task="",
+                activity="",
+                room_read=event.seq,
+                active_at=event.at,
+                ended_at=None,
+            )
+        case "reported", reported:
+            return {**_active(member, event), **reported}
+        case "caught_up", caught_up:
+            return {**_active(member, event), "room_read": caught_up["room_read"]}
+        case "seen", _:
+            return _active(member, event)
+        case "ended", _:
+            return {**_joined(member, event), "ended_at": event.at}
+        case unknown:
+            refuse_unknown(unknown)
+
+
+def _joined(member: Member | None, event: Event[MemberFact]) -> Member:
+    if member is None:
+        raise UnexpectedEvent(f"{event.key} has not joined, so it cannot have {event.kind}.")
+    return member
+
+
+def _active(member: Member | None, event: Event[MemberFact]) -> Member:
+    return {**_joined(member, event), "active_at": event.at, "ended_at": None}
+
+
+def labels_of(member: Member) -> Iterator[Label]:
+    yield labels.name_like(outline(member["name"]))
+    yield labels.joined_as(member["session"])
+    yield labels.on_host(member["host"])
+    yield labels.ENDED if member["ended_at"] else labels.PRESENT
+
+
+MEMBER = Topic("member", apply, labels_of)

@@ -4,8 +4,8 @@ import re
 import unicodedata
 
 from graphcycle.errors import Refused
+from graphcycle.rules.identity import HUMAN_NAME
 
-HUMAN = "human"
 ROOM = "room"
 HOSTS = ("claude", "codex", "cursor", "gemini", "vscode")
 MAX_NAME = 32
@@ -17,7 +17,7 @@ _ALIKE = str.maketrans("01i5", "olls", "-")
 def spelled(name: str) -> str:
     """Without case or accents, and with hyphens between words."""
     letters = unicodedata.normalize("NFKD", name).casefold()
-    bare = "".join(each for each in letters if not unicodedata.combining(each))
+    bare = "".join(letter for letter in letters if not unicodedata.combining(letter))
     return re.sub(r"[\s_.-]+", "-", bare).strip("-")
 
 
@@ -35,8 +35,8 @@ def allowed(wanted: str, host: str) -> str:
             "starting with a letter."
         )
     forms = {outline(name), outline(name.removeprefix("the-").rstrip("-0123456789"))}
-    if outline(HUMAN) in outline(name) or forms & set(map(outline, _RESERVED.split())):
+    if outline(HUMAN_NAME) in outline(name) or forms & set(map(outline, _RESERVED.split())):
         raise Refused(f"{name!r} could be mistaken for the human or for graphcycle. Choose another name.")
-    if outline(name) in {outline(each) for each in HOSTS if each != host}:
+    if outline(name) in {outline(other) for other in HOSTS if other != host}:
         raise Refused(f"{name!r} is another host's name. Choose another name.")
     return name
