@@ -1,0 +1,16 @@
+"""The version of each topic's fold. Hooks load this, so it imports nothing.
+
+Raise one whenever the same events would give another state or other labels. Stored projections are then
+refolded by themselves, and processes with the older fold refuse to write.
+"""
+
+FOLD_VERSIONS = {
+    "chat": 1,
+    "handoff": 1,
+    "member": 1,
+    "message": 1,
+    "remembered": 1,
+    "run": 1,
+    "session": 1,
+    "task": 1,
+}
