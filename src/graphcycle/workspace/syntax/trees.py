@@ -1,0 +1,84 @@
+"""Parsing, and finding the parts that a language's query names."""
+
+from __future__ import annotations
+
+import pkgutil
+import warnings
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from graphcycle.workspace.syntax.languages import PYTHON, Language
+
+if TYPE_CHECKING:
+    import tree_sitter
+
+
+class Span(NamedTuple):
+    """Offsets in bytes, so that no encoding or line ending can shift them."""
+
+    start: int
+    end: int
+
+
+class Parts(NamedTuple):
+    """What `languages.py` describes, each in the file's order."""
+
+    statements: list[Span]
+    conditions: list[Span]
+    inert: list[Span]
+    literals: list[Span]
+    indented: list[Span]
+
+
+def parse(language: Language, content: bytes) -> tree_sitter.Node:
+    """The root of the tree. Text that does not parse gives one too, with `has_error` set."""
+    import tree_sitter
+
+    return tree_sitter.Parser(_grammar(language)).parse(content).root_node
+
+
+def parts(language: Language, root: tree_sitter.Node) -> Parts:
+    import tree_sitter
+
+    captured = tree_sitter.QueryCursor(_query(language)).captures(root)
+
+    def spans(name: str) -> set[Span]:
+        return {Span(node.start_byte, node.end_byte) for node in captured.get(name, ())}
+
+    return Parts(
+        statements=sorted(spans("statement") - spans("needed")),
+        conditions=sorted(spans("condition")),
+        inert=sorted(spans("inert")),
+        literals=sorted(spans("literal")),
+        indented=sorted(spans("indented")),
+    )
+
+
+def still_parses(language: Language, content: bytes, edited: bytes) -> bool:
+    # The grammar forgives a wrong indent and an empty body. Python does not, but may be older than the code.
+    if language is PYTHON and not _compiles(edited) and _compiles(content):
+        return False
+    return not parse(language, edited).has_error
+
+
+def _compiles(python: bytes) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(python, "", "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+@cache
+def _grammar(language: Language) -> tree_sitter.Language:
+    import tree_sitter
+
+    return tree_sitter.Language(pkgutil.resolve_name(language.grammar)())
+
+
+@cache
+def _query(language: Language) -> tree_sitter.Query:
+    import tree_sitter
+
+    return tree_sitter.Query(_grammar(language), language.query)
