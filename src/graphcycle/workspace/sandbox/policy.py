@@ -44,7 +44,7 @@ def for_check(root: Path, hidden: Sequence[Path], readable: Sequence[Path] = ())
     secret = [*hidden, *_expand(places["logins"]), *filter(_holds_login, _expand(places["settings"]))]
     policy |= {path: "deny" for path in _existing(secret) if path != root}
     reopened: Policy = dict.fromkeys(_existing(readable), "read")
-    return dict(sorted((_without_repeats(policy, root) | reopened).items()))
+    return _without_repeats(policy | reopened, {root, *reopened})
 
 
 def own_cache() -> Path:
@@ -146,11 +146,11 @@ def _git_places(tree: Path) -> Iterator[Path]:
             yield from _git_places(submodule)
 
 
-def _without_repeats(policy: Policy, root: Path) -> Policy:
-    """Drop entries that change nothing, and any but the work tree that would open a hidden folder."""
+def _without_repeats(policy: Policy, opened: set[Path]) -> Policy:
+    """Drop entries that change nothing, and any but the `opened` that would open a hidden folder."""
     kept: Policy = {}
     for path in sorted(policy):
         inherited = access(kept, path)
-        if path == root or inherited not in (policy[path], "deny"):
+        if path in opened or inherited not in (policy[path], "deny"):
             kept[path] = policy[path]
     return kept

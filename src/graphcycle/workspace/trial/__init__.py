@@ -1,0 +1,172 @@
+"""The trial tree: a checkout of our own that holds one git tree and the project's environment."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from graphcycle.rules.checks import CheckResult
+from graphcycle.workspace.checks import run_check
+from graphcycle.workspace.git import Repo, folders, path_text
+from graphcycle.workspace.trial import files, installers, slot, sources, survey, variables
+from graphcycle.workspace.trial.environment import Environment
+from graphcycle.workspace.trial.store import Store, identity
+from graphcycle.workspace.trial.worktree import equip
+
+__all__ = ["Trial", "capture", "checkout", "equip", "stale_locks"]
+
+VERIFY_SECONDS = 120
+
+
+def capture(root: Path, store: Path) -> str:
+    """Record what git ignores in `root` now. The id stays the same until something in that changes."""
+    with files.refusing("copy the project's environment"):
+        kept = Store(store)
+        with kept.in_use():
+            environment = _captured(root, kept)
+            name = identity(environment)
+            kept.save(name, environment)
+        kept.evict()
+    return name
+
+
+def _captured(root: Path, store: Store) -> Environment:
+    environment, stamps = survey.survey(root, store.folder)
+    with suppress(FileNotFoundError):
+        environment.locks.update(json.loads(installers.equipped_mark(root).read_bytes()))
+    return store.keep(root, environment, stamps)
+
+
+@contextmanager
+def checkout(
+    root: Path,
+    store: Path,
+    environment: str,
+    tree: str,
+    *,
+    confined: bool = True,
+    hidden: Sequence[Path] = (),
+) -> Iterator["Trial"]:
+    """`confined` and `hidden` apply to installs, as they do to checks."""
+    with files.refusing("prepare the trial tree"):
+        kept = Store(store)
+    with slot.held(kept.folder, survey.user_trees(root)[-1].name) as held:
+        trial = Trial(root, kept, held, environment, confined, hidden)
+        trial.switch(tree)
+        yield trial
+
+
+class Trial:
+    """Give `root`, `hidden`, `readable` and `variables` to `run_check`. A switch renews the last two."""
+
+    def __init__(
+        self, source: Path, store: Store, held: slot.Slot, name: str, confined: bool, hidden: Sequence[Path]
+    ) -> None:
+        self._source, self._store, self._slot, self._name = source, store, held, name
+        self._confined, self._also_hidden = confined, hidden
+        self._trees = survey.user_trees(source)
+        self._tracked: list[str] = []
+        self._failures: dict[str, CheckResult] = {}
+        self.root = held.root
+        self.tree = ""
+        self.hidden = [*self._trees, store.folder]
+        self.readable: list[Path] = []
+        self.variables: dict[str, str] = {}
+        self.install_failure: CheckResult | None = None
+        self.withheld: list[str] = []
+        """Large data that is left out, because it has changed since the capture."""
+
+    def switch(self, tree: str) -> None:
+        """Hold this tree, and nothing that an earlier check left. It may be the same tree again."""
+        layers = sources.layers(Repo(self._trees[0]), tree)
+        self._tracked = list(layers[0].versions)
+        with files.refusing("prepare the trial tree"), self._store.in_use():
+            name, environment = self._environment()
+            wanted = installers.key(name, layers)
+            if installed := self._store.load(wanted):
+                name, environment = wanted, installed
+            self._fill(layers, name, environment)
+            if not installed and wanted not in self._failures:
+                self._install(layers, wanted, environment)
+        self.tree, self.install_failure = tree, self._failures.get(wanted)
+
+    def altered(self) -> list[str]:
+        """The tracked files that a check has changed or removed since the last switch."""
+        with files.refusing("read the trial tree"):
+            return [path_text(os.fsencode(name)) for name in self._slot.altered()]
+
+    def _environment(self) -> tuple[str, Environment]:
+        # What is captured again may differ, so it must not be found under the id of the first capture.
+        again = f"{self._name} again"
+        for name in (self._name, again):
+            if environment := self._store.load(name):
+                return name, environment
+        environment = _captured(self._source, self._store)
+        self._store.save(again, environment)
+        return again, environment
+
+    def _fill(self, layers: list[sources.Layer], name: str, environment: Environment) -> None:
+        try:
+            self._slot.fill(layers, environment)
+        except FileNotFoundError:
+            self._store.forget(name)  # A cache cleaner has been here. The next try captures again.
+            raise
+        git_folders = [folders(layer.repo).common for layer in layers]
+        self.readable = [*git_folders, *map(Path, environment.readable)]
+        moved = variables.moved(self.root, environment.origins)
+        self.variables = variables.with_redirect(moved, self.root, self._trees, self._tracked)
+        self.withheld = [path_text(os.fsencode(name)) for name in self._slot.withheld]
+
+    def _install(self, layers: list[sources.Layer], name: str, environment: Environment) -> None:
+        """The result is kept as an environment of its own, so that no tree installs twice."""
+        projects = installers.outdated(self.root, self._tracked, environment)
+        if not projects:
+            return
+        if failure := installers.install(projects, environment, self._run):
+            self._failures[name] = failure
+            self._fill(layers, name, environment)
+            return
+        packages = self._store.keep(self.root, *survey.survey_packages(self.root))
+        entries = {path: entry for path, entry in environment.entries.items() if not entry.packaged}
+        installed = environment._replace(
+            entries=entries | packages.entries, origins=environment.origins | packages.origins
+        )
+        self._store.save(name, installed)
+        self._fill(layers, name, installed)
+
+    def _run(self, command: str, timeout: float) -> CheckResult:
+        return run_check(
+            command,
+            self.root,
+            timeout=timeout,
+            confined=self._confined,
+            hidden=[*self._also_hidden, *self.hidden],
+            readable=self.readable,
+            variables=self.variables,
+        )
+
+
+def stale_locks(trial: Trial) -> list[CheckResult]:
+    """A failed check for each lock file that its own tool says disagrees with its manifest.
+
+    A missing tool or network shows nothing either way. The trial is left as after a switch.
+    """
+    trial.switch(trial.tree)
+    projects = installers.projects(trial.root, trial._tracked)
+    stale = [result for project in projects if (result := _disagreement(project, trial._run))]
+    trial.switch(trial.tree)
+    return stale
+
+
+def _disagreement(
+    project: installers.Project, run: Callable[[str, float], CheckResult]
+) -> CheckResult | None:
+    for command in project.installer.verify:
+        result = run(installers.in_folder(project, command), VERIFY_SECONDS)
+        if result["outcome"] in ("passed", "missing"):
+            break
+        if re.search(project.installer.stale, result["output"]):
+            return result
+    return None

@@ -1,0 +1,91 @@
+"""The git side of a checkout: a tree's files, its submodules, and a `.git` to read in each."""
+
+import os
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from graphcycle.errors import Refused
+from graphcycle.workspace.git import GITLINK, Repo, folders, git, line, lookup, records, submodule
+from graphcycle.workspace.trial import files
+
+SETTINGS = ("core.sparseCheckout=false", "index.sparse=false", "core.untrackedCache=false")
+AUTHOR = "graphcycle <graphcycle@localhost> 946684800 +0000"
+
+
+class Layer(NamedTuple):
+    """The project's own tree, or a submodule's."""
+
+    repo: Repo
+    prefix: str
+    """Its path from the top, with a closing slash. Empty for the project itself."""
+    commit: str
+    versions: dict[str, str]
+    """By path from the top: all that decides a file's content."""
+    submodules: list[str]
+
+
+def layers(repo: Repo, tree: str) -> list[Layer]:
+    if not tree.isalnum():
+        raise Refused(f"{tree!r} is not the id of a git tree. Give one that `git rev-parse` prints.")
+    return _layers(repo, "", _commit_for(repo, tree))
+
+
+def _commit_for(repo: Repo, tree: str) -> str:
+    """HEAD, or a child of it that holds the tree, so that `git status` in the checkout is clean."""
+    names = f"{tree}^{{tree}}\nHEAD^{{tree}}\nHEAD\n".encode()
+    tree_id, head_tree, head = line(git(repo, "cat-file", "--batch-check=%(objectname)", stdin=names)).split(
+        "\n"
+    )
+    if not tree_id.isalnum():
+        raise Refused(f"Git no longer has the tree {tree} in {repo.root}. Start the run again.")
+    if tree_id == head_tree:
+        return head
+    parent = f"parent {head}\n" if head.isalnum() else ""
+    text = f"tree {tree_id}\n{parent}author {AUTHOR}\ncommitter {AUTHOR}\n\nTrial\n"
+    return line(git(repo, "hash-object", "-w", "-t", "commit", "--stdin", stdin=text.encode()))
+
+
+def _layers(repo: Repo, prefix: str, commit: str) -> list[Layer]:
+    listed = [record.split(b"\t", 1) for record in records(git(repo, "ls-tree", "-r", "-z", commit))]
+    attributes = files.digest_of([pair for pair in listed if pair[1].endswith(b".gitattributes")])
+    own = Layer(repo, prefix, commit, {}, [])
+    found = [own]
+    for header, path in listed:
+        name = prefix + os.fsdecode(path)
+        if not header.startswith(GITLINK):
+            own.versions[name] = f"{header.decode()} {attributes}"
+            continue
+        own.submodules.append(name)
+        if inner := submodule(repo, path):
+            inner_commit = header.decode().rpartition(" ")[2]
+            if not lookup(inner, f"{inner_commit}^{{tree}}"):
+                raise Refused(f"The submodule {name} lacks commit {inner_commit}. Run `git fetch` in it.")
+            found += _layers(inner, f"{name}/", inner_commit)
+    return found
+
+
+def write(layer: Layer, top: Path, index: Path, missing: Collection[str], touched: bool) -> None:
+    """Git runs in the user's repository, so that filters and LFS find their settings, keys and objects."""
+    tree = top / layer.prefix
+    env = {"GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(tree)}
+    repo = layer.repo
+    index.with_name(f"{index.name}.lock").unlink(missing_ok=True)
+    git(repo, "read-tree", "--reset", layer.commit, env=env, settings=SETTINGS)
+    names = [name.removeprefix(layer.prefix) for name in layer.versions if name in missing]
+    if names:
+        listing = b"".join(os.fsencode(name) + b"\0" for name in names)
+        git(repo, "checkout-index", "-f", "-u", "-z", "--stdin", stdin=listing, env=env, settings=SETTINGS)
+    if touched:
+        git(repo, "update-index", "-q", "--ignore-submodules", "--refresh", env=env, settings=SETTINGS)
+    _write_git_folder(layer, tree / ".git", index)
+
+
+def _write_git_folder(layer: Layer, folder: Path, index: Path) -> None:
+    """As git makes for a linked work tree, but the user's repository is not told of this one."""
+    folder.mkdir()
+    (folder / "commondir").write_bytes(bytes(folders(layer.repo).common) + b"\n")
+    (folder / "gitdir").write_bytes(bytes(folder) + b"\n")
+    (folder / "HEAD").write_text(f"{layer.commit}\n")
+    shutil.copy2(index, folder / "index")

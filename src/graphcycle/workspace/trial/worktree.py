@@ -1,0 +1,102 @@
+"""Giving a new work tree the environment of the one that it was made from."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from graphcycle.rules.checks import CheckResult
+from graphcycle.workspace import sandbox
+from graphcycle.workspace.checks import run_check
+from graphcycle.workspace.git import Repo, folders, git, records
+from graphcycle.workspace.secrets.secret_files import is_secret
+from graphcycle.workspace.trial import files, installers, survey, variables
+from graphcycle.workspace.trial.environment import Environment, mover, place
+
+
+def equip(worktree: Path, source: Path, *, confined: bool = True, hidden: Sequence[Path] = ()) -> None:
+    """Nothing that is there already is replaced. Once it has finished, it does nothing more."""
+    worktree = worktree.resolve()
+    mark = installers.equipped_mark(worktree)
+    if mark.exists() or worktree == source.resolve():
+        return
+    with files.refusing(f"copy the project's environment to {worktree}"):
+        environment, _ = survey.survey(source, worktree)
+        tracked = _listed(worktree, "--cached")
+        placed = _copy(environment, worktree)
+        _keep_out_of_commits(worktree, placed)
+
+        def run(command: str, timeout: float) -> CheckResult:
+            return run_check(
+                command,
+                worktree,
+                timeout=timeout,
+                confined=confined,
+                hidden=[*hidden, *survey.user_trees(source)],
+                readable=[folders(Repo(worktree)).common],
+                variables=variables.moved(worktree, environment.origins),
+            )
+
+        projects = installers.outdated(worktree, tracked, environment)
+        can_run = projects and (not confined or sandbox.available(worktree))
+        not_installed = {}
+        if not can_run or installers.install(projects, environment, run):
+            # The trial tree then tries for itself, and has a way to report a failure.
+            locks = (name for project in projects for name in project.locks)
+            not_installed = {name: environment.locks.get(name, "") for name in locks}
+        if any(entry.kind == "file" and not entry.packaged for entry in environment.entries.values()):
+            _touch(worktree, tracked)
+        files.write_whole(mark, json.dumps(not_installed))
+
+
+def _listed(worktree: Path, *options: str) -> list[str]:
+    return list(map(os.fsdecode, records(git(Repo(worktree), "ls-files", "-z", *options))))
+
+
+def _copy(environment: Environment, worktree: Path) -> set[str]:
+    """Each file appears whole or not at all, so a copy that was cut short can go on."""
+    move = mover(environment.origins, worktree)
+    is_usable: dict[str, bool] = {}
+    placed = set()
+    for name, entry in environment.entries.items():
+        folder = os.path.dirname(target := f"{worktree}/{name}")
+        if folder not in is_usable:
+            is_usable[folder] = _make_folder(folder)
+        if is_usable[folder] and not os.path.lexists(target):
+            beside = f"{folder}/.graphcycle-draft"
+            files.remove(beside)
+            place(entry, beside, move)
+            os.rename(beside, target)
+            placed.add(name)
+    return placed
+
+
+def _make_folder(folder: str) -> bool:
+    """False if the work tree has a file or a link in the way."""
+    if os.path.realpath(folder) != folder:
+        return False
+    try:
+        os.makedirs(folder, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        return False
+    return True
+
+
+def _keep_out_of_commits(worktree: Path, placed: set[str]) -> None:
+    """The new work tree may ignore less than its source does."""
+    for name in placed:
+        if not name.endswith("/pyvenv.cfg"):
+            continue
+        rules = (worktree / name).with_name(".gitignore")
+        if not os.path.lexists(rules):
+            rules.write_text("*\n")
+    for name in placed.intersection(_listed(worktree, "--others", "--exclude-standard")):
+        if not is_secret(worktree / name):
+            (worktree / name).unlink()
+
+
+def _touch(worktree: Path, tracked: list[str]) -> None:
+    """Or a build tool would take the copied outputs for the result of these sources."""
+    for name in tracked:
+        if os.path.lexists(worktree / name):
+            os.utime(worktree / name, follow_symlinks=False)
