@@ -15,7 +15,7 @@ from graphcycle.rules.identity import Caller
 from tests.support.repos import make_repo
 
 ROOT = Path(__file__).resolve().parents[1]
-TARGET = 1.3
+TARGET = 1.4
 MESSAGES = 500
 
 

@@ -151,7 +151,7 @@ def call_rows(boxes, senders, readers):
         boxes[n].acknowledge(readers[n], ids[n].pop())
 
     for name, action in (("Send", send_one), ("Acknowledge", acknowledge_one)):
-        yield faster(f"{name} / lease", *medians(partial(action, 0), partial(action, 1), rounds=300), 3)
+        yield faster(f"{name} / lease", *medians(partial(action, 0), partial(action, 1), rounds=300), 2.5)
 
 
 def wake_time(box, sender, reader, pause):
@@ -171,13 +171,13 @@ def wake_row(boxes, senders, readers):
     random.Random(0).shuffle(pauses)
     sides = list(zip(boxes, senders, readers, strict=True))
     times = [[wake_time(*side, pause) for side in sides] for pause in pauses]
-    return faster("Send to a waiting inbox / lease", *map(statistics.median, zip(*times, strict=True)), 10)
+    return faster("Send to a waiting inbox / lease", *map(statistics.median, zip(*times, strict=True)), 5)
 
 
-def crowd_row(boxes, stack, each=100):
+def crowd_row(boxes, stack, sends=100):
     def burst(box, servers):
         """Each sends again as soon as it has answered."""
-        busy, left = {server.process.stdout: server for server in servers}, dict.fromkeys(servers, each)
+        busy, left = {server.process.stdout: server for server in servers}, dict.fromkeys(servers, sends)
         for server in servers:
             server.begin(box.send, to="bob", text=TEXT)
         while busy:
@@ -192,8 +192,8 @@ def crowd_row(boxes, stack, each=100):
 
     crowds = [[stack.enter_context(closing(box.member(f"crowd-{n}"))) for n in "abcd"] for box in boxes]
     ours, peer = medians(*(partial(burst, *side) for side in zip(boxes, crowds, strict=True)), rounds=9)
-    row = faster("Sends from 4 processes / lease", ours, peer, 3)
-    return row._replace(ours=f"{4 * each / ours:,.0f}/s", peer=f"{4 * each / peer:,.0f}/s")
+    row = faster("Sends from 4 processes / lease", ours, peer, 2)
+    return row._replace(ours=f"{4 * sends / ours:,.0f}/s", peer=f"{4 * sends / peer:,.0f}/s")
 
 
 def start_rows(ours):

@@ -11,46 +11,51 @@ from graphcycle.server.catalog import TOOLS
 
 DOCS = Path(__file__).parent
 NOTICE = "Generated from the code by `make docs`."
+TOOLS_INTRO = f"""# Tools
+
+{NOTICE} `run` is optional wherever one run is meant. Unknown arguments are refused.
+
+A result is one JSON object, sent as text. Every host but Codex also gets it as `structuredContent`, and gets
+each tool's `outputSchema`. Codex gets the text alone, because its code mode would show the model both copies.
+"""
 
 
 def help_pages(command, name, parent=None):
     context = click.Context(command, parent, name, terminal_width=100, max_content_width=100)
     yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
     if isinstance(command, click.Group):
-        for each in command.list_commands(context):
-            yield from help_pages(command.get_command(context, each), each, context)
+        for word in command.list_commands(context):
+            yield from help_pages(command.get_command(context, word), word, context)
 
 
 def kind(schema):
     if "enum" in schema:
-        return " or ".join(f"`{each}`" for each in schema["enum"])
+        return " or ".join(f"`{value}`" for value in schema["enum"])
     if "anyOf" in schema:
         return " or ".join(map(kind, schema["anyOf"]))
     if "items" in schema:
         return f"list of {kind(schema['items'])}"
     if "properties" in schema:
-        return "{" + "; ".join(f"{name}: {kind(each)}" for name, each in schema["properties"].items()) + "}"
+        return "{" + "; ".join(f"{name}: {kind(field)}" for name, field in schema["properties"].items()) + "}"
     return schema["type"]
 
 
+def argument_row(name, schema, required):
+    notes = ["required"] if required else []
+    if "description" in schema:
+        notes.append(schema["description"])
+    if "default" in schema:
+        notes.append(f"default `{schema['default']}`")
+    return f"| `{name}` | {kind(schema)} | {'; '.join(notes)} |"
+
+
 def tool_page(listing):
-    schema = listing.input_schema
-    lines = [
-        f"## {listing.name}",
-        "",
-        listing.description + " Read-only." * bool(listing.annotations.read_only_hint),
-        "",
-    ]
-    if schema["properties"]:
-        lines += ["| Argument | Type | Notes |", "|---|---|---|"]
-        for name, each in schema["properties"].items():
-            notes = (
-                "required" * (name in schema.get("required", ())),
-                each.get("description"),
-                "default" in each and f"default `{each['default']}`",
-            )
-            lines.append(f"| `{name}` | {kind(each)} | {'; '.join(filter(None, notes))} |")
-        lines.append("")
+    arguments, required = listing.input_schema["properties"], listing.input_schema.get("required", ())
+    effect = " Read-only." if listing.annotations.read_only_hint else ""
+    lines = [f"## {listing.name}", "", listing.description + effect, ""]
+    if arguments:
+        rows = [argument_row(name, schema, name in required) for name, schema in arguments.items()]
+        lines += ["| Argument | Type | Notes |", "|---|---|---|", *rows, ""]
     return "\n".join(lines)
 
 
@@ -61,10 +66,7 @@ def diagram(found):
 def pages():
     """Each page that has a generated part, and the text that it should have."""
     yield DOCS / "commands.md", "\n".join((f"# Commands\n\n{NOTICE}\n", *help_pages(main, "graphcycle")))
-    intro = (
-        f"# Tools\n\n{NOTICE} `run` is optional wherever one run is meant. Unknown arguments are refused.\n"
-    )
-    yield DOCS / "tools.md", "\n".join((intro, *(tool_page(tool.listing()) for tool in TOOLS)))
+    yield DOCS / "tools.md", "\n".join((TOOLS_INTRO, *(tool_page(tool.listing()) for tool in TOOLS)))
     for page in DOCS.glob("*.md"):
         text, count = re.subn(
             r"(?s)<!-- diagram: (\w+) -->.*?<!-- end -->", diagram, page.read_text(encoding="utf-8")

@@ -7,7 +7,6 @@ import pytest
 from graphcycle.app.inputs import TEXT_LIMIT
 from graphcycle.server.catalog import TOOLS
 from graphcycle.server.tool import MAX_ARGUMENT_BYTES, MAX_ITEMS
-from graphcycle.server.wire import MAX_LINE_BYTES
 from tests.support.cast import stopped
 from tests.support.mcp import Client
 from tests.support.repos import git, graphcycle
@@ -87,9 +86,8 @@ def test_huge_and_deeply_nested_arguments_are_refused(session, project):
         for argument in tool["inputSchema"]["properties"]:
             assert "bytes" in session.refusal(name, **{**good, argument: "x" * MAX_ARGUMENT_BYTES})
             reply = session.start(name, **{**good, argument: nested(300)}).future.result(60)
-            assert "recursion limit" in reply["error"]["message"]
-        reply = session.start(name, **good, more="x" * MAX_LINE_BYTES).future.result(60)
-        assert "The message is over" in reply["error"]["message"]
+            assert reply["error"]["message"] == "Parse error"
+        assert "bytes" in session.refusal(name, **good, more="x" * 4 * MAX_ARGUMENT_BYTES)
     require_untouched(session, project)
 
 

@@ -141,7 +141,7 @@ def test_without_hooks_codex_s_server_queues_the_nudge_unless_the_session_is_hea
     write(home, {"bin/codex": '#!/bin/sh\nprintf "%s\\n" "$@" > ~/queued.new; mv ~/queued.new ~/queued\n'})
     (home / "bin/codex").chmod(0o755)
     impatient = "from graphcycle.app.hosts import waking_codex; waking_codex.QUIET_SECONDS = 0.1"
-    serve = "from graphcycle.server import catalog, frame; frame.serve(catalog.TOOLS)"
+    serve = "from graphcycle.server import catalog, server; server.serve(catalog.TOOLS)"
     argv = sys.executable, "-c", f"{impatient}; {serve}"
 
     def call(client, trigger):

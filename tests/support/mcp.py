@@ -18,6 +18,8 @@ import threading
 from concurrent.futures import Future
 from contextlib import suppress
 
+from jsonschema import Draft202012Validator
+
 MODERN, LEGACY = "2026-07-28", "2025-11-25"
 SERVE = (sys.executable, "-m", "graphcycle", "serve")
 CLIENT_NAMES = {"claude": "claude-code", "codex": "codex-mcp-client"}
@@ -38,6 +40,10 @@ class Pending:
         assert "result" in reply, reply
         (content,) = reply["result"]["content"]
         assert reply["result"].get("isError", False) == failed, content["text"]
+        schema = self.client.output_schemas.get(self.params["name"])
+        if schema and not failed:
+            # A real host does the same, and shows its model an error in place of the result.
+            Draft202012Validator(schema).validate(reply["result"]["structuredContent"])
         return content["text"]
 
     def result(self):
@@ -94,6 +100,7 @@ class Client:
             }
             self.greeting = self.request("initialize", hello)["result"]
             self.send({"method": "notifications/initialized"})
+        self.output_schemas = {tool["name"]: tool.get("outputSchema") for tool in self.tools()}
 
     def __enter__(self):
         return self
@@ -169,7 +176,7 @@ class Client:
             result = reply.get("result", {})
             if result.get("resultType") != "input_required":
                 return pending.future.set_result(reply)
-            filled = {key: self._fill(each["params"]) for key, each in result["inputRequests"].items()}
+            filled = {key: self._fill(form["params"]) for key, form in result["inputRequests"].items()}
             return self._call(pending, {"inputResponses": filled, "requestState": result["requestState"]})
 
         pending.id = next(self._ids)

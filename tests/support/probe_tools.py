@@ -1,9 +1,9 @@
-"""Tools that show what the frame gives a tool. This file can stand in for `server/catalog.py`."""
+"""Tools that show what the server gives a tool. This file can stand in for `server/catalog.py`."""
 
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Topic
 from graphcycle.rules.questions import option, question
-from graphcycle.server import frame
+from graphcycle.server import server
 from graphcycle.server.tool import EDITS, READS, RECORDS, Tool
 from graphcycle.workspace.processes import process
 
@@ -34,6 +34,11 @@ class Item(TypedDict):
     size: Literal["small", "large"]
 
 
+class File(TypedDict):
+    name: str
+    size: NotRequired[int]
+
+
 def whoami(call):
     """Who is calling."""
     return {
@@ -41,7 +46,7 @@ def whoami(call):
         "root": str(call.project.root),
         "run": call.pinned_run,
         "seconds": call.seconds_left,
-        "code": frame.__file__,
+        "code": server.__file__,
     }
 
 
@@ -60,6 +65,10 @@ def echo(
 def fail(call, how: str):
     print("stray output", flush=True)
     raise Refused(os.fsdecode(b"No caf\xe9. Try tea.")) if how == "refuse" else KeyError(how)
+
+
+def undecodable(call) -> File:
+    return {"name": os.fsdecode(b"caf\xe9")}
 
 
 def note(call, text: str):
@@ -94,6 +103,7 @@ TOOLS = [
     Tool(whoami, READS),
     Tool(echo, READS),
     Tool(fail, READS),
+    Tool(undecodable, READS),
     Tool(note, RECORDS),
     Tool(watch, READS),
     Tool(shell, EDITS),
@@ -102,4 +112,4 @@ TOOLS = [
 SERVE = (sys.executable, "-I", __file__)
 
 if __name__ == "__main__":
-    frame.serve(TOOLS)
+    server.serve(TOOLS)

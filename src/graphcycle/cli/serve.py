@@ -23,8 +23,8 @@ def serve(project: Path | None, call_limit: float | None) -> None:
     # What is loaded now lasts as long as the process, so no collection need ever look at it.
     gc.disable()
     # Imported here because the SDK takes half a second, which `graphcycle --help` should not pay.
-    from graphcycle.server import catalog, frame
+    from graphcycle.server import catalog, server
 
     gc.freeze()
     gc.enable()
-    frame.serve(catalog.TOOLS, project, call_limit)
+    server.serve(catalog.TOOLS, project, call_limit)

@@ -86,13 +86,17 @@ class Call:
         """
         seconds = self.seconds_left if seconds is None else min(seconds, self.seconds_left)
         end = time.monotonic() + seconds
-        if (found := probe()) or seconds <= 0:
+        found = probe()
+        if found or seconds <= 0:
             return found
         committed = asyncio.Event()
         with self.project.journal.watch() as watcher:
             self._loop.add_reader(watcher.fileno(), committed.set)
             try:
-                while not (found := probe()) and (left := end - time.monotonic()) > 0:
+                while not (found := probe()):
+                    left = end - time.monotonic()
+                    if left <= 0:
+                        break
                     with anyio.move_on_after(min(left, REPROBE_SECONDS)):
                         await committed.wait()
                     committed.clear()

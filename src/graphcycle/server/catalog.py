@@ -1,4 +1,4 @@
-"""Every tool, with the most that it can do: `Tool(module.function, READS)`. `frame.py` says how."""
+"""Every tool, with the most that it can do: `Tool(module.function, READS)`. `server.py` says how."""
 
 from graphcycle.server import board_tools, run_tools, team_tools
 from graphcycle.server.tool import EDITS, READS, Tool

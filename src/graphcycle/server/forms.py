@@ -21,7 +21,7 @@ def supported(client: ClientCapabilities | None) -> bool:
 
 def form(question: Question, problem: str) -> ElicitRequestFormParams:
     """No option is a default, so a host that fills in defaults decides nothing."""
-    labels = {each["id"]: _label(each, question["recommended"]) for each in question["options"]}
+    labels = {option["id"]: _label(option, question["recommended"]) for option in question["options"]}
     labels[OWN_WORDS] = "Answer in my own words"
     lines = list(filter(None, (problem, f"{question['id']}: {question['text']}", question["context"])))
     if sum(len(line) // COLUMNS + 1 for line in "\n".join(lines).splitlines()) > LINES_SHOWN:
@@ -49,5 +49,6 @@ def read(question: Question, filled: Mapping[str, object]) -> tuple[str | None, 
 
 def _label(option: Option, recommended: str) -> str:
     notes = ["recommended"] if option["id"] == recommended else []
-    notes += [f"give {option['needs']}"] if option["needs"] else []
+    if option["needs"]:
+        notes.append(f"give {option['needs']}")
     return f"{option['label']} ({'; '.join(notes)})" if notes else option["label"]

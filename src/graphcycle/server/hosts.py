@@ -135,6 +135,14 @@ class Hosts:
         return max(limit - MARGIN_SECONDS, limit * 0.75)
 
 
+def takes_structured(request: Request) -> bool:
+    """Whether to give output schemas, and each result a second time as structured content.
+
+    Claude Code shows its model one copy. Codex's code mode shows both, and a server cannot tell its mode.
+    """
+    return CLIENTS.get(_client(request)) != "codex"
+
+
 def _listed_session() -> str:
     """The session that our parent, if it is Claude Code, has listed under its process id.
 

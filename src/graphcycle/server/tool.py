@@ -13,6 +13,7 @@ from typing_extensions import TypedDict
 
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Json
+from graphcycle.server import result_schema
 
 Result = Mapping[str, object]
 """What a tool returns: one of the TypedDicts that its signature names."""
@@ -48,16 +49,18 @@ class Tool:
         shape.__pydantic_config__ = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
         return TypeAdapter(shape)
 
-    def listing(self) -> Listing:
+    def listing(self, *, structured: bool = False) -> Listing:
         full = self._arguments.json_schema()
         schema = _lean(full, full.get("$defs", {}))
         for name, parameter in self._parameters.items():
             if parameter.default and parameter.default is not parameter.empty:
                 schema["properties"][name]["default"] = parameter.default
+        returned = get_type_hints(self.function).get("return", Any)
         return Listing(
             name=self.name,
             description=" ".join((self.function.__doc__ or "").split()),
             input_schema={**schema, "additionalProperties": False},
+            output_schema=result_schema.of_result(returned) if structured else None,
             annotations=self.effect,
         )
 
@@ -66,21 +69,28 @@ class Tool:
             raise Refused(
                 f"The arguments are over {MAX_ARGUMENT_BYTES:,} bytes. Put long text in a file and name it."
             )
-        given = {k: v for k, v in arguments.items() if v is not None or k not in self._parameters}
+        given = {
+            name: value
+            for name, value in arguments.items()
+            if value is not None or name not in self._parameters
+        }
         try:
             checked = self._arguments.validate_python(given)
         except ValidationError as error:
-            problems = "; ".join(
-                f"{'.'.join(map(str, each['loc'])):.60}: "
-                + ("Unknown argument" if each["type"] == "extra_forbidden" else each["msg"])
-                for each in error.errors(include_url=False, include_input=False)[:PROBLEMS_SHOWN]
-            )
+            found = error.errors(include_url=False, include_input=False)[:PROBLEMS_SHOWN]
+            problems = "; ".join(map(_problem, found))
             takes = ", ".join(self._parameters) or "no arguments"
             raise Refused(f"{problems}. {self.name} takes {takes}.") from None
         for name, value in checked.items():
             if isinstance(value, list) and len(value) > MAX_ITEMS:
                 raise Refused(f"{name} has over {MAX_ITEMS:,} items. Give fewer.")
         return checked
+
+
+def _problem(error: pydantic_core.ErrorDetails) -> str:
+    where = ".".join(map(str, error["loc"]))
+    what = "Unknown argument" if error["type"] == "extra_forbidden" else error["msg"]
+    return f"{where:.60}: {what}"
 
 
 def _lean(schema: Json, definitions: Json) -> Json:
@@ -90,10 +100,10 @@ def _lean(schema: Json, definitions: Json) -> Json:
         if key == "$ref":
             lean = _lean(definitions[value.rpartition("/")[2]], definitions) | lean
         elif key == "anyOf":
-            choices = [_lean(each, definitions) for each in value if each != {"type": "null"}]
+            choices = [_lean(choice, definitions) for choice in value if choice != {"type": "null"}]
             lean |= choices[0] if len(choices) == 1 else {key: choices}
         elif key == "properties":
-            lean[key] = {name: _lean(each, definitions) for name, each in value.items()}
+            lean[key] = {name: _lean(field, definitions) for name, field in value.items()}
         elif key in ("items", "additionalProperties"):
             if isinstance(value, dict):
                 lean[key] = _lean(value, definitions)

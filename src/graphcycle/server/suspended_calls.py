@@ -29,7 +29,7 @@ class Suspended(NamedTuple):
     filled: asyncio.Future[ElicitResult | None]
 
 
-class Rounds:
+class SuspendedCalls:
     def __init__(self) -> None:
         self._suspended: dict[str, Suspended] = {}
 
@@ -50,9 +50,10 @@ class Rounds:
     async def _advance(self, call: Call, work: asyncio.Task[Result]) -> Result | InputRequiredResult:
         either: list[asyncio.Future[Any]] = [work, call.next_form]
         try:
-            while not (await asyncio.wait(either, timeout=HEARTBEAT_SECONDS, return_when="FIRST_COMPLETED"))[
-                0
-            ]:
+            while True:
+                done, _ = await asyncio.wait(either, timeout=HEARTBEAT_SECONDS, return_when="FIRST_COMPLETED")
+                if done:
+                    break
                 await call.report()
         except asyncio.CancelledError:
             work.cancel()

@@ -10,7 +10,7 @@ from graphcycle.errors import Refused
 from graphcycle.server.call import Call
 
 
-class Alarm:
+class SessionActivity:
     def __init__(self) -> None:
         self._waker = CodexWaker()
         self._expect_hooks = cache(turn_files.expect_hooks)

@@ -7,7 +7,6 @@ import subprocess
 import pytest
 
 from graphcycle.server.catalog import TOOLS
-from graphcycle.server.wire import MAX_LINE_BYTES
 from tests.support import probe_tools
 from tests.support.mcp import DEADLINE, LEGACY, MODERN, Client
 from tests.support.processes import alive, eventually
@@ -31,8 +30,14 @@ def test_the_command_lists_the_catalog_within_its_budget(repo, protocol):
     assert set(client.greeting["capabilities"]) == {"tools", "experimental"}
 
 
-def test_a_listing_is_lean_and_a_result_is_compact_json_sent_once(client):
-    (echo,) = (tool for tool in client.tools() if tool["name"] == "echo")
+@pytest.fixture
+def codex(repo):
+    with Client(repo, "codex", argv=probe_tools.SERVE) as made:
+        yield made
+
+
+def test_for_codex_a_listing_is_lean_and_a_result_is_compact_json_sent_once(codex):
+    (echo,) = (tool for tool in codex.tools() if tool["name"] == "echo")
     item = {"title": {"type": "string"}, "size": {"enum": ["small", "large"], "type": "string"}}
     assert echo == {
         "name": "echo",
@@ -53,9 +58,21 @@ def test_a_listing_is_lean_and_a_result_is_compact_json_sent_once(client):
             "additionalProperties": False,
         },
     }
-    pending = client.start("echo", title="café ☕", count=None)
+    pending = codex.start("echo", title="café ☕", count=None)
     assert pending.text() == '{"title":"café ☕","count":3,"items":null,"extra":null}'
     assert "structuredContent" not in pending.future.result()["result"]
+
+
+def test_other_hosts_get_a_structured_copy_that_survives_a_name_that_is_not_utf8(client):
+    result = client.start("undecodable").future.result(DEADLINE)["result"]
+    assert result["content"][0]["text"] == r'{"name":"caf\udce9"}'
+    assert result["structuredContent"] == {"name": r"caf\udce9"}
+    assert client.output_schemas["undecodable"] == {
+        "type": "object",
+        "properties": {"name": {"type": "string"}, "size": {"type": "integer"}},
+        "required": ["name"],
+    }
+    assert "structuredContent" not in client.start("fail", how="refuse").future.result(DEADLINE)["result"]
 
 
 def test_bad_arguments_get_a_short_refusal_that_names_them(client):
@@ -81,21 +98,23 @@ def test_bad_arguments_get_a_short_refusal_that_names_them(client):
     assert client.call("echo", title="a" * 900_000)["count"] == 3
 
 
-def test_garbage_is_refused_under_its_own_id_and_the_server_lives_on(client):
-    def request(value, id_first):
-        body = b'"method":"tools/call","params":{"name":"echo","arguments":{"id":5,"title":%s}}' % value
-        return (
-            b'{"jsonrpc":"2.0","id":"x",%s}' % body if id_first else b'{%s,"jsonrpc":"2.0","id":"x"}' % body
-        )
+def test_a_broken_request_is_answered_other_garbage_is_dropped_and_the_server_lives_on(client):
+    def request(title):
+        params = b'{"name":"echo","arguments":{"id":5,"title":%s}}' % title
+        return b'{"jsonrpc":"2.0","method":"tools/call","params":%s,"id":"x"}' % params
 
-    values = [b"[" * 100_000 + b"]" * 100_000, b'"%s"' % (b"a" * 3 * MAX_LINE_BYTES), b'"\\ud83d"', b'"\xff"']
-    lines = [(request(value, id_first), "x") for value in values for id_first in (True, False)]
-    lines += [(line, None) for line in (b"hello", b"\x00\xff", b"[]", b"7", b"{}", b'{"id":1,"result":')]
-    for line, id in lines:
+    for line in (b"hello", b"\x00\xff", b"[]", b"7", b"{}", b'{"id":1,"result":'):
         client.write(b"\r\n" + line + b"\r\n")
+    for title, id in [
+        (b"[" * 300 + b"]" * 300, "x"),
+        (b"[" * 100_000 + b"]" * 100_000, None),
+        (b'"\\ud83d"', "x"),
+    ]:
+        client.write(request(title) + b"\r\n")
         reply = client.strays.get(timeout=DEADLINE)
         assert reply["id"] == id
         assert len(reply["error"]["message"]) < 200
+    assert "over 1,000,000 bytes" in client.refusal("echo", title="a" * 12_000_000)
     assert client.call("echo", title="alive")["title"] == "alive"
     assert client.strays.empty()
 
