@@ -4,19 +4,22 @@ from benchmarks.stage import BIN, at_most, command, medians, throwaway_home
 from graphcycle.app import commit_task
 from graphcycle.app.project import open_project
 from graphcycle.rules.board import stops
-from graphcycle.rules.board.task import TASK
+from graphcycle.rules.board.events import asked
+from graphcycle.rules.board.fold import TASK
+from tests.board.boards import briefed
 from tests.support.cast import FILES, Cast
 from tests.support.repos import graphcycle, make_repo
 
-TASK_FIELDS = {
-    "title": "A task",
-    "by": "human",
-    "brief": "What is wanted, where in the code, and how to tell that it works. " * 20,
-}
+BRIEF = "What is wanted, where in the code, and how to tell that it works. " * 20
+
+
+def add_briefed_task(tx, after=()):
+    id = commit_task.add(tx, {"title": "A task", "by": "human", "after": list(after)})["id"]
+    return commit_task.append(tx, id, [briefed(BRIEF)])
 
 
 def add_finished_task(tx):
-    task = commit_task.add(tx, TASK_FIELDS)
+    task = add_briefed_task(tx)
     tx.append(TASK, task["id"], ("moved", {"to": "complete", "by": "loop"}))
 
 
@@ -25,10 +28,10 @@ def add_idle_tasks(project, number):
     with project.journal.write() as tx:
         for _ in range(number // 4):
             add_finished_task(tx)
-            blocked = commit_task.add(tx, TASK_FIELDS)["id"]
-            commit_task.append(tx, blocked, [stops.asked(stops.failed("code", "No reason."))])
-            commit_task.add(tx, {**TASK_FIELDS, "after": [blocked]})
-            commit_task.add(tx, {**TASK_FIELDS, "brief": None})
+            blocked = add_briefed_task(tx)["id"]
+            commit_task.append(tx, blocked, [asked(stops.failed("code", "No reason."))])
+            add_briefed_task(tx, after=[blocked])
+            commit_task.add(tx, {"title": "A task", "by": "human"})
 
 
 def rows():

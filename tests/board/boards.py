@@ -4,7 +4,9 @@ from graphcycle.app import commit_task, questions
 from graphcycle.app.board import tasks
 from graphcycle.app.board.loop import Loop
 from graphcycle.app.project import open_project
-from graphcycle.rules.board.task import LOOP, moved, open_questions, recorded
+from graphcycle.rules.board.events import moved
+from graphcycle.rules.board.names import LOOP
+from graphcycle.rules.board.state import open_questions
 from graphcycle.rules.identity import HUMAN, Caller
 from graphcycle.rules.run.state import RUN
 
@@ -26,7 +28,7 @@ class Board:
     def add(self, title="A task", brief=None, **options):
         id = tasks.add(self.project, HUMAN, title, **options)["id"]
         if brief:
-            self.report(id, recorded(brief=brief))
+            self.report(id, briefed(brief))
         return id
 
     def report(self, id, *facts):
@@ -63,7 +65,7 @@ class Board:
         seen = {"run": "R0", "state": "done", "questions": [], "cost": NO_COST, "commit": "c0"}
         route = ["branched", "checking", "ready", "in-review", "complete"]
         if column in route:
-            self.report(id, recorded(brief="Brief", branch=f"graph/{id}"), ("run_seen", seen))
+            self.report(id, briefed(), branched(f"graph/{id}"), ("run_seen", seen))
             for each in route[1 : min(route.index(column), 2) + 1]:
                 self.report(id, moved(each, LOOP))
         if column in ("in-review", "complete"):
@@ -74,6 +76,19 @@ class Board:
             self.move(id, column)
         assert self[id]["column"] == column
         return id
+
+
+def briefed(brief="Brief"):
+    call = {"agent": "scripted", "tokens_in": 0, "tokens_out": 0, "cost_usd": 0, "seconds": 0}
+    return ("expanded", {"call": call, "brief": brief})
+
+
+def branched(branch):
+    return ("worktree_made", {"branch": branch, "worktree": None, "base": None})
+
+
+def prepared(given):
+    return ("run_prepared", {"given": given, "touched": [], "carried": None})
 
 
 def delivered(commit, merge_commit=None):

@@ -11,8 +11,8 @@ from graphcycle.app.board import tasks
 from graphcycle.app.board.task_files import disk, sync
 from graphcycle.app.board.task_files.disk import FOLDERS
 from graphcycle.errors import Refused
-from graphcycle.rules.board.task import TASK
-from tests.board.boards import AGENT, Board
+from graphcycle.rules.board.fold import TASK
+from tests.board.boards import AGENT, Board, prepared
 from tests.support.processes import eventually
 from tests.support.repos import graphcycle, make_repo, write
 
@@ -153,7 +153,7 @@ def test_an_old_copy_in_an_editor_overwrites_nothing_and_moves_nothing(desk):
 
     dragged = desk.drag("T1", "in-review")
     desk.move("T1", "outstanding", feedback="Again")
-    desk.report("T1", ("recorded", {"fields": {"given": 1}}))
+    desk.report("T1", prepared(1))
     desk.pretend("T1", "ready")
     desk.refuses(dragged, "in the meantime")
 

@@ -13,7 +13,7 @@ from graphcycle.app.board.task_files.import_edit import choice_in
 from graphcycle.app.board.task_files.markdown import DIVIDER, parse, render
 from graphcycle.app.questions import from_agent
 from graphcycle.errors import Refused
-from graphcycle.rules.board.task import apply
+from graphcycle.rules.board.fold import apply
 from graphcycle.rules.events import Event
 
 PIECES = [

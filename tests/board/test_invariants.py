@@ -14,21 +14,12 @@ from graphcycle.app.board import tasks
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Journal
 from graphcycle.rules.board import order, table
-from graphcycle.rules.board.task import (
-    BUILT,
-    COLUMNS,
-    LIVE,
-    LOOP,
-    TASK,
-    apply,
-    moved,
-    open_questions,
-    pending,
-    recorded,
-    step,
-)
+from graphcycle.rules.board.events import moved
+from graphcycle.rules.board.fold import TASK, apply
+from graphcycle.rules.board.names import BUILT, COLUMNS, LIVE, LOOP
+from graphcycle.rules.board.state import duty, open_questions, pending
 from graphcycle.rules.identity import HUMAN
-from tests.board.boards import AGENT, NO_COST, Board, delivered
+from tests.board.boards import AGENT, NO_COST, Board, branched, briefed, delivered, prepared
 
 IDS = ("T1", "T2", "T3")
 EDGES = {(source, edge.target, edge.who) for edge in table.TABLE for source in edge.sources}
@@ -39,8 +30,8 @@ def progress(board, task, number):
     done = {"run": "R0", "state": "done", "questions": [], "cost": NO_COST, "commit": "c"}
     checking = board.project.journal.find(TASK, "column:checking")
     facts = {
-        "expand": [recorded(brief="Brief")],
-        "code": [recorded(branch="b", given=len(task["rework"])), ("run_seen", done)],
+        "expand": [briefed()],
+        "code": [branched("b"), prepared(len(task["rework"])), ("run_seen", done)],
         "branched": [moved("checking", LOOP)] * (not checking),
         "checking": [moved("ready", LOOP)],
         "ready": delivered("c"),
@@ -52,7 +43,7 @@ def progress(board, task, number):
             ][number % 3]
         ],
     }
-    board.report(task["id"], *facts.get(task["column"], facts.get(step(task), [])))
+    board.report(task["id"], *facts.get(task["column"], facts.get(duty(task), [])))
 
 
 def build(board, task, number):

@@ -6,9 +6,8 @@ import pytest
 
 from graphcycle.app.board import bases, worktrees
 from graphcycle.errors import Refused
-from graphcycle.rules.board.task import recorded
 from graphcycle.workspace.git import remotes
-from tests.board.boards import Board, delivered
+from tests.board.boards import NO_COST, Board, delivered
 from tests.support.repos import commit, git, make_repo, write
 
 
@@ -64,7 +63,9 @@ def built(board, files, **options):
     task = worktrees.prepare(board.project, board[id])
     root = Path(task["worktree"])
     board.pretend(id, "ready")
-    board.report(id, recorded(branch=task["branch"], commit=commit(root, files)))
+    made = {name: task[name] for name in ("branch", "worktree", "base")}
+    seen = {"run": "R0", "state": "done", "questions": [], "cost": NO_COST, "commit": commit(root, files)}
+    board.report(id, ("worktree_made", made), ("run_seen", seen))
     return id, root
 
 

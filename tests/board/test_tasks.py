@@ -10,10 +10,12 @@ from graphcycle.app import board_settings, config, inputs, questions
 from graphcycle.app.board import briefs, tasks, views
 from graphcycle.errors import Refused
 from graphcycle.rules.board import figures, stops, table
-from graphcycle.rules.board.task import COLUMNS, answers, pending, recorded
+from graphcycle.rules.board.fold import TASK
+from graphcycle.rules.board.names import COLUMNS
+from graphcycle.rules.board.state import answers, pending
 from graphcycle.rules.identity import HUMAN
 from graphcycle.server.board_tools import TOOLS
-from tests.board.boards import AGENT, NO_COST, Board
+from tests.board.boards import AGENT, NO_COST, Board, briefed, prepared
 from tests.support.mcp import Client
 from tests.support.repos import graphcycle, graphcycle_json, write
 
@@ -43,7 +45,7 @@ def test_an_agent_is_refused_on_every_human_edge(board):
         with pytest.raises(Refused, match="Only a human"):
             forbidden()
     assert all(board[id]["column"] == column for column, id in ids.items())
-    assert board.project.journal.events(tasks.ledger.TASK, ids["ready"])[-1].seq <= head
+    assert board.project.journal.events(TASK, ids["ready"])[-1].seq <= head
 
 
 def test_a_session_adds_lists_and_asks_and_the_human_answers_in_a_form(board):
@@ -212,7 +214,7 @@ def test_a_repository_cannot_set_what_spends_money_or_writes_elsewhere(board, ho
 def test_an_idle_tick_imports_nothing_heavy_and_writes_nothing(board, home):
     write(home, {"graphcycle/config.toml": "[board]\nmax_ready = 1\n"})
     board.pretend(board.add(), "ready")
-    board.report(board.add(), recorded(brief="Brief"))
+    board.report(board.add(), briefed())
     head = board.project.journal.head()
     argv = [sys.executable, "-X", "importtime", "-m", "graphcycle", "loop", "--once", "--json"]
     done = subprocess.run(argv, cwd=board.root, capture_output=True, text=True, check=True)
@@ -244,7 +246,7 @@ def test_words_alone_choose_nothing_and_are_kept_for_the_agents(board, stop):
 def test_a_reason_given_with_an_option_buys_no_rework_unless_that_is_the_option(board):
     for option, column in (("no-ui", "branched"), ("rework", "outstanding")):
         id = board.pretend(board.add(), "checking")
-        board.report(id, stops.asked(stops.no_evidence("None", "tree")))
+        board.report(id, stops.asked(stops.no_screenshots("None", "tree")))
         board.answer(id, option, "My reason")
         assert board.columns(id) == [column]
     assert "My reason" in pending(board[id])[0]["text"]
@@ -270,5 +272,5 @@ def test_a_failed_delivery_is_not_reported_of_the_rework_that_followed(board):
     id = board.pretend(board.add(), "in-review")
     board.report(id, ("delivery_failed", {"why": "Pull first"}))
     board.move(id, "outstanding", feedback="Pulled")
-    board.report(id, recorded(given=1))
+    board.report(id, prepared(1))
     assert views.status(board[board.pretend(id, "ready")]) == "graph/T1"

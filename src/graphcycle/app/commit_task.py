@@ -2,15 +2,20 @@
 
 from collections.abc import Iterable
 from functools import cache, partial
+from typing import cast
 
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Reader, Transaction
-from graphcycle.rules import questions
-from graphcycle.rules.board import into_run, order, runs, stops, table
-from graphcycle.rules.board.task import BUILT, LIVE, TASK, Task, recorded
-from graphcycle.rules.events import Fact, Json
-from graphcycle.rules.questions import Question
+from graphcycle.rules.board import format_1, into_run, labels, order, rework, runs, stops, table
+from graphcycle.rules.board.events import Added, TaskFact
+from graphcycle.rules.board.fold import TASK
+from graphcycle.rules.board.names import BUILT
+from graphcycle.rules.board.state import Task
+from graphcycle.rules.events import Fact, UnexpectedEvent
 from graphcycle.rules.run.state import Run
+
+MOST_MOVES = 20
+"""That may follow from one change. More can only be a circle in the table."""
 
 
 def named(reader: Reader, id: str) -> Task:
@@ -24,7 +29,7 @@ def lookup(reader: Reader) -> order.Lookup:
     return cache(partial(named, reader))
 
 
-def add(tx: Transaction, fields: Json) -> Task:
+def add(tx: Transaction, fields: Added) -> Task:
     task = tx.append(TASK, tx.next_key(TASK, "T"), ("added", fields))
     return _settle(tx, task, _from_prerequisites(tx, task))
 
@@ -32,7 +37,13 @@ def add(tx: Transaction, fields: Json) -> Task:
 def append(tx: Transaction, id: str, facts: Iterable[Fact], *, answered: bool = False) -> Task:
     """`answered` says that the human has just answered one of its questions."""
     before = named(tx, id)
-    task = _settle(tx, named(tx, id), facts, answered)
+    stored = cast(Iterable[format_1.StoredFact], facts)
+    task = _settle(
+        tx,
+        named(tx, id),
+        (format_1.renamed(fact) if "by" in fact[1] else cast(TaskFact, fact) for fact in stored),
+        answered,
+    )
     if task["after"] != before["after"]:
         _untangle(tx, task["id"])
     if task["after"] != before["after"] or _standing(task) != _standing(before):
@@ -43,12 +54,14 @@ def append(tx: Transaction, id: str, facts: Iterable[Fact], *, answered: bool = 
     return task
 
 
-def _settle(tx: Transaction, task: Task, facts: Iterable[Fact], answered: bool = False) -> Task:
-    for kind, data in facts:
-        task = tx.append(TASK, task["id"], (kind, data))
-    while fact := table.consequence(task, answered):
-        task = tx.append(TASK, task["id"], fact)
-    return task
+def _settle(tx: Transaction, task: Task, facts: Iterable[TaskFact], answered: bool = False) -> Task:
+    for fact in facts:
+        task = tx.append(TASK, task["id"], rework.decided(task, fact))
+    for _ in range(MOST_MOVES):
+        if (move := table.consequence(task, answered)) is None:
+            return task
+        task = tx.append(TASK, task["id"], move)
+    raise UnexpectedEvent(f"{task['id']} does not come to rest in any column.")
 
 
 def _standing(task: Task) -> str:
@@ -58,43 +71,27 @@ def _standing(task: Task) -> str:
 def _tell_dependents(tx: Transaction, id: str) -> None:
     changed = [id]
     while changed:
-        for task in tx.find(TASK, f"after:{changed.pop()}"):
+        for task in tx.find(TASK, labels.after(changed.pop())):
             if _standing(task) != _standing(_settle(tx, task, _from_prerequisites(tx, task))):
                 changed.append(task["id"])
 
 
-def _keep_asked(task: Task, cause: str, wanted: Question | None) -> list[Fact]:
-    """Have exactly this question open for its cause."""
-    waiting = [each for each in questions.still_open(task["questions"]) if each["cause"] == cause]
-    if wanted and [each["text"] for each in waiting] == [wanted["text"]]:
-        return []
-    return [
-        *(("unasked", {"question": each["id"]}) for each in waiting),
-        *map(stops.asked, filter(None, [wanted])),
-    ]
-
-
-def _from_prerequisites(tx: Transaction, task: Task) -> list[Fact]:
-    get = lookup(tx)
-    waits = order.waits_for(task, get)
-    gone = [id for id in task["after"] if get(id)["column"] == "abandoned" and get(id)["back"] != "complete"]
-    wanted = stops.orphan(gone) if gone and task["column"] in (*LIVE, "blocked") else None
-    return [recorded(waits_for=waits)] * (waits != task["waits_for"]) + _keep_asked(
-        task, stops.ORPHAN, wanted
-    )
+def _from_prerequisites(tx: Transaction, task: Task) -> list[TaskFact]:
+    return order.from_prerequisites(task, lookup(tx))
 
 
 def _untangle(tx: Transaction, id: str) -> None:
     """Block the members of a cycle that a change has made, and free those of one that it has broken."""
     get = lookup(tx)
-    doubtful = {id, *(each["id"] for each in tx.find(TASK, f"asks:{stops.CYCLE}"))}
+    doubtful = {id, *(task["id"] for task in tx.find(TASK, labels.asks(stops.CYCLE)))}
     while doubtful:
-        members = sorted(order.cycle_of(first := min(doubtful), get))
-        for each in members or [first]:
-            doubtful.discard(each)
-            task = named(tx, each)
+        first = min(doubtful)
+        members = sorted(order.cycle_of(first, get))
+        for member in members or [first]:
+            doubtful.discard(member)
+            task = named(tx, member)
             wanted = stops.cycle(members, [id for id in task["after"] if id in members]) if members else None
-            _settle(tx, task, _keep_asked(task, stops.CYCLE, wanted))
+            _settle(tx, task, stops.keep_asked(task, stops.CYCLE, wanted))
 
 
 def facts_for(tx: Transaction, run: Run) -> list[Fact]:
@@ -110,6 +107,6 @@ def follow(tx: Transaction, run: Run, answered: bool) -> None:
 
 
 def defer(tx: Transaction, run: Run, finding_id: str) -> None:
-    fields = runs.deferred(run, next(each for each in run["findings"] if each["id"] == finding_id))
-    if not tx.count(TASK, f"from:{fields['source']}"):
+    fields = runs.deferred(run, next(found for found in run["findings"] if found["id"] == finding_id))
+    if not tx.count(TASK, labels.deferred_from(fields["source"])):
         add(tx, fields)

@@ -1,11 +1,13 @@
 """Everything that waits for the human."""
 
 from graphcycle.app import commit_task, lookup, questions
-from graphcycle.app.board import tasks, views
+from graphcycle.app.board import views
 from graphcycle.app.project import Project
 from graphcycle.app.team import mail
-from graphcycle.rules.board import table
-from graphcycle.rules.board.task import TASK, Task
+from graphcycle.rules.board import labels, table
+from graphcycle.rules.board.events import Saved
+from graphcycle.rules.board.fold import TASK
+from graphcycle.rules.board.state import Task
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN
 from graphcycle.rules.questions import Question, owner_of
@@ -15,8 +17,8 @@ from graphcycle.rules.run.state import RUN
 def count(project: Project) -> int:
     """Tasks, runs and messages. Every page shows this, so no task is read for it."""
     journal = project.journal
-    stopped = sum(journal.count(TASK, f"column:{column}") for column in ("ready", "blocked"))
-    runs = sum(not run["task"] for run in journal.find(RUN, "needs_human"))
+    stopped = journal.count(TASK, labels.column("ready")) + journal.count(TASK, labels.column("blocked"))
+    runs = len([run for run in journal.find(RUN, "needs_human") if not run["task"]])
     return stopped + runs + mail.unread_count(journal, HUMAN)
 
 
@@ -32,21 +34,24 @@ def card(project: Project, asked: Question) -> Json:
     shown = {**asked, "run": run, "task": task}
     if not task or task["column"] != "blocked":
         return {**shown, "keeps": False, "saved": None, "unblocks": False}
-    answered: Task = {**task, "saved": {**task["saved"], asked["id"]: {}}}
-    unblocks = not table.refusal(answered, "outstanding", tasks.role(HUMAN))
+    answered: Task = {
+        **task,
+        "saved": {**task["saved"], asked["id"]: Saved(question=asked["id"], option=None, text="")},
+    }
+    unblocks = not table.refusal(answered, "outstanding", "human")
     return {**shown, "keeps": True, "saved": task["saved"].get(asked["id"]), "unblocks": unblocks}
 
 
 def cards_of(project: Project, owner: str) -> list[Json]:
-    return [card(project, each) for each in questions.open_questions(project, owner)]
+    return [card(project, question) for question in questions.open_questions(project, owner)]
 
 
 def waiting(project: Project) -> Json:
     """Questions come oldest first."""
-    asked = sorted(questions.open_questions(project), key=lambda each: each["asked_at"])
+    asked = sorted(questions.open_questions(project), key=lambda question: question["asked_at"])
     live = project.journal.find(RUN, "live")
     return {
-        "questions": [card(project, each) for each in asked],
+        "questions": [card(project, question) for question in asked],
         "ready": views.listed(project, "ready"),
         "mail": mail.unread(project.journal, HUMAN),
         "interrupted": [run for run in live if lookup.state(project, run) == "interrupted"],

@@ -10,7 +10,8 @@ from graphcycle.app.board import tasks, views
 from graphcycle.cli.caller import caller
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import here, say_question
-from graphcycle.rules.board.task import PRIORITIES, Task
+from graphcycle.rules.board.names import PRIORITIES
+from graphcycle.rules.board.state import Task
 from graphcycle.rules.events import Json
 from graphcycle.rules.run.proof import cost_in_words
 

@@ -7,8 +7,11 @@ from contextlib import suppress
 from graphcycle.app import commit_task
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
-from graphcycle.rules.board import order
-from graphcycle.rules.board.task import BUILT, TASK, Base, Task, inside, is_merged
+from graphcycle.rules.board import labels, order
+from graphcycle.rules.board.events import Base
+from graphcycle.rules.board.fold import TASK
+from graphcycle.rules.board.names import BUILT
+from graphcycle.rules.board.state import Task, inside, is_merged, merge_commit
 from graphcycle.workspace.git import Repo, contains, git, has_commit, lookup, remotes, resolve, tree_of
 
 
@@ -30,10 +33,10 @@ def _mainline(repo: Repo, merged: list[Task], ask_remote: bool) -> Base:
         known.append(lookup(repo, f"refs/remotes/{remote}/{name}"))
         if ask_remote:
             known.append(remotes.tip(repo, remote, name))
-    merges = [(each["pull_request"] or {}).get("merge_commit") for each in merged]
+    merges = [merge_commit(task) for task in merged]
 
     def has_merges(tip: str) -> bool:
-        return all(has_commit(repo, each) and contains(repo, tip, each) for each in merges if each)
+        return all(has_commit(repo, merge) and contains(repo, tip, merge) for merge in merges if merge)
 
     # Where the code host named no merge commit, only the remote is sure to have the work.
     tips = [tip for tip in known if tip and all(merges) and has_merges(tip)]
@@ -41,7 +44,7 @@ def _mainline(repo: Repo, merged: list[Task], ask_remote: bool) -> Base:
         latest = remotes.tip(repo, remotes.for_pull_requests(repo), name)
         tips = [latest] if latest and has_merges(latest) else []
     if not tips:
-        lacks = ", ".join(each["id"] for each in merged) or "any commit"
+        lacks = ", ".join(task["id"] for task in merged) or "any commit"
         raise Refused(f"{name} does not have {lacks} in it, here or on the remote. Merge that into {name}.")
     return _at(repo, tips[-1] if contains(repo, tips[-1], tips[0]) else tips[0], name)
 
@@ -52,7 +55,7 @@ def wanted(project: Project, task: Task) -> Base:
     if under and under["branch"] and under["commit"] and not is_merged(under):
         return _at(repo, resolve(repo, f"refs/heads/{under['branch']}"), under["branch"], under["id"])
     # New work must start from what the board has shipped, which the user may never have pulled.
-    ask_remote = not task["branch"] and project.journal.count(TASK, "column:complete") > 0
+    ask_remote = not task["branch"] and project.journal.count(TASK, labels.column("complete")) > 0
     base, pinned = _mainline(repo, list(filter(is_merged, needed)), ask_remote), task["base"]
     if pinned and contains(repo, base["commit"], pinned["commit"]):
         # Its base was merged as it was. The default branch moving on is no reason to review again.

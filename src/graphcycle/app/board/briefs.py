@@ -16,11 +16,14 @@ from graphcycle.app.runs import house_rules
 from graphcycle.errors import Refused
 from graphcycle.rules import questions
 from graphcycle.rules.board import stops
-from graphcycle.rules.board.task import HUMAN, LOOP, Said, Task, answers, pending
-from graphcycle.rules.events import Fact, Json
+from graphcycle.rules.board.events import Expanded, TaskFact, asked
+from graphcycle.rules.board.names import LOOP
+from graphcycle.rules.board.state import Said, Task, answers, pending
+from graphcycle.rules.calls import exhausted
+from graphcycle.rules.events import Json
+from graphcycle.rules.identity import HUMAN_NAME
 from graphcycle.rules.lengths import clipped
 from graphcycle.rules.questions import Question
-from graphcycle.rules.run import engine
 from graphcycle.rules.run.state import RUN
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.review_copy import frozen
@@ -28,21 +31,23 @@ from graphcycle.workspace.git.review_copy import frozen
 BRIEF_LIMIT = 50_000
 QUESTIONS_LIMIT = 10
 PAST_LIMIT = 20_000
+CARRY_ON = "This branch already holds work on the task. Carry on from it, and meet the whole task."
 SCHEMA = schemas.SCHEMAS["expand"]
 
 
 def _quoted(title: str, by: str, text: str) -> str:
-    return section(title, text) if by in (HUMAN, LOOP) else data(f"{title}, from {by}", text)
+    return section(title, text) if by in (HUMAN_NAME, LOOP) else data(f"{title}, from {by}", text)
 
 
-def _each(title: str, said: list[Said]) -> Iterator[str]:
-    return (_quoted(title, each["by"], each["text"]) for each in said)
+def _all_quoted(title: str, said: list[Said]) -> Iterator[str]:
+    return (_quoted(title, remark["by"], remark["text"]) for remark in said)
 
 
 def _latest(title: str, said: list[Said]) -> list[str]:
     """These only pile up, and a goal that is too long could never be built."""
     shown: list[str] = []
-    for quoted in _each(title, [{**each, "text": clipped(each["text"], PAST_LIMIT)} for each in said[::-1]]):
+    for remark in reversed(said):
+        quoted = _quoted(title, remark["by"], clipped(remark["text"], PAST_LIMIT))
         if shown and sum(map(len, shown)) + len(quoted) > PAST_LIMIT:
             shown.append(section(title, f"({len(said) - len(shown)} earlier left out, for length.)"))
             break
@@ -51,15 +56,16 @@ def _latest(title: str, said: list[Said]) -> list[str]:
 
 
 def _described(project: Project, task: Task) -> str:
-    earlier = (each for run in project.journal.find(RUN, f"task:{task['id']}") for each in run["questions"])
+    earlier = (asked for run in project.journal.find(RUN, f"task:{task['id']}") for asked in run["questions"])
     heard = dict.fromkeys([*answers(task), *questions.guidance(earlier)])
     return joined(
         task["title"],
-        task["text"] if task["by"] == HUMAN else data("In detail", task["text"]),
+        task["text"] if task["by"] == HUMAN_NAME else data("In detail", task["text"]),
         data("The brief", task["brief"]),
         *_latest("A note", task["notes"]),
         section(
-            "The human's answers, which win over all of the above", "\n".join(f"- {one}" for one in heard)
+            "The human's answers, which win over all of the above",
+            "\n".join(f"- {answer}" for answer in heard),
         ),
     )
 
@@ -68,9 +74,8 @@ def goal(project: Project, task: Task) -> str:
     return joined(
         _described(project, task),
         *_latest("Earlier feedback, already dealt with", task["rework"][: task["met"]]),
-        "This branch already holds work on the task. Carry on from it, and meet the whole task."
-        * bool(task["run"]),
-        *_each("Rework to do now", pending(task)),
+        CARRY_ON if task["run"] else "",
+        *_all_quoted("Rework to do now", pending(task)),
     )
 
 
@@ -81,8 +86,10 @@ def _prompt(project: Project, task: Task) -> str:
         instructions("data"),
         project_rules(house_rules.in_folder(project.root)),
         section("The task", _described(project, task)),
-        data("It builds on these tasks, which are not in the code yet", [each["title"] for each in unbuilt]),
-        closing(task["failures"]),
+        data(
+            "It builds on these tasks, which are not in the code yet", [under["title"] for under in unbuilt]
+        ),
+        closing([dict(failure) for failure in task["failures"]]),
     )
 
 
@@ -93,17 +100,18 @@ def _read(heard: Json) -> Json:
     if len(reply["questions"]) > QUESTIONS_LIMIT:
         raise Refused(f"ask at most {QUESTIONS_LIMIT} questions")
     raised = [
-        from_agent(one["text"], one["context"], one["options"], stops.WAITS) for one in reply["questions"]
+        from_agent(posed["text"], posed["context"], posed["options"], stops.WAITS)
+        for posed in reply["questions"]
     ]
     return {"brief": inputs.canonical(reply["brief"], "`brief`"), "raised": raised}
 
 
-def _verdict(task: Task, made: Json) -> tuple[Json, list[Question]]:
+def _verdict(task: Task, made: Json) -> tuple[Expanded, list[Question]]:
     if "result" in made:
-        return {"brief": made["result"]["brief"]}, made["result"]["raised"]
+        return Expanded(call=made["call"], brief=made["result"]["brief"]), made["result"]["raised"]
     failures = [*task["failures"], made["failure"]]
-    stop = [stops.no_brief(failures)] if engine.exhausted(failures) else []
-    return {"failure": made["failure"], "raw": made["raw"]}, stop
+    stop = [stops.no_brief(failures)] if exhausted(failures) else []
+    return Expanded(call=made["call"], failure=made["failure"], raw=made["raw"]), stop
 
 
 def expand(project: Project, task: Task) -> None:
@@ -126,6 +134,6 @@ def expand(project: Project, task: Task) -> None:
     with project.journal.write() as tx:
         if commit_task.named(tx, task["id"])["wording"] != task["wording"]:
             # The human has answered or edited since the agent began, and that wins over its guess.
-            result, raised = {"brief": None}, []
-        facts: list[Fact] = [("expanded", {"call": made["call"], **result}), *map(stops.asked, raised)]
+            result, raised = Expanded(call=made["call"], brief=None), []
+        facts: list[TaskFact] = [("expanded", result), *map(asked, raised)]
         record_task(project, tx, task["id"], facts)

@@ -19,9 +19,20 @@ from graphcycle.app.views.run_view import question_view
 from graphcycle.errors import Refused, described
 from graphcycle.journal.store import Journal, Reader
 from graphcycle.rules import questions
-from graphcycle.rules.board.chat import CHAT, Chat, awaits_reply
-from graphcycle.rules.board.task import Task, open_questions
-from graphcycle.rules.events import Fact, Json
+from graphcycle.rules.board.chat import (
+    CHAT,
+    Chat,
+    ChatFact,
+    Proposal,
+    Proposed,
+    Rewording,
+    Settled,
+    Spoken,
+    awaits_reply,
+)
+from graphcycle.rules.board.events import Saved
+from graphcycle.rules.board.state import Task, open_questions
+from graphcycle.rules.events import Json
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.lengths import clipped, require_short
 from graphcycle.rules.run.seats import Seat
@@ -72,7 +83,7 @@ def say(project: Project, caller: Caller, task_id: str, text: str) -> None:
     with project.journal.write() as tx:
         if not detached.launch(argv, project.root, _lock(project, task_id)):
             raise Refused("The agent is still replying. Send this once it has.")
-        tx.append(CHAT, task_id, ("said", {"by": caller.id, "text": text}))
+        tx.append(CHAT, task_id, ("said", Spoken(by=caller.id, text=text)))
 
 
 def _prompt(task: Task, chat: Chat) -> str:
@@ -80,32 +91,37 @@ def _prompt(task: Task, chat: Chat) -> str:
     return joined(
         instructions("chat"),
         instructions("data"),
-        data("The task", {name: dict(task)[name] for name in ("id", "title", "text", "column", "brief")}),
+        data("The task", {name: task[name] for name in ("id", "title", "text", "column", "brief")}),
         data("Open questions", list(map(question_view, open_questions(task)))),
         data("Answered", questions.answers(task["questions"])),
-        data("Earlier messages", [{"by": each["by"], "text": each["text"]} for each in earlier]),
+        data("Earlier messages", [{"by": message["by"], "text": message["text"]} for message in earlier]),
         section("The human's message", last["text"]),
         closing(),
     )
 
 
-def _proposals(task: Task, reply: Json) -> list[Json]:
-    """An answer can only be to one of this task's own questions."""
-    found: list[Json] = []
-    for each in reply["answers"]:
-        asked = questions.named(open_questions(task), each["question"])
-        text = inputs.within_limit(each["text"], "The answer")
-        chosen = questions.option_meant(asked, each["option"], text)
-        option, label = (chosen["id"], chosen["label"]) if chosen else (None, "")
-        answer = {"question": asked["id"], "option": option, "text": text}
-        found.append({"answer": answer, "asks": asked["text"], "label": label})
-    edit = {name: reply[name] for name in ("title", "text") if reply[name] not in (None, dict(task)[name])}
-    for name, text in edit.items():
-        inputs.within_limit(text, f"The {name}")
-    return [*found, *([{"edit": edit, "version": task["version"]}] if edit else [])]
+def _proposed_answer(task: Task, answer: Saved) -> Proposed:
+    """It can only be to one of this task's own questions."""
+    asked = questions.named(open_questions(task), answer["question"])
+    text = inputs.within_limit(answer["text"], "The answer")
+    chosen = questions.option_meant(asked, answer["option"], text)
+    option, label = (chosen["id"], chosen["label"]) if chosen else (None, "")
+    return Proposed(
+        answer=Saved(question=asked["id"], option=option, text=text), asks=asked["text"], label=label
+    )
 
 
-def _reply(project: Project, task: Task, chat: Chat) -> Fact:
+def _proposals(task: Task, reply: Json) -> list[Proposed]:
+    found = [_proposed_answer(task, answer) for answer in reply["answers"]]
+    edit = Rewording()
+    for name in ("title", "text"):
+        if reply[name] not in (None, task[name]):
+            inputs.within_limit(reply[name], f"The {name}")
+            edit[name] = reply[name]
+    return [*found, Proposed(edit=edit, version=task["version"])] if edit else found
+
+
+def _reply(project: Project, task: Task, chat: Chat) -> ChatFact:
     def judge(heard: Json) -> Json:
         reply = heard["reply"]
         return {"text": clipped(reply["reply"], MAX_TEXT), "proposals": _proposals(task, reply)}
@@ -117,11 +133,15 @@ def _reply(project: Project, task: Task, chat: Chat) -> Fact:
             request = Request("chat", _prompt(task, chat), SCHEMA, copy, writable=False, open_findings=[])
             made = consult(seat, request._replace(budget_usd=budget, origin=project.root), judge)
     except Exception as error:
-        return "failed", {"by": "graphcycle", "text": described(error)}
-    said = {"by": seat["agent"], "call": made["call"]}
+        return ("failed", Spoken(by="graphcycle", text=described(error)))
+    by, call = seat["agent"], made["call"]
     if "failure" in made:
-        return "failed", {**said, "text": clipped(f"No usable reply: {made['failure']['detail']}", MAX_TEXT)}
-    return "replied", {**said, **made["result"]}
+        return "failed", Spoken(
+            by=by, call=call, text=clipped(f"No usable reply: {made['failure']['detail']}", MAX_TEXT)
+        )
+    return "replied", Spoken(
+        by=by, call=call, text=made["result"]["text"], proposals=made["result"]["proposals"]
+    )
 
 
 def _respond(project: Project, task_id: str) -> None:
@@ -135,7 +155,7 @@ def _respond(project: Project, task_id: str) -> None:
             detached.release()
 
 
-def _open_proposal(reader: Reader, task_id: str, number: int) -> Json:
+def _open_proposal(reader: Reader, task_id: str, number: int) -> Proposal:
     chat = reader.get(CHAT, task_id)
     if chat is None or not 1 <= number <= len(chat["proposals"]):
         raise Refused(f"The chat of {task_id} has no proposal {number}.")
@@ -152,10 +172,11 @@ def settle(project: Project, caller: Caller, task_id: str, number: int, accept: 
         tasks.edit(project, caller, task_id, **proposal["edit"], version=proposal["version"])
     with project.journal.write() as tx:
         _open_proposal(tx, task_id, number)
-        if accept and (answer := proposal.get("answer")):
+        if accept and "answer" in proposal:
+            answer = proposal["answer"]
             asking.give(project, tx, answer["question"], answer["option"], answer["text"], through)
         tx.append(
-            CHAT, task_id, ("settled", {"proposal": number, "status": "accepted" if accept else "declined"})
+            CHAT, task_id, ("settled", Settled(proposal=number, status="accepted" if accept else "declined"))
         )
 
 

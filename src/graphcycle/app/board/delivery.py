@@ -8,9 +8,19 @@ from graphcycle.app.board import tasks
 from graphcycle.app.project import Project
 from graphcycle.app.views import receipts
 from graphcycle.errors import Refused
-from graphcycle.rules.board import stops
-from graphcycle.rules.board.task import SET_ASIDE, TASK, Task, is_delivered, is_merged
-from graphcycle.rules.events import Fact, Json
+from graphcycle.rules.board import labels, stops
+from graphcycle.rules.board.events import (
+    ChangesRequested,
+    DeliveryFailed,
+    MergedInside,
+    PullRequestMerged,
+    PullRequestOpened,
+    TaskFact,
+)
+from graphcycle.rules.board.fold import TASK
+from graphcycle.rules.board.names import SET_ASIDE
+from graphcycle.rules.board.state import Task, is_delivered, is_merged
+from graphcycle.rules.events import Json, Nothing
 from graphcycle.workspace import git
 from graphcycle.workspace.forge import github
 from graphcycle.workspace.forge.github import PullRequest, Repository, Review
@@ -48,16 +58,16 @@ def obstacle(project: Project) -> str | None:
 
 def tick(project: Project) -> None:
     """A failed delivery returns its task to ready. A failed look is raised once the others are done."""
-    due = {task["id"]: task for task in project.journal.find(TASK, "undelivered")}
+    due = {task["id"]: task for task in project.journal.find(TASK, labels.undelivered())}
     while due:
         # A stacked task's base is its prerequisite's branch, so that goes first.
         id = next(id for id, task in due.items() if not task["base"] or task["base"]["task"] not in due)
         try:
             _deliver(project, due.pop(id))
         except Refused as refusal:
-            tasks.report(project, id, ("delivery_failed", {"why": str(refusal)}))
+            tasks.report(project, id, ("delivery_failed", DeliveryFailed(why=str(refusal))))
     failures = []
-    for task in project.journal.find(TASK, "pull_request"):
+    for task in project.journal.find(TASK, labels.open_pull_request()):
         try:
             if task["column"] not in SET_ASIDE:
                 _follow(project, task)
@@ -107,9 +117,14 @@ def _deliver(project: Project, task: Task) -> None:
         return
     remotes.push(repo, route.push_remote, str(task["branch"]), commit)
     pull = _one_pull_request(route, task, commit, [*receipts.lines(receipt), f"Commit: {commit}"])
-    opened = {"number": pull["number"], "url": pull["html_url"], "commit": commit}
-    heard = (task["pull_request"] or {}).get("reviews", [])
-    fields = {**opened, "repository": list(route.repository), "reviews": heard}
+    heard = task["pull_request"]["reviews"] if task["pull_request"] else []
+    fields = PullRequestOpened(
+        number=pull["number"],
+        url=pull["html_url"],
+        commit=commit,
+        repository=list(route.repository),
+        reviews=heard,
+    )
     tasks.report(project, task["id"], ("pull_request_opened", fields))
 
 
@@ -134,7 +149,7 @@ def _existing(where: Repository, head: str, commit: str, recorded: Json) -> Json
 def _one_pull_request(route: Route, task: Task, commit: str, receipt: list[str]) -> Json:
     assert task["base"] is not None
     where, head, base = route.repository, f"{route.owner}:{task['branch']}", task["base"]["branch"]
-    if (pull := _existing(where, head, commit, task["pull_request"] or {})) is None:
+    if (pull := _existing(where, head, commit, dict(task["pull_request"] or {}))) is None:
         title = task["title"][:TITLE_LIMIT]
         return github.create(where, head=head, base=base, title=title, body=with_receipt("", receipt))
     if pull["state"] != "open":
@@ -143,12 +158,12 @@ def _one_pull_request(route: Route, task: Task, commit: str, receipt: list[str])
     return github.update(where, pull["number"], body=with_receipt(pull["body"] or "", receipt), **moved)
 
 
-def _rework(review: Review, heard: list[str]) -> Fact:
+def _rework(review: Review, heard: list[str]) -> TaskFact:
     text = re.sub("[\0\ud800-\udfff]", "\ufffd", review.text) or "(The review has no text.)"
     if len(text) > REVIEW_LIMIT:
         text = f"{text[:REVIEW_LIMIT]}\n(The rest is on the pull request.)"
     by = f"reviewer {review.author}"
-    return ("changes_requested", {"by": by, "text": text, "fields": {"reviews": heard}})
+    return ("changes_requested", ChangesRequested(by=by, text=text, fields={"reviews": heard}))
 
 
 def _holds(repo: Repo, request: Json, commit: str | None) -> bool:
@@ -158,31 +173,33 @@ def _holds(repo: Repo, request: Json, commit: str | None) -> bool:
     return bool(commit and git.has_commit(repo, commit) and git.contains(repo, head, commit))
 
 
-def _merged(project: Project, recorded: Json, pull: PullRequest) -> list[Fact]:
+def _merged(project: Project, recorded: Json, pull: PullRequest) -> list[TaskFact]:
     """A merge into another task's branch ships nothing until that branch is merged, with this in it."""
-    carrier = next(iter(project.journal.find(TASK, f"branch:{pull.base_branch}", newest_first=True)), None)
+    carrier = next(iter(project.journal.find(TASK, labels.branch(pull.base_branch), newest_first=True)), None)
     if carrier is None:
-        return [("pull_request_merged", {"merge_commit": pull.merge})]
-    theirs = carrier["pull_request"] or {}
+        return [("pull_request_merged", PullRequestMerged(merge_commit=pull.merge))]
+    theirs: Json = dict(carrier["pull_request"] or {})
     landed = theirs.get("state") == "merged"
     if landed and _holds(Repo(project.root), theirs, pull.merge):
-        return [("pull_request_merged", {"merge_commit": theirs["merge_commit"]})]
-    facts: list[Fact] = [] if recorded.get("inside") else [("pull_request_seen", {"inside": carrier["id"]})]
+        return [("pull_request_merged", PullRequestMerged(merge_commit=theirs["merge_commit"]))]
+    facts: list[TaskFact] = (
+        [] if recorded.get("inside") else [("pull_request_seen", MergedInside(inside=carrier["id"]))]
+    )
     if landed or carrier["column"] == "abandoned":
         why = (
             f"It was merged into the branch of {carrier['id']}, which "
             f"{'had been merged already' if landed else 'is abandoned'}, so it has not shipped. "
             "Move it to in-review again for a new pull request."
         )
-        facts += [("pull_request_closed", {}), ("delivery_failed", {"why": why})]
+        facts += [("pull_request_closed", Nothing()), ("delivery_failed", DeliveryFailed(why=why))]
     return facts
 
 
-def _news(project: Project, recorded: Json, pull: PullRequest) -> list[Fact]:
+def _news(project: Project, recorded: Json, pull: PullRequest) -> list[TaskFact]:
     if pull.state == "merged":
         return _merged(project, recorded, pull)
     if pull.state == "closed":
-        return [("pull_request_closed", {}), stops.asked(stops.closed(recorded["url"]))]
+        return [("pull_request_closed", Nothing()), stops.asked(stops.closed(recorded["url"]))]
     new = [each for each in pull.requests if each.id not in recorded["reviews"]]
     return [_rework(each, [*recorded["reviews"], *(each.id for each in new)]) for each in new]
 
@@ -192,7 +209,7 @@ def _follow(project: Project, task: Task) -> None:
     assert recorded is not None and base is not None
     where = Repository(*recorded["repository"])
     pull = github.look(where, recorded["number"])
-    if facts := _news(project, recorded, pull):
+    if facts := _news(project, dict(recorded), pull):
         tasks.report(project, task["id"], *facts)
     under = commit_task.named(project.journal, base["task"]) if base["task"] else None
     # GitHub does this itself only if the merged branch is deleted. A merge into that branch ships nothing.

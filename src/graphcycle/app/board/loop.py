@@ -11,8 +11,11 @@ from graphcycle.app import board_settings
 from graphcycle.app.board import claims
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
+from graphcycle.rules.board import labels
+from graphcycle.rules.board.fold import TASK
+from graphcycle.rules.board.names import PRIORITIES
 from graphcycle.rules.board.settings import MOST_PARALLEL
-from graphcycle.rules.board.task import PRIORITIES, TASK, Task
+from graphcycle.rules.board.state import Task
 from graphcycle.rules.events import Json
 
 LOOK_AGAIN_SECONDS = 1.0
@@ -23,7 +26,7 @@ class Loop:
     def __init__(self, project: Project, warn: Callable[[str], None]) -> None:
         if os.environ.get("GRAPHCYCLE_WORKER"):
             raise Refused("The loop cannot be started from inside a run's agent or check.")
-        if project.journal.count(TASK, f"worktree:{project.root}"):
+        if project.journal.count(TASK, labels.worktree(str(project.root))):
             # It would take the evidence command from the writer's files, and later remove its own folder.
             raise Refused("This is a task's worktree. Start the loop in your own work tree.")
         self.project, self.journal, self.warn = project, project.journal, warn
@@ -49,7 +52,7 @@ class Loop:
         with self.journal.watch() as watcher:
             while True:
                 self._sync_files()
-                due = {task["id"] for task in self.journal.find(TASK, "undelivered")}
+                due = {task["id"] for task in self.journal.find(TASK, labels.undelivered())}
                 if "delivery" not in self.threads:
                     if due - undelivered or time.monotonic() - polled >= self.settings.poll:
                         polled = time.monotonic()
@@ -67,11 +70,18 @@ class Loop:
     def tick(self) -> None:
         """Checks and housekeeping always go on. Rework needs a free place; new work also needs room."""
         journal, limits = self.journal, self.settings
-        running, checked = journal.find(TASK, "due:follow"), journal.find(TASK, "due:check")
-        ready, blocked = journal.count(TASK, "column:ready"), journal.count(TASK, "column:blocked")
+        running, checked = journal.find(TASK, labels.due("follow")), journal.find(TASK, labels.due("check"))
+        ready, blocked = (
+            journal.count(TASK, labels.column("ready")),
+            journal.count(TASK, labels.column("blocked")),
+        )
         for task in running:
             self._take(task, may_spend=True)
-        for task in (*checked, *journal.find(TASK, "due:tidy", limit=MOST_PARALLEL), *self._to_restack()):
+        for task in (
+            *checked,
+            *journal.find(TASK, labels.due("tidy"), limit=MOST_PARALLEL),
+            *self._to_restack(),
+        ):
             self._take(task, may_spend=False)
         busy = self.spending | {task["id"] for task in running}
         # Work under way will end up ready or blocked, so it counts towards both caps.
@@ -108,7 +118,7 @@ class Loop:
                 yield task
 
     def _to_restack(self) -> list[Task]:
-        if not (stacked := self.journal.find(TASK, "stacked")):
+        if not (stacked := self.journal.find(TASK, labels.stacked())):
             return []
         from graphcycle.app.board import bases
 
@@ -143,12 +153,17 @@ class Loop:
         return True
 
     def _deliver(self) -> None:
-        due = self.journal.count(TASK, "undelivered") or self.journal.count(TASK, "pull_request")
+        due = self.journal.count(TASK, labels.undelivered()) or self.journal.count(
+            TASK, labels.open_pull_request()
+        )
         if due and (held := claims.claim(self.project, "delivery")):
             from graphcycle.app.board import delivery
 
             with held:
-                before = [*self.journal.find(TASK, "undelivered"), *self.journal.find(TASK, "pull_request")]
+                before = [
+                    *self.journal.find(TASK, labels.undelivered()),
+                    *self.journal.find(TASK, labels.open_pull_request()),
+                ]
                 self._guarded(lambda: delivery.tick(self.project))
                 self.delivered += [one["id"] for one in before if self.journal.get(TASK, one["id"]) != one]
 

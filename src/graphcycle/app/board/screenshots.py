@@ -11,8 +11,8 @@ from graphcycle.app import config
 from graphcycle.app.project import Project
 from graphcycle.app.runs import checks
 from graphcycle.errors import Refused
-from graphcycle.rules.board.task import Task
-from graphcycle.rules.events import Json
+from graphcycle.rules.board.events import Screenshots, Shot
+from graphcycle.rules.board.state import Task, shots
 from graphcycle.rules.run.state import Run
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.changes import changed_paths
@@ -23,9 +23,9 @@ PREFIX = ".graphcycle-evidence-"
 SIGNATURES = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg"}
 
 
-def _keep(project: Project, folder: Path) -> Iterator[Json]:
+def _keep(project: Project, folder: Path) -> Iterator[Shot]:
     """The command ran confined and this does not, so no link is followed."""
-    named = sorted(each for each in folder.rglob("*") if each.suffix.lower() in (".png", ".jpg", ".jpeg"))
+    named = sorted(file for file in folder.rglob("*") if file.suffix.lower() in (".png", ".jpg", ".jpeg"))
     if len(named) > SHOTS_LIMIT:
         raise Refused(f"There are over {SHOTS_LIMIT} screenshots. Take fewer.")
     for file in named:
@@ -39,8 +39,8 @@ def _keep(project: Project, folder: Path) -> Iterator[Json]:
         yield {"name": name, "sha256": project.journal.keep(content), "type": kind, "bytes": len(content)}
 
 
-def collect(project: Project, run: Run) -> Json:
-    """The command comes from the user's work tree, so that a task cannot choose its own evidence."""
+def collect(project: Project, run: Run) -> Screenshots:
+    """The command comes from the user's work tree, so that a task cannot choose its own screenshots."""
     settings, root = config.load(project.root).project, Path(run["root"]).resolve()
     command, patterns = settings.board.evidence, settings.board.ui
     if not command:
@@ -68,7 +68,7 @@ def sweep(root: Path) -> None:
 
 def picture(project: Project, task: Task, sha256: str) -> tuple[bytes, str]:
     """One of the task's screenshots and its media type, if it is still what was recorded."""
-    for shot in (task["evidence"] or {}).get("shots", ()):
+    for shot in shots(task):
         if shot["sha256"] == sha256:
             return project.journal.kept(sha256), shot["type"]
     raise Refused(f"{task['id']} has no such screenshot.")

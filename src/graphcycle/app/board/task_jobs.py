@@ -1,7 +1,8 @@
-"""Carrying one claimed task as far as it can go. Each step is safe to repeat after a crash."""
+"""Carrying one claimed task as far as it can go. Each duty is safe to repeat after a crash."""
 
 import time
 from collections.abc import Callable
+from typing import Any, Literal
 
 from graphcycle import locks
 from graphcycle.app import commit_task, config, lookup
@@ -11,9 +12,20 @@ from graphcycle.app.project import Project
 from graphcycle.app.runs import house_rules
 from graphcycle.app.runs.start import Starter, Work, start_work
 from graphcycle.errors import Refused, described
-from graphcycle.rules.board import stops, table
-from graphcycle.rules.board.task import LOOP, TASK, Task, moved, pending, recorded, step
-from graphcycle.rules.events import Fact, Json
+from graphcycle.rules.board import labels, stops, table
+from graphcycle.rules.board.events import (
+    Baseline,
+    Carried,
+    RunPrepared,
+    Screenshots,
+    TaskFact,
+    Tidied,
+    asked,
+    moved,
+)
+from graphcycle.rules.board.fold import TASK
+from graphcycle.rules.board.names import FINISHED, LOOP, PAID_DUTIES, Column, Duty
+from graphcycle.rules.board.state import Task, duty, pending
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.run import proof
 from graphcycle.rules.run.state import Run
@@ -23,35 +35,41 @@ from graphcycle.workspace.git.changes import changed_paths
 
 STARTER = Starter(Caller(LOOP, ""), settings={"tolerate_base": True})
 RESTARTS = 2
-PAID = ("expand", "code")
+Job = Callable[[Project, Task], None]
 
 
-def _carried(repo: Repo, base_tree: str, touched: list[str], earlier: Run) -> Json | None:
+def _carried(repo: Repo, base_tree: str, touched: list[str], earlier: Run) -> Carried | None:
+    checks: Any = earlier["checks"]
     commands = proof.chosen_commands(earlier)
     redefined = discovery.redefined(repo, base_tree, tree_of(repo, "HEAD"), touched, commands)
     if config.PROJECT_FILE in redefined:
-        return {"checks": earlier["checks"], "seats": earlier["seats"], "setup": earlier["setup"]}
-    return {"checks": earlier["checks"]} if redefined else None
+        return {"checks": checks, "seats": earlier["seats"], "setup": earlier["setup"]}
+    return {"checks": checks} if redefined else None
 
 
 def code(project: Project, task: Task) -> None:
     earlier = lookup.named(project.journal, task["run"]) if task["run"] else None
     while earlier and locks.is_held(lookup.driver_lock(project, earlier["id"])):
         time.sleep(claims.RETRY_SECONDS)
-    if step(task := worktrees.prepare(project, task)) != "code":
+    task = worktrees.prepare(project, task)
+    if duty(task) != "code":
         return
     work = Work(briefs.goal(project, task), task=task["id"], setup=True)
-    if earlier and earlier["spec"] and {each["by"] for each in pending(task)} == {LOOP}:
+    if earlier and earlier["spec"] and {rework["by"] for rework in pending(task)} == {LOOP}:
         # Only the base has changed, so the criteria stand.
         work = work._replace(criteria=proof.criteria(earlier), scope=earlier["spec"]["scope"])
     repo, base = worktrees.present(project, task), task["base"]
     assert base is not None
     touched = changed_paths(repo, base["tree"], tree_of(repo, "HEAD"))
-    carried = earlier and _carried(repo, base["tree"], touched, earlier)
-    facts = [recorded(given=len(task["rework"]), touched=touched, carried=carried)]
+    carried = _carried(repo, base["tree"], touched, earlier) if earlier else None
+    facts: list[TaskFact] = [
+        ("run_prepared", RunPrepared(given=len(task["rework"]), touched=touched, carried=carried))
+    ]
     if touched and task["baseline"] is None:
         # The run would take the branch's own failures for the base's.
-        facts.append(recorded(baseline={"results": [], "house_rules": house_rules.in_folder(project.root)}))
+        facts.append(
+            ("baseline_taken", Baseline(results=[], house_rules=house_rules.in_folder(project.root)))
+        )
     tasks.report(project, task["id"], *facts)
     start_work(project._replace(root=repo.root), STARTER, work)
 
@@ -64,17 +82,17 @@ def follow(project: Project, task: Task) -> None:
             with journal.write() as tx:
                 record(project, tx, run_id, [])
             while lookup.state(project, lookup.named(journal, run_id)) != "interrupted":
-                if step(commit_task.named(journal, task["id"])) != "follow":
+                if duty(commit_task.named(journal, task["id"])) != "follow":
                     return
                 watcher.wait(lookup.DRIVER_PROBE_SECONDS)
     raise Refused(f"The driver of {run_id} keeps stopping. Run `graphcycle doctor`.")
 
 
-def _advance(project: Project, id: str, to: str, *facts: Fact) -> None:
+def _advance(project: Project, id: str, to: Column, *facts: TaskFact) -> None:
     """The human may have moved it meanwhile, and then it stays where they put it."""
     with project.journal.write() as tx:
         task = commit_task.append(tx, id, facts)
-        checking = next((each["id"] for each in tx.find(TASK, "column:checking")), None)
+        checking = next((other["id"] for other in tx.find(TASK, labels.column("checking"))), None)
         if not table.refusal(task, to, LOOP, table.Known(checking=checking)):
             record_task(project, tx, id, [moved(to, LOOP)])
 
@@ -82,20 +100,21 @@ def _advance(project: Project, id: str, to: str, *facts: Fact) -> None:
 def _examine(project: Project, task: Task) -> None:
     run, root = lookup.named(project.journal, str(task["run"])), worktrees.present(project, task).root
     screenshots.sweep(root)
-    found, why = task["evidence"] or {}, None
+    found, why = task["evidence"] or Screenshots(tree=""), None
     problems = tasks.receipt_check(project, task)[1]
-    if not problems and found.get("tree") != run["tree"]:
+    if not problems and found["tree"] != run["tree"]:
         try:
             found = screenshots.collect(project, run)
-            why = table.has_evidence({**task, "evidence": found}, table.NOTHING)
+            why = table.has_screenshots({**task, "evidence": found}, table.NOTHING)
         except Refused as refusal:
             why = str(refusal)
         problems = [] if "no_ui" in found else tasks.receipt_check(project, task)[1]
-    if problems or why:
-        question = stops.stale(problems, str(root)) if problems else stops.no_evidence(str(why), run["tree"])
-        tasks.report(project, task["id"], stops.asked(question))
+    if problems:
+        tasks.report(project, task["id"], asked(stops.stale(problems, str(root))))
+    elif why:
+        tasks.report(project, task["id"], asked(stops.no_screenshots(why, run["tree"])))
     else:
-        _advance(project, task["id"], "ready", recorded(evidence=found))
+        _advance(project, task["id"], "ready", ("screenshots_taken", found))
 
 
 def check(project: Project, task: Task) -> None:
@@ -103,27 +122,38 @@ def check(project: Project, task: Task) -> None:
     with claims.wait_for(project, "checking"):
         _advance(project, task["id"], "checking")
         # It may be another task, whose loop was killed.
-        for claimed in project.journal.find(TASK, "column:checking"):
+        for claimed in project.journal.find(TASK, labels.column("checking")):
             _attempt(project, claimed, "check", _examine)
 
 
-def _attempt(project: Project, task: Task, name: str, act: Callable[[Project, Task], None]) -> None:
+def _attempt(project: Project, task: Task, name: Duty | Literal["restack"], act: Job) -> None:
     try:
-        return act(project, task)
+        act(project, task)
     except Exception as error:
         # One task's trouble must not stop the others, so even our own fault becomes a question.
         detail = described(error)
-    fact = recorded(tidied=f"kept: {detail}") if name == "tidy" else stops.asked(stops.failed(name, detail))
-    tasks.report(project, task["id"], fact)
-    return None
+        if name == "tidy":
+            tasks.report(project, task["id"], ("tidied", Tidied(outcome=f"kept: {detail}")))
+        else:
+            tasks.report(project, task["id"], asked(stops.failed(name, detail)))
 
 
-STEPS = {"expand": briefs.expand, "code": code, "follow": follow, "check": check, "tidy": worktrees.tidy}
+JOBS: dict[Duty, Job] = {
+    "expand": briefs.expand,
+    "code": code,
+    "follow": follow,
+    "check": check,
+    "tidy": worktrees.tidy,
+}
 
 
 def carry(project: Project, id: str, may_spend: bool) -> None:
     task = commit_task.named(project.journal, id)
-    if task["column"] in ("ready", "in-review") and bases.moved(project, [task]):
+    if task["column"] in FINISHED and bases.moved(project, [task]):
         _attempt(project, task, "restack", worktrees.notice)
-    while (name := step(task := commit_task.named(project.journal, id))) and (may_spend or name not in PAID):
-        _attempt(project, task, name, STEPS[name])
+    while True:
+        task = commit_task.named(project.journal, id)
+        due = duty(task)
+        if due is None or (due in PAID_DUTIES and not may_spend):
+            return
+        _attempt(project, task, due, JOBS[due])

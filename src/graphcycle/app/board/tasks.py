@@ -6,6 +6,7 @@ would overwrite, or act on, something that the caller has not seen.
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from graphcycle.app import commit_task, inputs, lookup
 from graphcycle.app import questions as asking
@@ -15,26 +16,31 @@ from graphcycle.errors import Conflict, Refused
 from graphcycle.journal.store import Reader
 from graphcycle.rules import questions
 from graphcycle.rules.board import table
-from graphcycle.rules.board.table import Known
-from graphcycle.rules.board.task import (
-    AGENT,
-    COLUMNS,
-    HUMAN,
-    PRIORITIES,
-    Task,
+from graphcycle.rules.board.events import (
+    EDITABLE,
+    Added,
+    Approval,
+    Edit,
+    Edited,
+    Noted,
+    Saved,
+    TaskFact,
     moved,
-    open_questions,
     reworked,
 )
-from graphcycle.rules.events import Fact, Json
+from graphcycle.rules.board.names import COLUMNS, PRIORITIES, Column, Mover
+from graphcycle.rules.board.state import Change, Task, open_questions
+from graphcycle.rules.board.table import Known
+from graphcycle.rules.events import Fact
 from graphcycle.rules.identity import Caller
 
 TITLE_LIMIT = 2_000
 TEXT_LIMIT = 100_000
+Word = TypeVar("Word", bound=str)
 
 
-def role(caller: Caller) -> str:
-    return HUMAN if caller.human else AGENT
+def role(caller: Caller) -> Mover:
+    return "human" if caller.human else "agent"
 
 
 def _require_human(caller: Caller, action: str) -> None:
@@ -42,7 +48,7 @@ def _require_human(caller: Caller, action: str) -> None:
         raise Refused(f"Only a human can {action}. Add a note, or ask them.")
 
 
-def _require_seen(task: Task, version: int | None, *changes: str) -> None:
+def _require_seen(task: Task, version: int | None, *changes: Change) -> None:
     for change in changes:
         if version is not None and task["changed"].get(change, 0) > version:
             raise Conflict(f"{task['id']} was {change} in the meantime. Look at it again, then retry.")
@@ -54,20 +60,22 @@ def _words(text: str, what: str, limit: int = TEXT_LIMIT) -> str:
     return inputs.canonical(text, what)
 
 
-def _one_of(word: str, known: Sequence[str], what: str) -> str:
-    if (name := "-".join(word.lower().replace("_", " ").split())) not in known:
-        raise Refused(f"There is no {what} {word[:80]!r}. Choose one of {', '.join(known)}.")
-    return name
+def _one_of(word: str, known: Sequence[Word], what: str) -> Word:
+    meant = "-".join(word.lower().replace("_", " ").split())
+    for name in known:
+        if name == meant:
+            return name
+    raise Refused(f"There is no {what} {word[:80]!r}. Choose one of {', '.join(known)}.")
 
 
-def column_named(word: str) -> str:
+def column_named(word: str) -> Column:
     return _one_of(word, COLUMNS, "column")
 
 
 def _fields(
     reader: Reader, title: str | None, text: str | None, priority: str | None, after: Sequence[str] | None
-) -> Json:
-    fields: Json = {}
+) -> Edit:
+    fields = Edit()
     if title is not None:
         fields["title"] = " ".join(_words(title, "The title", TITLE_LIMIT).split())
     if text is not None:
@@ -90,7 +98,7 @@ def add(
 ) -> Task:
     fields = _fields(project.journal, title, text, priority, after)
     with project.journal.write() as tx:
-        return commit_task.add(tx, {**fields, "by": caller.id})
+        return commit_task.add(tx, {**Added(by=caller.id), **fields})
 
 
 def edit(
@@ -109,21 +117,26 @@ def edit(
     wanted = _fields(project.journal, title, text, priority, after)
     with project.journal.write() as tx:
         task = commit_task.named(tx, id)
-        if not (fields := {name: value for name, value in wanted.items() if value != dict(task)[name]}):
+        fields = wanted.copy()
+        for name in EDITABLE:
+            if name in fields and fields[name] == task[name]:
+                del fields[name]
+        if not fields:
             return task
         _require_seen(task, version, "edited")
-        if task["id"] in fields.get("after", ()):
+        if "after" in fields and task["id"] in fields["after"]:
             raise Refused(f"{task['id']} cannot wait for itself. Name another task.")
         if "after" in fields and task["branch"]:
             raise Refused(
                 f"{task['id']} already has its branch, so its prerequisites are fixed. Add a new task."
             )
-        return record_task(project, tx, task["id"], [("edited", {"fields": fields})])
+        edited: TaskFact = ("edited", Edited(fields=fields))
+        return record_task(project, tx, task["id"], [edited])
 
 
 def note(project: Project, caller: Caller, id: str, text: str) -> Task:
     """It stops nothing. Agents that start later read it."""
-    return report(project, id, ("noted", {"by": caller.id, "text": _words(text, "The note")}))
+    return report(project, id, ("noted", Noted(by=caller.id, text=_words(text, "The note"))))
 
 
 def report(project: Project, id: str, *facts: Fact) -> Task:
@@ -146,16 +159,15 @@ def save_answer(
     with project.journal.write() as tx:
         asked = asking.named(tx, question_id)
         owner = questions.owner_of(asked["id"])
-        if not (id := owner if asking.is_task(owner) else lookup.named(tx, owner)["task"]):
+        id = owner if asking.is_task(owner) else lookup.named(tx, owner)["task"]
+        if not id:
             raise Refused(f"{owner} belongs to no task, so its question can only be answered outright.")
         chosen = questions.option_meant(asked, choice, text)
-        if asked["id"] in (task := commit_task.named(tx, id))["saved"]:
+        task = commit_task.named(tx, id)
+        if asked["id"] in task["saved"]:
             _require_seen(task, version, "saved")
-        return commit_task.append(
-            tx,
-            id,
-            [("saved", {"question": asked["id"], "option": chosen and chosen["id"], "text": text.strip()})],
-        )
+        saved = Saved(question=asked["id"], option=chosen["id"] if chosen else None, text=text.strip())
+        return commit_task.append(tx, id, [("saved", saved)])
 
 
 def receipt_check(project: Project, task: Task) -> tuple[str, list[str]]:
@@ -176,7 +188,7 @@ def known(reader: Reader, task: Task, feedback: bool = False) -> Known:
     return Known(feedback, prerequisite=commit_task.named(reader, under) if under else None)
 
 
-def _require_allowed(task: Task, to: str, caller: Caller, facts: Known) -> None:
+def _require_allowed(task: Task, to: Column, caller: Caller, facts: Known) -> None:
     if why := table.refusal(task, to, role(caller), facts):
         raise Refused(why)
 
@@ -190,7 +202,7 @@ def inspected(project: Project, task: Task) -> tuple[str, Known]:
     return tip, known(project.journal, task)._replace(receipt_problems=problems, base_moved=moved)
 
 
-def _approval(project: Project, caller: Caller, task: Task) -> Json:
+def _approval(project: Project, caller: Caller, task: Task) -> Approval:
     _require_allowed(task, "in-review", caller, known(project.journal, task))
     tip, facts = inspected(project, task)
     _require_allowed(task, "in-review", caller, facts)
@@ -198,7 +210,7 @@ def _approval(project: Project, caller: Caller, task: Task) -> Json:
 
     if why := delivery.obstacle(project):
         raise Refused(f"{task['id']} stays ready, on {task['branch']}. {why}")
-    return {"commit": tip, "run": task["run"]}
+    return {"commit": tip, "run": str(task["run"])}
 
 
 def move(
@@ -211,24 +223,23 @@ def move(
     version: int | None = None,
     through: str = "terminal",
 ) -> Task:
-    """Take an edge of the table. `through` names the door, for any saved answers that this gives."""
+    """Take a move of the table. `through` names the door, for any saved answers that this gives."""
     to, seen = column_named(column), commit_task.named(project.journal, id)
     feedback = _words(feedback, "The feedback") if feedback.strip() else ""
     _require_seen(seen, version, "moved", "edited")
-    approving = (seen["column"], to) == ("ready", "in-review")
-    details = {"approved": _approval(project, caller, seen)} if approving else {}
+    approved = _approval(project, caller, seen) if table.is_approval(seen, to) else None
     with project.journal.write() as tx:
         task = commit_task.named(tx, id)
         _require_seen(task, seen["version"], "moved")
         if task["column"] == to and caller.human and not feedback:
             return task
         _require_allowed(task, to, caller, known(tx, task, feedback=bool(feedback)))
-        said = []
+        said: list[TaskFact] = []
         if feedback:
             rework = to == "outstanding" and task["branch"]
-            said = [reworked(feedback, HUMAN) if rework else ("noted", {"by": HUMAN, "text": feedback})]
-        if (task["column"], to) != ("blocked", "outstanding"):
-            return record_task(project, tx, id, [*said, moved(to, HUMAN, **details)])
+            said = [reworked(feedback, "human") if rework else ("noted", Noted(by="human", text=feedback))]
+        if not table.is_unblocking(task, to):
+            return record_task(project, tx, id, [*said, moved(to, "human", approved)])
         commit_task.append(tx, id, said)
         for asked in open_questions(task):
             # One answer can withdraw another question.

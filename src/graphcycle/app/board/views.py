@@ -1,6 +1,7 @@
 """The board as its readers see it."""
 
 import time
+from typing import Final
 
 from graphcycle.app import commit_task
 from graphcycle.app.board import tasks
@@ -9,45 +10,63 @@ from graphcycle.app.views.run_view import question_view
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Reader
 from graphcycle.rules import questions
-from graphcycle.rules.board import table
+from graphcycle.rules.board import labels, table
 from graphcycle.rules.board.figures import cost, figures
-from graphcycle.rules.board.task import (
-    AT_REST,
-    BUILT,
-    COLUMNS,
-    HUMAN,
-    LOOP,
-    PRIORITIES,
-    TASK,
-    Task,
-    inside,
-    is_merged,
-    open_questions,
-    pending,
-)
+from graphcycle.rules.board.fold import TASK
+from graphcycle.rules.board.names import AT_REST, BUILT, COLUMNS, PRIORITIES, Column, Mover
+from graphcycle.rules.board.state import Task, inside, is_merged, open_questions, pending
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.lengths import clipped
 
-TURNS = {
-    **dict.fromkeys(("outstanding", "branched", "checking"), LOOP),
-    **dict.fromkeys(("ready", "in-review", "blocked"), HUMAN),
+TURNS: dict[Column, Mover] = {
+    "outstanding": "loop",
+    "branched": "loop",
+    "checking": "loop",
+    "ready": "human",
+    "in-review": "human",
+    "blocked": "human",
 }
 """Whose turn it is in each column. In the others it is nobody's."""
 
 LISTED = 50
 QUOTED = 8_000
 
-_CARD = ("id", "column", "title", "priority", "after", "waits_for", "branch", "run", "problem", "version")
-_DETAIL = (
-    *("text", "by", "source", "brief", "notes", "rework", "history", "worktree", "base", "commit"),
-    *("evidence", "approved", "pull_request", "tidied", "created_at", "updated_at"),
+_CARD: Final = (
+    "id",
+    "column",
+    "title",
+    "priority",
+    "after",
+    "waits_for",
+    "branch",
+    "run",
+    "problem",
+    "version",
+)
+_DETAIL: Final = (
+    "text",
+    "by",
+    "source",
+    "brief",
+    "notes",
+    "rework",
+    "history",
+    "worktree",
+    "base",
+    "commit",
+    "evidence",
+    "approved",
+    "pull_request",
+    "tidied",
+    "created_at",
+    "updated_at",
 )
 
 
 def listed(project: Project, column: str | None = None) -> list[Task]:
     """By column, and within one in the order in which the loop takes them."""
-    found = project.journal.find(TASK, column and f"column:{tasks.column_named(column)}")
+    found = project.journal.find(TASK, labels.column(tasks.column_named(column)) if column else None)
     return sorted(found, key=lambda task: (COLUMNS.index(task["column"]), PRIORITIES.index(task["priority"])))
 
 
@@ -65,23 +84,23 @@ def status(task: Task) -> str:
     if column == "in-review" and (carrier := inside(task)):
         return f"merged into the branch of {carrier}, and complete once that is merged"
     if column == "in-review":
-        return str(request["url"]) if request and request["state"] == "open" else "to be pushed by the loop"
+        return request["url"] if request and request["state"] == "open" else "to be pushed by the loop"
     if column in BUILT:
         return task["problem"] or str(task["branch"])
-    return task["tidied"] or (
-        f"deferred from {task['source']}" if task["source"] and not task["back"] else ""
-    )
+    if task["tidied"]:
+        return task["tidied"]
+    return f"deferred from {task['source']}" if task["source"] and not task["back"] else ""
 
 
 def card(task: Task) -> Json:
-    state: Json = dict(task)
     waiting = [
-        {**question_view(each), "saved": task["saved"].get(each["id"])} for each in open_questions(task)
+        {**question_view(asked), "saved": task["saved"].get(asked["id"])} for asked in open_questions(task)
     ]
-    return {name: state[name] for name in _CARD} | {"status": status(task), "questions": waiting}
+    shown: Json = {name: task[name] for name in _CARD}
+    return shown | {"status": status(task), "questions": waiting}
 
 
-def moves(reader: Reader, caller: Caller, task: Task) -> dict[str, str | None]:
+def moves(reader: Reader, caller: Caller, task: Task) -> dict[Column, str | None]:
     """For each other column, why the caller cannot move it there, or None if they can.
 
     It reads no file: feedback is taken as given, and the receipt as fresh.
@@ -90,16 +109,18 @@ def moves(reader: Reader, caller: Caller, task: Task) -> dict[str, str | None]:
     return {to: table.refusal(task, to, who, known) for to in COLUMNS if to != task["column"]}
 
 
-def lane(project: Project, name: str, words: list[str], limit: int | None) -> Json:
+def lane(project: Project, name: Column, words: list[str], limit: int | None) -> Json:
     """One column for a human: the tasks that have all these words, each with its status."""
-    turn, label = TURNS.get(name), f"column:{name}"
+    turn, label = TURNS.get(name), labels.column(name)
     if turn:
         found = listed(project, name)
     else:
         # These columns only grow, so they are not read whole.
         latest = project.journal.find(TASK, label, limit=None if words else limit, newest_first=True)
         found = sorted(latest, key=lambda task: -task["updated_at"])
-    found = [task for task in found if all(w in f"{task['id']} {task['title']}".casefold() for w in words)]
+    found = [
+        task for task in found if all(word in f"{task['id']} {task['title']}".casefold() for word in words)
+    ]
     return {
         "name": name,
         "turn": turn,
@@ -111,16 +132,17 @@ def lane(project: Project, name: str, words: list[str], limit: int | None) -> Js
 def detail(project: Project, caller: Caller, id: str) -> Json:
     """Its `moves` allow for the receipt as it is now."""
     task = commit_task.named(project.journal, id)
-    state: Json = dict(task)
     allowed = moves(project.journal, caller, task)
     if task["column"] == "ready" and not allowed["in-review"]:
         try:
-            allowed["in-review"] = table.refusal(task, "in-review", HUMAN, tasks.inspected(project, task)[1])
+            allowed["in-review"] = table.refusal(
+                task, "in-review", "human", tasks.inspected(project, task)[1]
+            )
         except Refused as refusal:
             allowed["in-review"] = str(refusal)
     return {
         **card(task),
-        **{name: state[name] for name in _DETAIL},
+        **{name: task[name] for name in _DETAIL},
         "answers": questions.answers(task["questions"]),
         "runs": list(task["run_costs"]),
         "cost": cost(task),
@@ -134,16 +156,20 @@ def line(task: Task) -> Json:
     return {name: clipped(text, 200) for name, text in shown.items() if text}
 
 
+def _counts(reader: Reader) -> dict[Column, int]:
+    return {column: reader.count(TASK, labels.column(column)) for column in COLUMNS}
+
+
 def overview(project: Project, column: str | None) -> Json:
     """A page for a model: one column, or all that are in play with the human's first."""
     journal, found = project.journal, list[Task]()
     columns = [tasks.column_named(column)] if column else sorted(TURNS, key=TURNS.__getitem__)
-    for each in columns:
+    for name in columns:
         found += journal.find(
-            TASK, f"column:{each}", limit=LISTED - len(found), newest_first=each not in TURNS
+            TASK, labels.column(name), limit=LISTED - len(found), newest_first=name not in TURNS
         )
-    counts = {each: count for each in COLUMNS if (count := journal.count(TASK, f"column:{each}"))}
-    more = sum(counts.get(each, 0) for each in columns) - len(found)
+    counts = {name: count for name, count in _counts(journal).items() if count}
+    more = sum(counts.get(name, 0) for name in columns) - len(found)
     return {"tasks": list(map(line, found)), "more": more, "columns": counts}
 
 
@@ -152,7 +178,7 @@ def for_agent(project: Project, id: str) -> Json:
     texts = {
         "text": task["text"],
         "brief": task["brief"],
-        "notes": "\n".join(f"{each['by']}: {each['text']}" for each in task["notes"]),
+        "notes": "\n".join(f"{note['by']}: {note['text']}" for note in task["notes"]),
     }
     return {
         **{name: value for name, value in card(task).items() if value and name != "version"},
@@ -163,6 +189,5 @@ def for_agent(project: Project, id: str) -> Json:
 
 def stats(project: Project) -> Json:
     journal = project.journal
-    columns = {column: journal.count(TASK, f"column:{column}") for column in COLUMNS}
-    resting = (task for column in AT_REST for task in journal.find(TASK, f"column:{column}"))
-    return {**figures(list(filter(is_merged, resting)), time.time()), "columns": columns}
+    resting = (task for column in AT_REST for task in journal.find(TASK, labels.column(column)))
+    return {**figures(list(filter(is_merged, resting)), time.time()), "columns": _counts(journal)}

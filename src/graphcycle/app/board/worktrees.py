@@ -3,6 +3,7 @@
 import os
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any
 
 from graphcycle.app import commit_task, config, inputs, lookup
 from graphcycle.app.board import bases, claims, tasks
@@ -10,8 +11,19 @@ from graphcycle.app.project import Project
 from graphcycle.app.runs import checks, house_rules
 from graphcycle.errors import Refused
 from graphcycle.rules.board import stops
-from graphcycle.rules.board.task import LOOP, Base, Task, recorded, reworked
-from graphcycle.rules.events import Json
+from graphcycle.rules.board.events import (
+    Base,
+    Baseline,
+    BaseRenamed,
+    Restacked,
+    Tidied,
+    WorktreeMade,
+    asked,
+    reworked,
+)
+from graphcycle.rules.board.names import LOOP
+from graphcycle.rules.board.state import Task
+from graphcycle.rules.path_kinds import REBUILDABLE
 from graphcycle.rules.run import proof
 from graphcycle.workspace.git import Repo, branches, checkpoints, contains, git, records, resolve, tree_of
 from graphcycle.workspace.git.head import current_branch
@@ -19,11 +31,6 @@ from graphcycle.workspace.git.review_copy import frozen
 from graphcycle.workspace.git.snapshot import snapshot
 
 RESTACKED = "The base has moved, and this branch was restacked on it. Change only what that has broken."
-REBUILDABLE = (
-    *("__pycache__", "*.pyc", "*.egg-info", ".venv", "venv", ".*_cache", ".tox", ".coverage", "coverage"),
-    *("node_modules", ".next", "*.tsbuildinfo", "dist", "build", "target", ".gradle", ".DS_Store"),
-)
-"""Ignored files and folders that a tool makes again. Any other keeps a worktree from being removed."""
 
 
 def prepare(project: Project, task: Task) -> Task:
@@ -35,7 +42,8 @@ def prepare(project: Project, task: Task) -> Task:
         # The name holds the task's id, so a worktree that has it already was left by a killed loop.
         with claims.wait_for(project, "worktrees"):
             root, branch = branches.add_worktree(Repo(project.root), name, base["commit"], lambda _: True)
-        return tasks.report(project, task["id"], recorded(branch=branch, worktree=str(root), base=base))
+        made = WorktreeMade(branch=branch, worktree=str(root), base=base)
+        return tasks.report(project, task["id"], ("worktree_made", made))
     repo = present(project, task)
     checkpoints.checkpoint(repo, task["branch"], snapshot(repo).tree, "Save uncommitted work", {})
     if task["base"] and task["base"]["task"]:
@@ -58,7 +66,9 @@ def notice(project: Project, task: Task) -> None:
     """Send a finished task whose base has moved back to be restacked, since it needs a new receipt."""
     base = bases.wanted(project, task)
     same = task["base"] and task["base"]["commit"] == base["commit"]
-    tasks.report(project, task["id"], recorded(base=base) if same else reworked(RESTACKED, LOOP))
+    tasks.report(
+        project, task["id"], ("base_renamed", BaseRenamed(base=base)) if same else reworked(RESTACKED, LOOP)
+    )
 
 
 def _merged(repo: Repo, old: Base, head: str, new: Base) -> tuple[str, list[str]]:
@@ -87,27 +97,31 @@ def _restack(project: Project, task: Task, repo: Repo, new: Base) -> Task:
     old, branch = task["base"], str(task["branch"])
     assert old is not None
     if new["commit"] == old["commit"]:
-        return task if new == old else tasks.report(project, task["id"], recorded(base=new))
+        return (
+            task if new == old else tasks.report(project, task["id"], ("base_renamed", BaseRenamed(base=new)))
+        )
     head = resolve(repo, "HEAD")
     if not contains(repo, head, new["commit"]) or contains(repo, old["commit"], new["commit"]):
         tree, conflicts = _merged(repo, old, head, new)
         if conflicts and task["resolve"] != new["commit"]:
             question = stops.conflict(new["commit"], conflicts, str(repo.root))
-            return tasks.report(project, task["id"], stops.asked(question))
+            return tasks.report(project, task["id"], asked(question))
         parents = [head, new["commit"]]
         if _was_withdrawn(project, task, repo, old, new):
             git(repo, "update-ref", f"refs/graphcycle/before-restack/{task['id']}-{head[:12]}", head)
             parents.remove(head)
         merge = checkpoints.commit_tree(repo, tree, f"Restack on {new['branch']}\n", parents)
-        step = checkpoints.restore(repo, branch, merge) or head
-        if resolve(repo, f"{step}^" if step != head else "HEAD") == head:
-            git(repo, "update-ref", "-m", "graphcycle: restack", f"refs/heads/{branch}", merge, step)
+        restored = checkpoints.restore(repo, branch, merge) or head
+        if resolve(repo, f"{restored}^" if restored != head else "HEAD") == head:
+            git(repo, "update-ref", "-m", "graphcycle: restack", f"refs/heads/{branch}", merge, restored)
         else:
             raise Refused(f"{repo.root} was edited during the restack. The edits are committed on {branch}.")
-    return tasks.report(project, task["id"], recorded(base=new, baseline=_baseline(project, task, new)))
+    return tasks.report(
+        project, task["id"], ("restacked", Restacked(base=new, baseline=_baseline(project, task, new)))
+    )
 
 
-def _baseline(project: Project, task: Task, base: Base) -> Json | None:
+def _baseline(project: Project, task: Task, base: Base) -> Baseline | None:
     """How the checks fare on a new base. The first run finds that out by itself."""
     if task["baseline"] is None or not task["run"]:
         return None
@@ -116,14 +130,13 @@ def _baseline(project: Project, task: Task, base: Base) -> Json | None:
     commands = proof.chosen_commands(run)
     with frozen(Repo(project.root), base["tree"]) as copy:
         checks.run_all(config.load(copy).project.checks.setup, copy, timeout, confined)
-        results = checks.run_all(commands, copy, timeout, confined, marked=True)
+        results: Any = checks.run_all(commands, copy, timeout, confined, marked=True)
         return {"results": results, "house_rules": house_rules.in_folder(copy)}
 
 
 def _would_lose(repo: Repo, task: Task) -> str | None:
-    if current_branch(repo) != task["branch"] or resolve(repo, "HEAD") != (task["pull_request"] or {}).get(
-        "commit"
-    ):
+    pushed = task["pull_request"]["commit"] if task["pull_request"] else None
+    if current_branch(repo) != task["branch"] or resolve(repo, "HEAD") != pushed:
         return "it is no longer at the commit that was merged"
     if snapshot(repo) != (tree_of(repo, "HEAD"), []):
         return "it has uncommitted changes"
@@ -145,4 +158,4 @@ def tidy(project: Project, task: Task) -> None:
     except Refused as refusal:
         why = str(refusal)
     outcome = f"kept {root}: {why}" if why else "worktree removed"
-    tasks.report(project, task["id"], recorded(tidied=outcome))
+    tasks.report(project, task["id"], ("tidied", Tidied(outcome=outcome)))

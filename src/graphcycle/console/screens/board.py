@@ -5,7 +5,7 @@ from graphcycle.app.board import tasks, views
 from graphcycle.app.project import Project
 from graphcycle.console.pages import THROUGH, Fields, action, number, screen
 from graphcycle.rules.board import table
-from graphcycle.rules.board.task import COLUMNS, PRIORITIES
+from graphcycle.rules.board.names import COLUMNS, PRIORITIES
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN
 
@@ -21,20 +21,18 @@ def board(project: Project, fields: Fields) -> Json:
 
 def moves(project: Project, fields: Fields) -> Json:
     """The move menu, from which a drag also takes its targets. With `to`, the form for that one move."""
-    task, shown = (
-        commit_task.named(project.journal, fields["task"]),
-        views.detail(project, HUMAN, fields["task"]),
-    )
+    task = commit_task.named(project.journal, fields["task"])
+    shown = views.detail(project, HUMAN, fields["task"])
     targets = [
         {
             "to": to,
             "why": why and why.removeprefix(f"{task['id']} cannot move to {to}: "),
             "feedback": table.needs_feedback(task, to),
-            "pushes": (task["column"], to) == ("ready", "in-review"),
+            "pushes": table.is_approval(task, to),
         }
         for to, why in shown["moves"].items()
     ]
-    chosen = next((each for each in targets if each["to"] == fields["to"]), None)
+    chosen = next((target for target in targets if target["to"] == fields["to"]), None)
     return {"task": task, "targets": targets, "chosen": chosen, "seen": number(fields, "seen")}
 
 

@@ -1,4 +1,4 @@
-"""One task: overview, questions, brief, evidence, changes and chat."""
+"""One task: overview, questions, brief, proofs, changes and chat."""
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -12,7 +12,8 @@ from graphcycle.console.pages import THROUGH, Fields, action, number, screen
 from graphcycle.console.screens import board, runs
 from graphcycle.rules import questions
 from graphcycle.rules.board.figures import cost
-from graphcycle.rules.board.task import PRIORITIES, open_questions
+from graphcycle.rules.board.names import PRIORITIES
+from graphcycle.rules.board.state import open_questions
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN
 
@@ -28,9 +29,9 @@ def one(project: Project, fields: Fields) -> Json:
     run = lookup.named(project.journal, task["run"]) if task["run"] else None
     match tab:
         case "overview":
-            history = [lookup.named(project.journal, each) for each in task["run_costs"]]
+            history = [lookup.named(project.journal, run_id) for run_id in task["run_costs"]]
             shown |= {
-                "runs": [details.outline(project, each) for each in history],
+                "runs": [details.outline(project, past) for past in history],
                 "priorities": PRIORITIES,
             }
         case "questions":

@@ -2,51 +2,95 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from math import ceil
+from statistics import median
+from typing import TypedDict
 
-from graphcycle.rules.board.task import Task
-from graphcycle.rules.events import Json
-from graphcycle.rules.run.proof import cost_of
+from graphcycle.rules.board.state import Task
+from graphcycle.rules.calls import Cost, cost_of
 
 
-def cost(task: Task) -> Json:
-    """Of its brief and all its runs, in the shape of a run's cost."""
+class Percentiles(TypedDict):
+    median: float | None
+    p90: float | None
+
+
+class Spending(TypedDict):
+    mean: float | None
+    total: float
+    unpriced_calls: int
+    by_task: dict[str, float]
+
+
+class Figures(TypedDict):
+    shipped: int
+    shipped_this_week: int
+    cycle_seconds: Percentiles
+    same_day_share: float | None
+    velocity: dict[str, int]
+    cost_usd: Spending
+
+
+def cost(task: Task) -> Cost:
+    """Of its brief and all its runs."""
     parts = [cost_of(task["calls"]), *task["run_costs"].values()]
-    digits = {"calls": 0, "usd": 4, "unpriced": 0, "tokens": 0, "seconds": 1}
-    return {name: round(sum(part[name] for part in parts), kept) for name, kept in digits.items()}
+    return Cost(
+        calls=sum(part["calls"] for part in parts),
+        usd=round(sum(part["usd"] for part in parts), 4),
+        unpriced=sum(part["unpriced"] for part in parts),
+        tokens=sum(part["tokens"] for part in parts),
+        seconds=round(sum(part["seconds"] for part in parts), 1),
+    )
 
 
-def _percentiles(values: Sequence[float]) -> Json:
+def _percentiles(values: Sequence[float]) -> Percentiles:
     """The median, and the 90th percentile by nearest rank."""
-    if not (ranked := sorted(values)):
-        return {"median": None, "p90": None}
-    middle = len(ranked) // 2
-    return {"median": (ranked[middle] + ranked[~middle]) / 2, "p90": ranked[ceil(0.9 * len(ranked)) - 1]}
+    if not values:
+        return Percentiles(median=None, p90=None)
+    return Percentiles(median=median(values), p90=sorted(values)[ceil(0.9 * len(values)) - 1])
 
 
-def figures(shipped: Sequence[Task], now: float) -> Json:
-    """Cycle time runs from capture to completion. Days are local, and a week begins on Monday."""
-    ends = [next(move["at"] for move in task["history"] if move["to"] == "complete") for task in shipped]
-    days = [datetime.fromtimestamp(end).date() for end in ends]
-    begun = [datetime.fromtimestamp(task["created_at"]).date() for task in shipped]
-    today = datetime.fromtimestamp(now).date()
-    per_month = Counter(day.year * 12 + day.month - 1 for day in days)
-    months = range(min(per_month), max(*per_month, today.year * 12 + today.month - 1) + 1) if days else ()
+def _day(at: float) -> date:
+    return datetime.fromtimestamp(at).date()
+
+
+def _completed_at(task: Task) -> float:
+    return next(move["at"] for move in task["history"] if move["to"] == "complete")
+
+
+def _month_number(day: date) -> int:
+    return day.year * 12 + day.month - 1
+
+
+def _by_month(days: Sequence[date], today: date) -> dict[str, int]:
+    """From the first of these days until today, with the months in which nothing shipped."""
+    counts = Counter(map(_month_number, days))
+    months = range(min(counts), max(*counts, _month_number(today)) + 1) if counts else ()
+    return {f"{month // 12}-{month % 12 + 1:02}": counts[month] for month in months}
+
+
+def _spending(shipped: Sequence[Task]) -> Spending:
     costs = {task["id"]: cost(task) for task in shipped}
-    usd = [each["usd"] for each in costs.values()]
-    return {
-        "shipped": len(shipped),
-        "shipped_this_week": sum(day >= today - timedelta(today.weekday()) for day in days),
-        "cycle_seconds": _percentiles(
-            [end - task["created_at"] for task, end in zip(shipped, ends, strict=True)]
-        ),
-        "same_day_share": sum(a == b for a, b in zip(begun, days, strict=True)) / len(days) if days else None,
-        "velocity": {f"{month // 12}-{month % 12 + 1:02}": per_month[month] for month in months},
-        "cost_usd": {
-            "mean": round(sum(usd) / len(usd), 4) if usd else None,
-            "total": round(sum(usd), 4),
-            "unpriced_calls": sum(each["unpriced"] for each in costs.values()),
-            "by_task": {id: each["usd"] for id, each in costs.items()},
-        },
-    }
+    total = sum(spent["usd"] for spent in costs.values())
+    return Spending(
+        mean=round(total / len(costs), 4) if costs else None,
+        total=round(total, 4),
+        unpriced_calls=sum(spent["unpriced"] for spent in costs.values()),
+        by_task={id: spent["usd"] for id, spent in costs.items()},
+    )
+
+
+def figures(shipped: Sequence[Task], now: float) -> Figures:
+    """Cycle time runs from capture to completion. Days are local, and a week begins on Monday."""
+    today, days = _day(now), [_day(_completed_at(task)) for task in shipped]
+    monday = today - timedelta(today.weekday())
+    same_day = [task for task in shipped if _day(task["created_at"]) == _day(_completed_at(task))]
+    return Figures(
+        shipped=len(shipped),
+        shipped_this_week=len([day for day in days if day >= monday]),
+        cycle_seconds=_percentiles([_completed_at(task) - task["created_at"] for task in shipped]),
+        same_day_share=len(same_day) / len(shipped) if shipped else None,
+        velocity=_by_month(days, today),
+        cost_usd=_spending(shipped),
+    )

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
-from graphcycle.rules.board.task import BUILT, Task, is_merged
+from graphcycle.rules.board import stops
+from graphcycle.rules.board.events import TaskFact, WaitsChanged
+from graphcycle.rules.board.names import AT_REST, BUILT
+from graphcycle.rules.board.state import Task, is_merged
 
 Lookup = Callable[[str], Task]
 
@@ -19,9 +22,9 @@ def reach(starts: Iterable[str], onward: Callable[[str], Iterable[str]]) -> set[
 def cycle_of(id: str, get: Lookup) -> set[str]:
     """The tasks that this one waits for and that wait for it, itself included. Empty if there is no cycle."""
     waiting: dict[str, list[str]] = {}
-    for each in reach([id], lambda id: get(id)["after"]):
-        for needed in get(each)["after"]:
-            waiting.setdefault(needed, []).append(each)
+    for waiter in reach([id], lambda id: get(id)["after"]):
+        for needed in get(waiter)["after"]:
+            waiting.setdefault(needed, []).append(waiter)
     return reach(waiting.get(id, ()), lambda id: waiting.get(id, ()))
 
 
@@ -30,7 +33,7 @@ def nearest(task: Task, get: Lookup) -> list[Task]:
     further: set[str] = set()
     if len(task["after"]) > 1:
         further = reach(
-            (id for each in task["after"] for id in get(each)["after"]), lambda id: get(id)["after"]
+            (id for direct in task["after"] for id in get(direct)["after"]), lambda id: get(id)["after"]
         )
     return [get(id) for id in task["after"] if id not in further] or list(map(get, task["after"]))
 
@@ -39,4 +42,14 @@ def waits_for(task: Task, get: Lookup) -> list[str]:
     """A branch has one base. So one prerequisite need only be built, but several must be merged."""
     needed = nearest(task, get)
     enough = BUILT if len(needed) == 1 else ()
-    return [each["id"] for each in needed if not is_merged(each) and each["column"] not in enough]
+    return [under["id"] for under in needed if not is_merged(under) and under["column"] not in enough]
+
+
+def from_prerequisites(task: Task, get: Lookup) -> list[TaskFact]:
+    """Bring what it waits for up to date, and ask about a prerequisite that was abandoned unmerged."""
+    facts: list[TaskFact] = []
+    if (waits := waits_for(task, get)) != task["waits_for"]:
+        facts.append(("waits_changed", WaitsChanged(waits_for=waits)))
+    gone = [id for id in task["after"] if get(id)["column"] == "abandoned" and not is_merged(get(id))]
+    wanted = stops.orphan(gone) if gone and task["column"] not in AT_REST else None
+    return [*facts, *stops.keep_asked(task, stops.ORPHAN, wanted)]

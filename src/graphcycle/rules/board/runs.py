@@ -1,33 +1,41 @@
 """What a run means for its task. It is applied in the transaction that changes either."""
 
+from typing import Any
+
 from graphcycle.rules import questions
 from graphcycle.rules.board import stops
-from graphcycle.rules.board.task import AT_REST, LOOP, Task, recorded
-from graphcycle.rules.events import Fact, Json
+from graphcycle.rules.board.events import Added, Baseline, RunSeen, TaskFact, asked
+from graphcycle.rules.board.names import AT_REST, LOOP, RunState
+from graphcycle.rules.board.state import Task
 from graphcycle.rules.run import proof
 from graphcycle.rules.run.findings import Finding
 from graphcycle.rules.run.state import Run
 
 
-def for_task(task: Task, run: Run) -> list[Fact]:
-    state = run["ended"] or "live"
+def for_task(task: Task, run: Run) -> list[TaskFact]:
+    untyped: Any = run
+    state: RunState = untyped["ended"] or "live"
     if task["run"] != run["id"] and state != "live" and run["id"] in task["run_costs"]:
         return []
-    own = [each for each in questions.still_open(run["questions"]) if not questions.relays(each)]
-    facts: list[Fact] = []
+    facts: list[TaskFact] = []
     if task["baseline"] is None and run["node"] != "preflight":
-        facts.append(recorded(baseline={"results": run["baseline"], "house_rules": run["house_rules"]}))
-    seen = {"run": run["id"], "state": state, "questions": own, "cost": proof.cost(run)}
+        facts.append(
+            ("baseline_taken", Baseline(results=untyped["baseline"], house_rules=run["house_rules"]))
+        )
+    own = [question for question in questions.still_open(run["questions"]) if not questions.relays(question)]
+    cost: Any = proof.cost(run)
     known = (task["run"], task["run_state"], task["run_questions"], task["run_costs"].get(run["id"]))
-    if tuple(seen.values()) != known:
+    if (run["id"], state, own, cost) != known:
         commit = run["checkpoints"][-1]["commit"] if run["checkpoints"] else None
-        facts.append(("run_seen", {**seen, "commit": commit}))
+        facts.append(
+            ("run_seen", RunSeen(run=run["id"], state=state, questions=own, cost=cost, commit=commit))
+        )
         if state == "cancelled" and task["run_state"] == "live" and task["column"] not in AT_REST:
-            facts.insert(0, stops.asked(stops.cancelled(run["id"])))
+            facts.insert(0, asked(stops.cancelled(run["id"])))
     return facts
 
 
-def deferred(run: Run, finding: Finding) -> Json:
+def deferred(run: Run, finding: Finding) -> Added:
     """It starts paused, so that nothing is spent on it until the human wants it."""
     where = f" in {finding['path']}:{finding['line'] or 1}" if finding["path"] else ""
     origin = f"Deferred from {run['id']} ({finding['id']}, {finding['severity']}){where}."

@@ -2,47 +2,68 @@
 
 from collections.abc import Sequence
 
-from graphcycle.rules.board.task import HUMAN, moved, recorded, reworked
-from graphcycle.rules.events import Fact, Json
-from graphcycle.rules.questions import FROM_AGENT, Option, Question, option, question
+from graphcycle.rules.board.events import (
+    ConflictDelegated,
+    Freed,
+    ScreenshotsWaived,
+    TaskFact,
+    moved,
+    reworked,
+)
+from graphcycle.rules.board.events import asked as asked
+from graphcycle.rules.board.state import Task
+from graphcycle.rules.calls import Failure
+from graphcycle.rules.questions import (
+    FROM_AGENT,
+    Option,
+    Question,
+    Signed,
+    Unasked,
+    option,
+    question,
+    still_open,
+)
 
 WAITS = "The task is blocked. Nothing new is started for it, and its work stays as it is."
 CYCLE, ORPHAN = "cycle", "abandoned prerequisite"
-PAUSE = option("pause", "Pause the task", moved("paused", HUMAN))
-ABANDON = option("abandon", "Abandon the task, keeping any branch", moved("abandoned", HUMAN))
-REWORK = option("rework", "Send it back to the writer", reworked("", HUMAN), needs="feedback")
+
+
+def _option(id: str, label: str, *then: TaskFact, needs: str = "") -> Option:
+    """It narrows the facts to a task's, so that mypy checks them."""
+    return option(id, label, *then, needs=needs)
+
+
+PAUSE = _option("pause", "Pause the task", moved("paused", "human"))
+ABANDON = _option("abandon", "Abandon the task, keeping any branch", moved("abandoned", "human"))
+REWORK = _option("rework", "Send it back to the writer", reworked("", "human"), needs="feedback")
 
 
 def stop(cause: str, text: str, context: str, *options: Option) -> Question:
     return question(cause, text, context, WAITS, *options, PAUSE, ABANDON)
 
 
-def asked(raised: Question) -> Fact:
-    return ("asked", {"question": raised})
-
-
-def after_words(stopped: Question) -> list[Fact]:
+def after_words(stopped: Question) -> list[TaskFact]:
     """Words alone answer an agent. On any other question they decide nothing, so it is asked again."""
     again: Question = {**stopped, "now": f"Your words are kept for the agents. Choose an option. {WAITS}"}
     return [] if stopped["cause"] == FROM_AGENT else [asked(again)]
 
 
-def _retry(*then: Fact) -> Option:
-    return option("retry", "I have dealt with it; try again", *then)
+def _retry(*then: TaskFact) -> Option:
+    return _option("retry", "I have dealt with it; try again", *then)
 
 
 def _without(id: str) -> Option:
-    return option(f"drop-{id.lower()}", f"Stop waiting for {id}", ("freed", {"task": id}))
+    return _option(f"drop-{id.lower()}", f"Stop waiting for {id}", ("freed", Freed(task=id)))
 
 
-def failed(step: str, detail: str) -> Question:
-    return stop(f"failed {step}", f"Could not {step} this task. What now?", detail, _retry())
+def failed(action: str, detail: str) -> Question:
+    return stop(f"failed {action}", f"Could not {action} this task. What now?", detail, _retry())
 
 
-def no_brief(failures: Sequence[Json]) -> Question:
-    context = "\n".join(each["detail"] for each in failures)
-    skip = option("skip", "Go on without a brief", recorded(failures=[], brief=""))
-    again = _retry(recorded(failures=[]))
+def no_brief(failures: Sequence[Failure]) -> Question:
+    context = "\n".join(failure["detail"] for failure in failures)
+    skip = _option("skip", "Go on without a brief", ("brief_skipped", Signed()))
+    again = _retry(("brief_retried", Signed()))
     return stop("failed expand", "The agent gave no usable brief. What now?", context, again, skip)
 
 
@@ -59,7 +80,7 @@ def orphan(abandoned: Sequence[str]) -> Question:
 
 
 def cancelled(run_id: str) -> Question:
-    again = option("again", "Carry on from its work, in a new run")
+    again = _option("again", "Carry on from its work, in a new run")
     return stop("cancelled", f"Its run, {run_id}, was cancelled. What now?", "Its branch is kept.", again)
 
 
@@ -70,18 +91,18 @@ def conflict(onto: str, paths: Sequence[str], worktree: str) -> Question:
         "Its base has moved, and the two conflict. Who resolves it?",
         f"In conflict: {', '.join(paths)}\nNothing was changed. To do it yourself, run "
         f"`git merge {onto}` in {worktree}.",
-        option(
+        _option(
             "writer",
             "The writer; the result is reviewed again",
-            recorded(resolve=onto),
-            reworked(asks, HUMAN),
+            ("conflict_delegated", ConflictDelegated(onto=onto)),
+            reworked(asks, "human"),
         ),
         _retry(),
     )
 
 
 def stale(problems: Sequence[str], worktree: str) -> Question:
-    keep = option("review", "Keep the changes, and review them", reworked("Keep the changes made.", HUMAN))
+    keep = _option("review", "Keep the changes, and review them", reworked("Keep the changes made.", "human"))
     return stop(
         "stale",
         "Its work tree is no longer the one that was reviewed. What now?",
@@ -91,18 +112,28 @@ def stale(problems: Sequence[str], worktree: str) -> Question:
     )
 
 
-def no_evidence(why: str, tree: str) -> Question:
-    waived = {"tree": tree, "no_ui": "the human said so"}
+def no_screenshots(why: str, tree: str) -> Question:
     return stop(
         "evidence",
         "There are no usable screenshots. What now?",
         why,
         _retry(),
-        option("no-ui", "This change has no UI to show", recorded(evidence=waived)),
+        _option(
+            "no-ui", "This change has no UI to show", ("screenshots_waived", ScreenshotsWaived(tree=tree))
+        ),
         REWORK,
     )
 
 
 def closed(url: str) -> Question:
-    again = option("again", "Take it back to ready; approving it again reopens the pull request")
+    again = _option("again", "Take it back to ready; approving it again reopens the pull request")
     return stop("closed", "Its pull request was closed without a merge. What now?", url, again, REWORK)
+
+
+def keep_asked(task: Task, cause: str, wanted: Question | None) -> list[TaskFact]:
+    """Have exactly this question open for its cause."""
+    waiting = [stopped for stopped in still_open(task["questions"]) if stopped["cause"] == cause]
+    if wanted and [stopped["text"] for stopped in waiting] == [wanted["text"]]:
+        return []
+    withdrawn: list[TaskFact] = [("unasked", Unasked(question=stopped["id"])) for stopped in waiting]
+    return [*withdrawn, asked(wanted)] if wanted else withdrawn

@@ -3,22 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from graphcycle.rules.board.task import (
-    AGENT,
-    BUILT,
-    COLUMNS,
-    HUMAN,
-    LIVE,
-    LOOP,
-    SET_ASIDE,
-    Task,
-    is_delivered,
-    is_merged,
-    moved,
-    open_questions,
-    pending,
-)
-from graphcycle.rules.events import Fact
+from graphcycle.rules.board.events import TaskFact, moved
+from graphcycle.rules.board.names import BUILT, COLUMNS, LIVE, LOOP, SET_ASIDE, Column, Mover
+from graphcycle.rules.board.state import Task, is_delivered, is_merged, open_questions, pending, shots
 
 
 class Known(NamedTuple):
@@ -43,15 +30,16 @@ def run_is_done(task: Task, known: Known) -> str | None:
 
 
 def one_at_a_time(task: Task, known: Known) -> str | None:
-    return known.checking and f"{known.checking} is being checked"
+    return f"{known.checking} is being checked" if known.checking else None
 
 
-def has_evidence(task: Task, known: Known) -> str | None:
-    evidence = task["evidence"] or {}
-    if not evidence.get("no_ui") and not evidence.get("shots"):
+def has_screenshots(task: Task, known: Known) -> str | None:
+    if task["evidence"] and "no_ui" in task["evidence"]:
+        return None
+    if not shots(task):
         return "there is no screenshot"
     names: dict[str, str] = {}
-    for shot in evidence.get("shots", ()):
+    for shot in shots(task):
         if (twin := names.setdefault(shot["sha256"], shot["name"])) != shot["name"]:
             return f"{twin} and {shot['name']} are the same picture"
     return None
@@ -86,7 +74,7 @@ def host_says_merged(task: Task, known: Known) -> str | None:
     request = task["pull_request"]
     if not request or request["state"] != "merged":
         return "the code host has not said that it is merged"
-    asked = any(each["by"] != LOOP for each in task["rework"][request["met"] :])
+    asked = any(rework["by"] != LOOP for rework in task["rework"][request["met"] :])
     return "it has rework that was not merged" if asked and not is_delivered(task) else None
 
 
@@ -99,7 +87,7 @@ def no_question(task: Task, known: Known) -> str | None:
 
 
 def all_answered(task: Task, known: Known) -> str | None:
-    left = ", ".join(each["id"] for each in open_questions(task) if each["id"] not in task["saved"])
+    left = ", ".join(asked["id"] for asked in open_questions(task) if asked["id"] not in task["saved"])
     return f"{left} must be answered first" if left else None
 
 
@@ -107,13 +95,15 @@ def always(task: Task, known: Known) -> str | None:
     return None
 
 
-def way_back(task: Task) -> str:
+def way_back(task: Task) -> Column:
     """A check is claimed anew, and open questions block the task again by themselves."""
     back = task["back"] or "outstanding"
-    return {"checking": "branched", "blocked": "outstanding"}.get(back, back)
+    if back == "checking":
+        return "branched"
+    return "outstanding" if back == "blocked" else back
 
 
-def _back_to(column: str) -> Guard:
+def _back_to(column: Column) -> Guard:
     def came_from_there(task: Task, known: Known) -> str | None:
         if column == way_back(task) or (column == "outstanding" and not is_merged(task)):
             return None
@@ -122,62 +112,70 @@ def _back_to(column: str) -> Guard:
     return came_from_there
 
 
-class Edge(NamedTuple):
-    sources: tuple[str, ...]
-    target: str
-    who: str
+class Move(NamedTuple):
+    sources: tuple[Column, ...]
+    target: Column
+    who: Mover
     guard: Guard
     at_once: bool = False
     """It is taken in the very transaction in which its guard comes to hold. The first that holds wins."""
 
 
+_WAYS_BACK: tuple[Column, ...] = ("outstanding", "branched", "ready", "in-review", "complete")
 TABLE = (
-    Edge((*LIVE, "blocked"), "complete", LOOP, host_says_merged, at_once=True),
-    Edge(LIVE, "blocked", LOOP, some_question, at_once=True),
-    Edge(("outstanding",), "branched", LOOP, run_is_done, at_once=True),
-    Edge(("branched",), "checking", LOOP, one_at_a_time),
-    Edge(("checking",), "ready", LOOP, has_evidence),
-    Edge(("ready",), "in-review", HUMAN, fit_to_push),
-    Edge(("ready", "in-review"), "outstanding", HUMAN, has_feedback),
-    Edge(BUILT, "outstanding", LOOP, rework_is_due, at_once=True),
-    Edge(("in-review",), "ready", LOOP, not_delivered, at_once=True),
-    Edge(("blocked",), "outstanding", HUMAN, all_answered),
+    Move((*LIVE, "blocked"), "complete", "loop", host_says_merged, at_once=True),
+    Move(LIVE, "blocked", "loop", some_question, at_once=True),
+    Move(("outstanding",), "branched", "loop", run_is_done, at_once=True),
+    Move(("branched",), "checking", "loop", one_at_a_time),
+    Move(("checking",), "ready", "loop", has_screenshots),
+    Move(("ready",), "in-review", "human", fit_to_push),
+    Move(("ready", "in-review"), "outstanding", "human", has_feedback),
+    Move(BUILT, "outstanding", "loop", rework_is_due, at_once=True),
+    Move(("in-review",), "ready", "loop", not_delivered, at_once=True),
+    Move(("blocked",), "outstanding", "human", all_answered),
     # The last question was withdrawn, as its cause had gone.
-    Edge(("blocked",), "outstanding", LOOP, no_question, at_once=True),
-    *(Edge(tuple(set(COLUMNS) - {column}), column, HUMAN, always) for column in SET_ASIDE),
-    *(
-        Edge(SET_ASIDE, column, HUMAN, _back_to(column))
-        for column in ("outstanding", "branched", "ready", "in-review", "complete")
-    ),
+    Move(("blocked",), "outstanding", "loop", no_question, at_once=True),
+    *(Move(tuple(set(COLUMNS) - {column}), column, "human", always) for column in SET_ASIDE),
+    *(Move(SET_ASIDE, column, "human", _back_to(column)) for column in _WAYS_BACK),
 )
 
-_FROM = {column: [edge for edge in TABLE if column in edge.sources] for column in COLUMNS}
+_FROM = {column: [move for move in TABLE if column in move.sources] for column in COLUMNS}
 
 
-def refusal(task: Task, to: str, who: str, known: Known = NOTHING) -> str | None:
+def refusal(task: Task, to: Column, who: Mover, known: Known = NOTHING) -> str | None:
     """Why this move is not allowed, or None if it is."""
     source = task["column"]
-    edges = [edge for edge in _FROM[source] if edge.target == to]
-    if own := next((edge for edge in edges if edge.who == who), None):
+    moves = [move for move in _FROM[source] if move.target == to]
+    if own := next((move for move in moves if move.who == who), None):
         why = own.guard(task, known)
-    elif not edges:
+    elif not moves:
         why = f"no move leads there from {source}"
         if source in LIVE and to in LIVE and LIVE.index(source) < min(LIVE.index(to), LIVE.index("ready")):
             why += ". `graphcycle loop` takes it as far as ready"
-    elif who == AGENT and any(edge.who == HUMAN for edge in edges):
+    elif who == "agent" and any(move.who == "human" for move in moves):
         why = "only a human makes that move, in their own terminal or in `graphcycle console`"
     else:
-        why = f"only the {edges[0].who} makes that move"
-    return why and f"{task['id']} cannot move to {to}: {why}."
+        why = f"only the {moves[0].who} makes that move"
+    return f"{task['id']} cannot move to {to}: {why}." if why else None
 
 
-def needs_feedback(task: Task, to: str) -> bool:
-    return any(edge.target == to and edge.guard is has_feedback for edge in _FROM[task["column"]])
+def is_approval(task: Task, to: Column) -> bool:
+    """The move that allows a push."""
+    return task["column"] == "ready" and to == "in-review"
 
 
-def consequence(task: Task, answered: bool) -> Fact | None:
+def is_unblocking(task: Task, to: Column) -> bool:
+    """The move that gives the saved answers."""
+    return task["column"] == "blocked" and to == "outstanding"
+
+
+def needs_feedback(task: Task, to: Column) -> bool:
+    return any(move.target == to and move.guard is has_feedback for move in _FROM[task["column"]])
+
+
+def consequence(task: Task, answered: bool) -> TaskFact | None:
     """The move that must follow now. After the human's last answer, unblocking is their move."""
-    for edge in _FROM[task["column"]]:
-        if edge.at_once and not edge.guard(task, NOTHING):
-            return moved(edge.target, HUMAN if answered and task["column"] == "blocked" else LOOP)
+    for move in _FROM[task["column"]]:
+        if move.at_once and not move.guard(task, NOTHING):
+            return moved(move.target, "human" if answered and task["column"] == "blocked" else "loop")
     return None

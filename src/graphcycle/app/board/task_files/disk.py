@@ -13,7 +13,7 @@ from typing import NamedTuple
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
 from graphcycle.journal import places
-from graphcycle.rules.board.task import COLUMNS
+from graphcycle.rules.board.names import COLUMNS
 from graphcycle.workspace.git import Repo, folders
 
 FOLDERS = {column: f"{number}-{column}" for number, column in enumerate(COLUMNS, 1)}

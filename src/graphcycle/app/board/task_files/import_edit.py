@@ -15,13 +15,17 @@ from graphcycle.app.project import Project
 from graphcycle.errors import Conflict, Refused
 from graphcycle.journal.store import Reader
 from graphcycle.rules import questions
-from graphcycle.rules.board.task import TASK, Task, apply, open_questions
+from graphcycle.rules.board import table
+from graphcycle.rules.board.events import EDITABLE
+from graphcycle.rules.board.fold import TASK, apply
+from graphcycle.rules.board.names import Column
+from graphcycle.rules.board.state import Task, open_questions
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN
 from graphcycle.rules.questions import Question
 
 DOOR = "task file"
-OPEN_TO_NEW = ("outstanding", "paused")
+OPEN_TO_NEW: tuple[Column, ...] = ("outstanding", "paused")
 
 
 def as_written(reader: Reader, task: Task, version: str) -> Task:
@@ -39,7 +43,7 @@ def as_written(reader: Reader, task: Task, version: str) -> Task:
     )
 
 
-def add(project: Project, file: TaskFile, title: str, column: str, since: int) -> Task:
+def add(project: Project, file: TaskFile, title: str, column: Column, since: int) -> Task:
     """A like task that began after event `since` is this one: its file was not yet rewritten."""
     if column not in OPEN_TO_NEW:
         raise Refused(f"A new task cannot begin in {column}. Put it in outstanding, or in paused as a draft.")
@@ -96,8 +100,8 @@ def _gist(value: object) -> object:
 
 def _edits(file: TaskFile, seen: Task, task: Task) -> Json:
     edits: Json = {}
-    for name in ("title", "text", "priority", "after"):
-        theirs, before, now = getattr(file, name), _gist(dict(seen)[name]), _gist(dict(task)[name])
+    for name in EDITABLE:
+        theirs, before, now = getattr(file, name), _gist(seen[name]), _gist(task[name])
         if theirs is not None and _gist(theirs) not in (before, now):
             if now != before:
                 raise Conflict(f"`{name}` of {task['id']} was also changed elsewhere. Edit it anew.")
@@ -125,7 +129,7 @@ def said_since(task: Task, seen: Task) -> list[str]:
     ]
 
 
-def _is_to_move(task: Task, seen: Task, column: str) -> bool:
+def _is_to_move(task: Task, seen: Task, column: Column) -> bool:
     """A move is made only from the column in which the human saw the task."""
     went = [each["to"] for each in task["history"][len(seen["history"]) :]]
     if column == seen["column"] or (went and column == task["column"]):
@@ -135,16 +139,13 @@ def _is_to_move(task: Task, seen: Task, column: str) -> bool:
     return True
 
 
-def take_in(project: Project, file: TaskFile, seen: Task, column: str) -> Iterator[str]:
+def take_in(project: Project, file: TaskFile, seen: Task, column: Column) -> Iterator[str]:
     """Yields each thing once it is done. What is unclear or in conflict is refused before the first."""
     id, journal = seen["id"], project.journal
     task = commit_task.named(journal, id)
     _require_quotes_intact(file, seen)
     edits, answers = _edits(file, seen, task), list(_answers(journal, file, seen))
-    moving, unblocking = (
-        _is_to_move(task, seen, column),
-        (seen["column"], column) == ("blocked", "outstanding"),
-    )
+    moving, unblocking = _is_to_move(task, seen, column), table.is_unblocking(seen, column)
 
     def move() -> str:
         feedback = file.typed.get("feedback", "")

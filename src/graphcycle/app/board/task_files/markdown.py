@@ -11,7 +11,7 @@ import yaml
 
 from graphcycle.errors import Refused
 from graphcycle.rules import questions
-from graphcycle.rules.board.task import Task, open_questions
+from graphcycle.rules.board.state import Task, open_questions
 from graphcycle.rules.lengths import clipped
 from graphcycle.rules.questions import Question
 

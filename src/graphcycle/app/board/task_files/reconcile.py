@@ -15,15 +15,17 @@ from graphcycle.app.board.task_files.disk import Entry, Index, Stamp
 from graphcycle.app.board.task_files.markdown import TaskFile, parse, render, version_of
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
-from graphcycle.rules.board.task import TASK, Task
+from graphcycle.rules.board.fold import TASK
+from graphcycle.rules.board.names import Column
+from graphcycle.rules.board.state import Task
 
 
 def _parsed(content: bytes) -> TaskFile:
     return parse(inputs.decoded(io.BytesIO(content), "The file"))
 
 
-def _column(name: str) -> str:
-    return name.partition("/")[0].partition("-")[2]
+def _column(name: str) -> Column:
+    return next(column for column, folder in disk.FOLDERS.items() if name.startswith(f"{folder}/"))
 
 
 def _title(name: str, file: TaskFile) -> str:

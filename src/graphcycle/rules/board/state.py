@@ -1,0 +1,158 @@
+"""A task's state, and what can be read off it. `fold` builds it, and `table` says what may happen to it."""
+
+from typing import Literal, NotRequired, TypedDict
+
+from graphcycle.rules import questions
+from graphcycle.rules.board.events import (
+    Approval,
+    Base,
+    Baseline,
+    Carried,
+    PullRequestOpened,
+    Saved,
+    Screenshots,
+    Shot,
+)
+from graphcycle.rules.board.names import Column, Duty, Priority, PullRequestState, RunState
+from graphcycle.rules.calls import Call, Cost, Failure
+from graphcycle.rules.questions import Question
+
+Change = Literal["edited", "moved", "saved"]
+"""The events that a writer with an old view of the task must not overwrite."""
+
+
+class Said(TypedDict):
+    by: str
+    text: str
+    at: float
+
+
+class PastMove(TypedDict):
+    to: Column
+    by: str
+    at: float
+
+
+class Delivery(PullRequestOpened):
+    """What is known of a task's pull request."""
+
+    state: PullRequestState
+    met: int
+    """How much of the task's rework was in the push."""
+    merge_commit: NotRequired[str | None]
+    inside: NotRequired[str]
+    """The task into whose branch it was merged. It counts as open until that branch is merged too."""
+
+
+class Task(TypedDict):
+    id: str
+    title: str
+    text: str
+    priority: Priority
+    after: list[str]
+    by: str
+    source: str | None
+    """The deferred finding that it came from: `R3:F002`."""
+    column: Column
+    back: Column | None
+    """The column from which it was set aside."""
+    history: list[PastMove]
+    notes: list[Said]
+    questions: list[Question]
+    run_questions: list[Question]
+    """Its run's open questions."""
+    saved: dict[str, Saved]
+    """By question id."""
+    waits_for: list[str]
+    brief: str | None
+    wording: int
+    """Counts what would make a brief in the writing out of date."""
+    failures: list[Failure]
+    """Failed tries at a brief."""
+    calls: list[Call]
+    run_costs: dict[str, Cost]
+    branch: str | None
+    worktree: str | None
+    base: Base | None
+    baseline: Baseline | None
+    touched: list[str]
+    """The paths that its branch had already changed when the latest run began."""
+    carried: Carried | None
+    resolve: str | None
+    """The base whose conflicts the human has left to the writer."""
+    run: str | None
+    run_state: RunState | None
+    rework: list[Said]
+    given: int
+    """How much of `rework` the latest run was told."""
+    met: int
+    """How much of it a finished run was told."""
+    commit: str | None
+    """Where its last finished run left the branch."""
+    evidence: Screenshots | None
+    """The name is that of the public JSON."""
+    approved: Approval | None
+    pull_request: Delivery | None
+    problem: str | None
+    """Why it could not be delivered."""
+    tidied: str | None
+    """What became of its worktree after the merge."""
+    created_at: float
+    updated_at: float
+    version: int
+    changed: dict[Change, int]
+    """The version at which each last happened."""
+
+
+def open_questions(task: Task) -> list[Question]:
+    return [*questions.still_open(task["questions"]), *task["run_questions"]]
+
+
+def pending(task: Task) -> list[Said]:
+    return task["rework"][task["met"] :]
+
+
+def answers(task: Task) -> list[str]:
+    return questions.guidance(task["questions"])
+
+
+def shots(task: Task) -> list[Shot]:
+    taken = task["evidence"]
+    return taken["shots"] if taken and "shots" in taken else []
+
+
+def is_delivered(task: Task) -> bool:
+    """Whether the code host has the commit that the human approved."""
+    request, approved = task["pull_request"], task["approved"]
+    return bool(
+        request and approved and request["state"] != "closed" and request["commit"] == approved["commit"]
+    )
+
+
+def inside(task: Task) -> str | None:
+    """The task whose pull request now carries this one's work."""
+    request = task["pull_request"]
+    return request["inside"] if request and request["state"] == "open" and "inside" in request else None
+
+
+def merge_commit(task: Task) -> str | None:
+    request = task["pull_request"]
+    return request["merge_commit"] if request and "merge_commit" in request else None
+
+
+def is_merged(task: Task) -> bool:
+    return task["column"] == "complete" or task["back"] == "complete"
+
+
+def duty(task: Task) -> Duty | None:
+    if task["column"] == "branched" or task["column"] == "checking":
+        return "check"
+    if task["column"] == "complete":
+        return "tidy" if task["worktree"] and not task["tidied"] else None
+    if task["column"] != "outstanding":
+        return None
+    if task["run_state"] == "live":
+        return "follow"
+    if task["brief"] is None:
+        return "expand"
+    return None if task["waits_for"] else "code"
