@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from graphcycle.app import commit_task, questions
 from graphcycle.app.board import tasks
 from graphcycle.errors import Refused
-from graphcycle.journal.store import Journal
+from graphcycle.journal.sqlite.store import SqliteStore
 from graphcycle.rules.board import order, table
 from graphcycle.rules.board.events import moved
 from graphcycle.rules.board.fold import TASK, apply
@@ -105,7 +105,7 @@ ACTS = st.sampled_from([build, progress, move, agent_moves, ask, answer, save_an
 @given(acts=st.lists(st.tuples(ACTS, st.sampled_from(IDS), st.integers(0, 17)), min_size=15, max_size=30))
 def test_the_board_stays_sound(repo, home, acts):
     board, folder = Board(repo), Path(mkdtemp(dir=home), "project")
-    board.project = board.project._replace(folder=folder, journal=Journal(folder, folder.parent))
+    board.project = board.project._replace(folder=folder, journal=SqliteStore(folder, folder.parent))
     journal = board.project.journal
     for _ in IDS:
         board.add()

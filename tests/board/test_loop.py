@@ -10,7 +10,7 @@ import pytest
 from graphcycle.app import commit_run, questions
 from graphcycle.app.board import screenshots, tasks, views, worktrees
 from graphcycle.errors import Refused
-from graphcycle.journal.places import ATTACHMENTS
+from graphcycle.journal.sqlite.attachments import FOLDER as ATTACHMENTS
 from graphcycle.rules.identity import HUMAN
 from graphcycle.rules.run import findings
 from tests.board.boards import Board

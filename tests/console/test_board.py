@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from graphcycle.app import commit_task, questions
 from graphcycle.app.board import tasks, views
 from graphcycle.console.screens import board
-from graphcycle.journal import places
+from graphcycle.journal.sqlite import attachments
 from graphcycle.rules.board.task import recorded
 from graphcycle.rules.identity import HUMAN
 from tests.console.driving import as_human, ask
@@ -159,7 +159,7 @@ def test_a_screenshot_is_shown_while_it_has_its_hash(opened, console, page, visi
     visit("/tasks/T1?tab=evidence")
     expect(page.get_by_alt_text("home.png")).to_have_js_property("naturalWidth", 40)
     assert ask(console.port, f"/tasks/T1/shots/{shot['sha256']}").status == 403
-    (file,) = (opened.folder / places.ATTACHMENTS).iterdir()
+    (file,) = (opened.folder / attachments.FOLDER).iterdir()
     file.write_text("<script></script>" * 10)
     assert as_human(console, f"/tasks/T1/shots/{shot['sha256']}").status == 404
 

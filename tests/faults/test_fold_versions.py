@@ -14,7 +14,7 @@ import pytest
 from graphcycle.app import journal_admin
 from graphcycle.app.project import Project
 from graphcycle.app.topics import TOPICS
-from graphcycle.journal.store import Journal
+from graphcycle.journal.sqlite.store import SqliteStore
 from graphcycle.rules.events import Event, Topic
 from graphcycle.rules.fold_versions import FOLD_VERSIONS
 from graphcycle.rules.run.state import RUN
@@ -26,7 +26,7 @@ RECORDS = Path(__file__).with_name("fold-digests")
 
 def sample_events(scratch):
     folder = shutil.copytree(FOLDER, scratch / "sample")
-    return list(journal_admin.export(Project(folder, folder, Journal(folder, folder))))
+    return list(journal_admin.export(Project(folder, folder, SqliteStore(folder, folder))))
 
 
 def digest(topic, events):

@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
+from graphcycle import locks
 from graphcycle.app.hosts import hook_messages
 from graphcycle.app.project import open_project
 from graphcycle.app.runs import plans, steer
 from graphcycle.app.runs.start import Starter, Work, start_work
 from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.app.views import run_view
-from graphcycle.journal import files
 from graphcycle.rules.identity import HUMAN, Caller
 from graphcycle.rules.run.state import RUN
 from graphcycle.rules.team.members import MEMBER
@@ -175,7 +175,7 @@ def test_a_hook_does_nothing_in_a_worker_before_the_build_or_against_a_pin(pair,
 
 def test_a_locked_journal_or_an_input_that_never_ends_does_not_hold_up_the_host(pair, repo):
     """The journal's own patience is 30 s, so an exit within 25 s is the deadline's doing."""
-    with start("claude", "Stop", repo) as unfed, files.locked(pair.folder):
+    with start("claude", "Stop", repo) as unfed, locks.locked(pair.folder):
         assert fire(ANN, "SessionEnd", repo) is None
         assert unfed.wait(25) == 0
     assert [each.kind for each in pair.journal.events(MEMBER, ANN.id)] == ["joined"]

@@ -6,15 +6,14 @@ import pytest
 
 from graphcycle.app.project import open_project
 from graphcycle.errors import Refused
-from graphcycle.journal import audit, repair
 from graphcycle.rules.events import Topic
 from tests.journal.notes import NOTE, TOPICS, contents, fill, flip, flip_payload, note, query, sql
 from tests.support.repos import make_repo
 
 
 def damage_in(journal):
-    report = audit.verify(journal)
-    assert report == audit.verify(journal, TOPICS)
+    report = journal.verify()
+    assert report == journal.verify(TOPICS)
     assert report["ok"] == (report["damage"] is None)
     return report["damage"], report["position"]
 
@@ -58,7 +57,7 @@ def test_an_edited_event_is_reported_with_its_position_and_what_came_before_is_r
     sql(journal, script)
     assert damage_in(journal) == ("events", position)
     assert_refuses_and_changes_nothing(journal)
-    assert repair.replace(journal, journal.folder, TOPICS, salvage=True)["events"] == position - 1
+    assert journal.recover(TOPICS)["events"] == position - 1
     note(journal, "N1")
     assert (damage_in(journal), journal.head()) == ((None, None), position)
 
@@ -123,7 +122,7 @@ def test_a_ruined_file_is_refused_until_it_is_recovered(repo, harm, sound):
     harm(journal)
     assert damage_in(journal)[0] == "events"
     assert_refuses_and_changes_nothing(journal)
-    repair.replace(journal, journal.folder, TOPICS, salvage=True)
+    journal.recover(TOPICS)
     assert note(journal, "new")["seq"] == sound + 1
 
 
@@ -133,7 +132,7 @@ def test_a_file_cut_short_keeps_the_events_that_are_still_in_it(repo):
     damage, position = damage_in(journal)
     assert damage == "events"
     assert 100 < position <= 200
-    assert repair.replace(journal, journal.folder, TOPICS, salvage=True)["events"] == position - 1
+    assert journal.recover(TOPICS)["events"] == position - 1
 
 
 @pytest.mark.parametrize(
@@ -155,8 +154,8 @@ def test_a_wrong_projection_is_reported_and_rebuilt(repo, script):
     before = journal.find(NOTE, "tag 1")
     sql(journal, script)
     assert damage_in(journal)[0] == "projections"
-    assert audit.verify(journal)["events"] == 10
-    repair.replace(journal, journal.folder, TOPICS)
+    assert journal.verify()["events"] == 10
+    journal.rebuild(TOPICS)
     assert (damage_in(journal), journal.find(NOTE, "tag 1")) == ((None, None), before)
 
 
@@ -173,9 +172,9 @@ def test_a_projection_that_was_once_right_is_reported(home, repo):
 
 def test_a_projection_from_a_history_that_a_restore_dropped_is_reported(home, repo):
     journal = fill(repo)
-    repair.back_up(journal, home / "backup")
+    journal.back_up(home / "backup")
     note(journal, "N2", "dropped")
-    kept = repair.replace(journal, home / "backup", TOPICS)["kept"]
+    kept = journal.restore(home / "backup", TOPICS)["kept"]
     note(journal, "N2", "instead")
     sql(journal, f"ATTACH '{kept}/journal.db' AS old; REPLACE INTO streams SELECT * FROM old.streams")
     assert damage_in(journal) == ("projections", 2)
@@ -187,7 +186,7 @@ def test_folding_again_finds_a_projection_that_other_rules_made(repo):
         Topic(NOTE.name, lambda *given: NOTE.apply(*given) | {"more": 1}, NOTE.labels),
         Topic(NOTE.name, NOTE.apply, list),
     ):
-        report = audit.verify(journal, {"note": other})
+        report = journal.verify({"note": other})
         assert (report["damage"], report["position"]) == ("projections", 1)
 
 
@@ -195,15 +194,15 @@ def test_an_attachment_is_sealed_and_comes_back_with_a_backup(home, repo):
     journal = fill(repo)
     digests = [journal.keep(content) for content in (b"a picture", b"another")]
     assert digests[0] == hashlib.sha256(b"a picture").hexdigest()
-    repair.back_up(journal, home / "backup")
+    journal.back_up(home / "backup")
     first, second = stored = list((journal.folder / "attachments").iterdir())
     assert not any(b"picture" in each.read_bytes() or each.name in digests[0] for each in stored)
     first.replace(second)
     for digest in digests:
         with pytest.raises(Refused, match="deleted or altered"):
             journal.kept(digest)
-    repair.replace(journal, home / "backup", TOPICS)
-    repair.replace(journal, journal.folder, TOPICS)
+    journal.restore(home / "backup", TOPICS)
+    journal.rebuild(TOPICS)
     assert list(map(journal.kept, digests)) == [b"a picture", b"another"]
 
 
@@ -213,8 +212,8 @@ def test_a_stream_begun_again_for_want_of_its_projection_is_cut_only_by_recovery
     note(journal, "N2")
     assert damage_in(journal) == ("projections", 2)
     with pytest.raises(Refused, match=r"Event 11 .*journal recover"):
-        repair.replace(journal, journal.folder, TOPICS)
-    assert repair.replace(journal, journal.folder, TOPICS, salvage=True)["events"] == 10
+        journal.rebuild(TOPICS)
+    assert journal.recover(TOPICS)["events"] == 10
     assert journal.get(NOTE, "N2")["texts"] == ["text 1", "text 4", "text 7"]
 
 
@@ -231,7 +230,7 @@ def test_recovery_keeps_no_half_of_a_transaction(repo):
         for key in "ABC":
             transaction.append(NOTE, key, ("noted", {"text": key}))
     flip_payload(journal, 5)
-    assert repair.replace(journal, journal.folder, TOPICS, salvage=True)["events"] == 2
+    assert journal.recover(TOPICS)["events"] == 2
     assert journal.get(NOTE, "A") is None
 
 
@@ -252,7 +251,7 @@ def test_a_flip_anywhere_in_the_file_is_reported_or_harmless(repo):
         journal.path.write_bytes(sound)
         flip(journal.path, offset)
         try:
-            ok = audit.verify(journal)["ok"]
+            ok = journal.verify()["ok"]
         except Refused:
             ok = False
         if ok:
@@ -263,9 +262,9 @@ def test_a_flip_anywhere_in_the_file_is_reported_or_harmless(repo):
 
 def test_a_process_that_is_running_follows_a_restore(home, repo):
     journal = fill(repo, 3)
-    repair.back_up(journal, home / "backup")
+    journal.back_up(home / "backup")
     note(journal, "later")
-    repair.replace(type(journal)(journal.folder), home / "backup", TOPICS)
+    type(journal)(journal.folder).restore(home / "backup", TOPICS)
     assert journal.get(NOTE, "later") is None
     assert note(open_project(repo).journal, "next")["seq"] == 4
     assert damage_in(journal) == (None, None)

@@ -4,9 +4,11 @@ import signal
 
 import pytest
 
+from graphcycle import locks
 from graphcycle.app.project import open_project
 from graphcycle.errors import Refused
-from graphcycle.journal import audit, crash, files, schema
+from graphcycle.journal import crash
+from graphcycle.journal.sqlite import schema
 from tests.journal.notes import NOTE, TOPICS, contents, fill, note, query, sql, writer
 from tests.support.programs import require
 from tests.support.repos import make_repo
@@ -20,7 +22,7 @@ def test_a_kill_around_a_commit_loses_nothing_acknowledged_and_is_not_damage(rep
     assert (process.returncode, len(acknowledged)) == (-signal.SIGKILL, nth - 1)
     journal = open_project(repo).journal
     committed = nth - 1 if point == "before-commit" else nth
-    report = audit.verify(journal, TOPICS)
+    report = journal.verify(TOPICS)
     assert (report["ok"], report["events"]) == (True, committed)
     assert note(journal, "next")["seq"] == committed + 1
 
@@ -41,7 +43,7 @@ def test_a_missing_or_wrong_key_is_named_and_no_project_gets_a_new_one(home, rep
     right = key.read_text()
     key.unlink() if content is None else key.write_text(content)
     before = contents(journal.home)
-    for use in (journal.head, lambda: note(journal, "A"), lambda: audit.verify(journal, TOPICS)):
+    for use in (journal.head, lambda: note(journal, "A"), lambda: journal.verify(TOPICS)):
         with pytest.raises(Refused, match=message):
             use()
     with pytest.raises(Refused, match=message):
@@ -69,7 +71,7 @@ def test_an_older_format_is_migrated_unless_it_is_damaged(home, repo, monkeypatc
     version = len(schema.MIGRATIONS)
     monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, ("ALTER TABLE streams ADD COLUMN extra",)])
     assert note(journal, "A")["seq"] == 11
-    assert audit.verify(journal, TOPICS)["ok"]
+    assert journal.verify(TOPICS)["ok"]
     with pytest.raises(Refused, match="damaged"):
         cut.head()
     assert [query(each, "PRAGMA user_version") for each in (journal, cut)] == [[(version + 1,)], [(version,)]]
@@ -77,7 +79,7 @@ def test_an_older_format_is_migrated_unless_it_is_damaged(home, repo, monkeypatc
 
 def test_a_lock_that_is_never_freed_is_a_refusal_and_holds_up_no_reader(repo, monkeypatch):
     journal = fill(repo)
-    monkeypatch.setattr(files, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(locks, "PATIENCE_SECONDS", 0.05)
     holder = journal.open()
     holder.rows("BEGIN IMMEDIATE")
     with pytest.raises(Refused, match="locked"):
@@ -127,4 +129,4 @@ def test_a_full_disk_is_named_and_loses_nothing(home, repo, kilobytes):
     journal = open_project(repo).journal
     assert [state["key"] for state in journal.find(NOTE)] == acknowledged.split()
     note(journal, "next")
-    assert audit.verify(journal, TOPICS)["ok"]
+    assert journal.verify(TOPICS)["ok"]

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from graphcycle.app.project import open_project
 from graphcycle.errors import Refused
-from graphcycle.journal import audit, repair, seal
-from graphcycle.journal.store import Journal
+from graphcycle.journal import seal
+from graphcycle.journal.sqlite.store import SqliteStore
 from graphcycle.rules.events import Topic
 from tests.journal.notes import NOTE, TOPICS, contents, fill, note, writer
 
@@ -25,7 +25,7 @@ def keys(states):
 
 
 def test_reading_a_journal_that_was_never_written_creates_nothing(home):
-    journal = Journal(home / "graphcycle/projects/new")
+    journal = SqliteStore(home / "graphcycle/projects/new")
     assert (journal.get(NOTE, "N1"), journal.find(NOTE), journal.events(NOTE, "N1")) == (None, [], [])
     assert (journal.count(NOTE), journal.head()) == (0, 0)
     assert not (home / "graphcycle").exists()
@@ -110,7 +110,7 @@ def test_eight_processes_that_start_at_once_write_one_valid_chain(repo):
     assert [errors for _, errors in outputs] == [""] * 8
     assert {key for output, _ in outputs for key in output.split()} == {f"N{n}" for n in range(1, 801)}
     journal = open_project(repo).journal
-    report = audit.verify(journal, TOPICS)
+    report = journal.verify(TOPICS)
     assert (report["ok"], report["events"], report["streams"]) == (True, 800, 800)
     assert [state["texts"] for state in journal.find(NOTE, "writer 3")] == [[n] for n in range(100)]
 
@@ -133,7 +133,7 @@ def test_a_state_that_holds_a_tuple_or_one_list_twice_still_verifies(journal):
     with journal.write() as transaction:
         transaction.append(topic, "A", ("made", {}))
         transaction.append(topic, "A", ("grown", {}))
-    assert audit.verify(journal, {"odd": topic})["ok"]
+    assert journal.verify({"odd": topic})["ok"]
 
 
 TAGS = ["", "a", "a\0b", "é", "\udcff"]
@@ -148,7 +148,7 @@ appends = st.tuples(
 @given(st.lists(st.tuples(st.lists(appends, max_size=4), st.booleans()), min_size=1, max_size=8))
 def test_any_history_agrees_with_a_model_before_and_after_a_rebuild(home, transactions):
     folder = Path(tempfile.mkdtemp(dir=home))
-    journal, model, head = Journal(folder / "projects/one", folder), {}, 0
+    journal, model, head = SqliteStore(folder / "projects/one", folder), {}, 0
     for batch, commits in transactions:
         try:
             with journal.write() as transaction:
@@ -167,5 +167,5 @@ def test_any_history_agrees_with_a_model_before_and_after_a_rebuild(home, transa
         for tag in TAGS:
             tagged = [state for state in model.values() if tag in state["tags"]]
             assert (journal.find(NOTE, tag), journal.count(NOTE, tag)) == (tagged, len(tagged))
-        assert audit.verify(journal, TOPICS)["ok"]
-        repair.replace(journal, journal.folder, TOPICS)
+        assert journal.verify(TOPICS)["ok"]
+        journal.rebuild(TOPICS)

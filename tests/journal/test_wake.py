@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from graphcycle.app.project import open_project
-from graphcycle.journal import wake
+from graphcycle.journal.sqlite import wake
 from tests.journal.notes import fill, note, writer
 
 DEADLINE = 60

@@ -4,7 +4,7 @@ import pytest
 
 from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.errors import Refused
-from graphcycle.journal.database import Database
+from graphcycle.journal.sqlite.database import Database
 from graphcycle.rules.identity import HUMAN, Caller
 from graphcycle.rules.team.mail import MAX_TEXT
 from tests.team.people import ADA, BOB, CY, join_all, texts

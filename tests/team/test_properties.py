@@ -12,7 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from graphcycle.app.project import Project
 from graphcycle.app.team import handoffs, mail
 from graphcycle.errors import Refused
-from graphcycle.journal.store import Journal
+from graphcycle.journal.sqlite.store import SqliteStore
 from graphcycle.rules.team import names
 from tests.team.people import NAMES, join_all, texts
 
@@ -28,7 +28,7 @@ class Team(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         folder = Path(tempfile.mkdtemp(dir=Path.home()))
-        self.project = Project(folder, folder, Journal(folder))
+        self.project = Project(folder, folder, SqliteStore(folder))
         join_all(self.project)
         self.messages, self.keys, self.offers = [], {}, []
         self.unread = {caller: [] for caller in NAMES}

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from graphcycle.journal.location import config_file
+from graphcycle.journal.locate import config_file
 from graphcycle.rules.board.settings import MOST_PARALLEL, Settings
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from graphcycle.app import commit_task
 from graphcycle.app.lookup import driver_lock
 from graphcycle.app.project import Project
-from graphcycle.journal import files
 from graphcycle.journal.store import Transaction
 from graphcycle.rules.board.task import Task
 from graphcycle.rules.events import Fact
@@ -39,7 +38,7 @@ def record(project: Project, tx: Transaction, run_id: str, facts: Iterable[Fact]
     """
     run = append(tx, run_id, facts)
     if driver_jobs(run):
-        if obstacle := files.obstacle(project.folder):
+        if obstacle := project.journal.obstacle():
             # A call would be paid for, and its result could not be kept.
             raise obstacle
         argv = [*descendants.python("graphcycle.app.driver"), str(project.folder), run_id]

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from graphcycle.app.inputs import read_text
 from graphcycle.errors import Refused
-from graphcycle.journal.location import config_file
+from graphcycle.journal.locate import config_file
 from graphcycle.rules.board.settings import MOST_PARALLEL, Settings
 
 PROJECT_FILE = ".graphcycle.toml"

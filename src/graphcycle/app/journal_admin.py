@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypedDict
 
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
-from graphcycle.journal import audit, places, repair
-from graphcycle.journal.files import Damaged
+from graphcycle.journal.damage import Damaged
 from graphcycle.journal.refold import Topics
+from graphcycle.journal.store import Audit, Replaced
 from graphcycle.rules.events import Json
 
 _ADVICE = {
@@ -17,9 +18,15 @@ _ADVICE = {
 }
 
 
-class Verdict(audit.Report):
+class AdvisedAudit(Audit):
     file: str
     next: str | None
+
+
+class Backup(TypedDict):
+    events: int
+    folder: str
+    key: str
 
 
 def _topics() -> Topics:
@@ -29,39 +36,38 @@ def _topics() -> Topics:
     return {topic.name: topic for topic in TOPICS}
 
 
-def verify(project: Project, *, refold: bool = False) -> Verdict:
-    report = audit.verify(project.journal, _topics() if refold else None)
-    return {**report, "file": str(project.journal.path), "next": _ADVICE.get(report["damage"] or "")}
+def verify(project: Project, *, refold: bool = False) -> AdvisedAudit:
+    audit = project.journal.verify(_topics() if refold else None)
+    advice = _ADVICE[audit["damage"]] if audit["damage"] else None
+    return {**audit, "file": project.journal.address, "next": advice}
 
 
 def export(project: Project) -> Iterator[Json]:
-    return (event._asdict() for event in audit.events(project.journal))
+    return (event._asdict() for event in project.journal.export())
 
 
-def back_up(project: Project, folder: Path) -> Json:
+def back_up(project: Project, folder: Path) -> Backup:
     folder = folder.absolute()
-    events = repair.back_up(project.journal, folder)
-    return {"events": events, "folder": str(folder), "key": str(project.journal.home / places.KEY)}
+    events = project.journal.back_up(folder)
+    return Backup(events=events, folder=str(folder), key=str(project.journal.key_file))
 
 
-def restore(project: Project, folder: Path) -> repair.Replaced:
+def restore(project: Project, folder: Path) -> Replaced:
     folder = folder.absolute()
-    if not (folder / places.JOURNAL).is_file():
-        raise Refused(f"{folder} holds no journal. Name a folder that `graphcycle journal backup` made.")
     try:
-        return repair.replace(project.journal, folder, _topics())
+        return project.journal.restore(folder, _topics())
     except Damaged as damage:
         raise Refused(
             f"The backup in {folder} is damaged: {damage.problem}. Nothing was changed. Try another backup."
         ) from damage
 
 
-def rebuild(project: Project) -> repair.Replaced:
-    return repair.replace(project.journal, project.folder, _topics())
+def rebuild(project: Project) -> Replaced:
+    return project.journal.rebuild(_topics())
 
 
-def recover(project: Project) -> repair.Replaced:
+def recover(project: Project) -> Replaced:
     topics = _topics()
-    if audit.verify(project.journal, topics)["ok"]:
+    if project.journal.verify(topics)["ok"]:
         raise Refused("The journal is sound, so there is nothing to recover.")
-    return repair.replace(project.journal, project.folder, topics, salvage=True)
+    return project.journal.recover(topics)

@@ -1,28 +1,40 @@
 """A repository, and the journal that all its worktrees share."""
 
 from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from graphcycle.journal.location import locate
-from graphcycle.journal.store import Journal
+from graphcycle.journal import files, locate, registry
+from graphcycle.journal.store import Store
 
 
 class Project(NamedTuple):
     root: Path
     """The top of this work tree."""
     folder: Path
-    """The project's private state folder."""
-    journal: Journal
+    """The project's private state folder on this machine."""
+    journal: Store
 
     def lock(self, name: str) -> Path:
         return self.folder / "locks" / name
 
 
-# The repository is recognised anew on each call, since it may move while a server runs.
-_journal = lru_cache(maxsize=16)(Journal)
-
-
 def open_project(cwd: Path) -> Project:
-    root, folder = locate(cwd)
-    return Project(root, folder, _journal(folder))
+    """The repository is recognised anew on each call, since it may move while a server runs."""
+    try:
+        root, fingerprint = locate.repository(str(cwd))
+        return project_at(Path(root), Path(locate.state_folder(fingerprint)))
+    except OSError as error:
+        raise files.refusal(error, Path(locate.home())) from error
+
+
+def project_at(root: Path, folder: Path) -> Project:
+    """For a process that is told its project's state folder, such as a driver."""
+    return Project(root, folder, _store(registry.package_for(str(folder)), folder))
+
+
+@lru_cache(maxsize=16)
+def _store(package: str, folder: Path) -> Store:
+    store: Store = import_module(f"{package}.store").open_store(folder)
+    return store

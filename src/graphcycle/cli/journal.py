@@ -10,7 +10,7 @@ from graphcycle.app import journal_admin
 from graphcycle.app.project import open_project
 from graphcycle.cli.caller import human
 from graphcycle.cli.output import emit, json_option, say
-from graphcycle.journal.repair import Replaced
+from graphcycle.journal.store import Replaced
 
 folder_argument = click.argument("folder", type=click.Path(path_type=Path))
 
@@ -25,22 +25,22 @@ def journal() -> None:
 @json_option
 def verify(refold: bool, as_json: bool) -> None:
     """Check every event, and the projections against them. Exits 1 on damage."""
-    verdict = journal_admin.verify(open_project(Path()), refold=refold)
+    audit = journal_admin.verify(open_project(Path()), refold=refold)
     if as_json:
-        emit(verdict)
+        emit(audit)
     else:
-        if verdict["ok"]:
+        if audit["ok"]:
             say("The journal is sound.", colour="green")
         else:
-            say(f"The journal is damaged: {verdict['problem']}.", colour="red")
-        say(f"File: {verdict['file']}\nSound events: {verdict['events']:,}")
-        if verdict["streams"] is not None:
-            say(f"Sound projections: {verdict['streams']:,}")
-        if verdict["unknown_topics"]:
-            say(f"Not checked, as this version does not know them: {', '.join(verdict['unknown_topics'])}")
-        if verdict["next"]:
-            say(verdict["next"])
-    sys.exit(0 if verdict["ok"] else 1)
+            say(f"The journal is damaged: {audit['problem']}.", colour="red")
+        say(f"File: {audit['file']}\nSound events: {audit['events']:,}")
+        if audit["streams"] is not None:
+            say(f"Sound projections: {audit['streams']:,}")
+        if audit["unknown_topics"]:
+            say(f"Not checked, as this version does not know them: {', '.join(audit['unknown_topics'])}")
+        if audit["next"]:
+            say(audit["next"])
+    sys.exit(0 if audit["ok"] else 1)
 
 
 @journal.command()

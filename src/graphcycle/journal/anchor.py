@@ -6,16 +6,11 @@ It is written after each commit, so a crash may leave it behind the file, but ne
 import os
 import time
 from pathlib import Path
-from typing import NamedTuple
 
-from graphcycle.journal import files, keyed_hash, places
+from graphcycle.journal import files, keyed_hash, locate
+from graphcycle.journal.tables import Head
 
 NAME = "anchor"
-
-
-class Head(NamedTuple):
-    seq: int
-    mac: bytes
 
 
 def _signed(key: bytes, head: Head) -> bytes:
@@ -28,7 +23,7 @@ def read(folder: Path, key: bytes) -> Head | None:
     # A reader holds no lock, and may catch a write half done.
     for pause in (0.001, 0.02, 0):
         try:
-            content = places.read(f"{folder}/{NAME}")
+            content = locate.read(f"{folder}/{NAME}")
         except FileNotFoundError:
             return None
         head = Head(int.from_bytes(content[:8]), content[8 : -keyed_hash.KEY_SIZE])

@@ -1,16 +1,15 @@
 """Keyed hashes that stand in for stream keys and labels. Hooks load this, so it stays light."""
 
-# The same function as hashlib's, without the 3 ms that hashlib spends loading OpenSSL.
-from _blake2 import blake2b
+from hashlib import blake2b
 
-from graphcycle.journal import places
+from graphcycle.journal import locate
 
 SIZE = 16
 KEY_SIZE = 32
 
 
 def read_key(path: str) -> bytes:
-    key = bytes.fromhex(places.read(path).decode().removeprefix("\ufeff"))
+    key = bytes.fromhex(locate.read(path).decode().removeprefix("\ufeff"))
     if len(key) != KEY_SIZE:
         raise ValueError("not a key")
     return key
@@ -20,7 +19,7 @@ def derive(key: bytes, purpose: bytes, subject: bytes) -> bytes:
     return blake2b(subject, key=key, person=purpose, digest_size=KEY_SIZE).digest()
 
 
-class Blinder:
+class Hasher:
     def __init__(self, key: bytes, journal_id: bytes) -> None:
         self._hash = blake2b(key=derive(key, b"blind", journal_id), digest_size=SIZE)
 

@@ -1,27 +1,32 @@
-"""Folding stored events again: in place of another fold's projection, to refresh it, or to check it."""
+"""Projections are a cache: what another version of a fold made is folded again from its events.
+
+A state names its fold's version, so one stream is refolded whenever it is read. Labels index all of a
+topic's streams, so they are refreshed in batches, newest first, and the topic's `Progress` says how far.
+"""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import groupby
-from operator import itemgetter
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from graphcycle.errors import Refused
-from graphcycle.journal import folds, projections
-from graphcycle.journal.database import Database
-from graphcycle.journal.files import Damaged
-from graphcycle.journal.folds import Progress
-from graphcycle.journal.projections import Row
-from graphcycle.journal.seal import EVENT_COLUMNS, EventRow, Seal, decode, encode, fold_version
+from graphcycle.journal import projections
+from graphcycle.journal.seal import Seal, SealedEvent, decode, encode
+from graphcycle.journal.tables import Progress, Projection, Tables
 from graphcycle.rules.events import State, Topic, UnexpectedEvent
 
-Topics = Mapping[str, Topic[Any, Any]]
+AnyTopic = Topic[Any, Any]
+Topics = Mapping[str, AnyTopic]
 BATCH_STREAMS = 200
 BATCH_SECONDS = 0.1
 """A batch is folded with no lock held. These bound what it then writes under the lock."""
+_UPGRADE = (
+    "Upgrade graphcycle, and restart any session or console that began before the upgrade. "
+    "Nothing was changed."
+)
 
 
-def _fold(seal: Seal, topic: Topic[State, Any], history: Iterable[EventRow]) -> tuple[State, Row]:
+def fold(seal: Seal, topic: Topic[State, Any], history: Iterable[SealedEvent]) -> tuple[State, Projection]:
+    """One stream, from its first event."""
     state: Any = None
     for stored in history:
         event = seal.event(stored)
@@ -29,25 +34,41 @@ def _fold(seal: Seal, topic: Topic[State, Any], history: Iterable[EventRow]) -> 
             # As appends made it: stored as JSON between one event and the next.
             state = decode(encode(topic.apply(state, event)))
         except UnexpectedEvent as error:
-            raise Refused(
-                f"This graphcycle cannot read event {event.seq}. {error} Upgrade graphcycle, and restart any "
-                "session or console that began before the upgrade. Nothing was changed."
-            ) from error
+            raise Refused(f"This graphcycle cannot read event {event.seq}. {error} {_UPGRADE}") from error
     _, _, stream, _, _, payload, _, _ = stored
     return state, projections.sealed(seal, topic, stream, seal.name(topic.name, event.key), state, payload)
 
 
-def _history(database: Database, stream: int) -> list[EventRow]:
-    return database.rows(f"SELECT {EVENT_COLUMNS} FROM events WHERE stream = ? ORDER BY seq", (stream,))
-
-
-def state_of(database: Database, topic: Topic[State, Any], row: Row, label: bytes = b"") -> State:
-    """The state that this fold gives. The row must have `label` if it was found by one."""
-    projection = projections.unsealed(database.seal, row, label)
-    if fold_version(projection) != topic.version:
-        return _fold(database.seal, topic, _history(database, row.stream))[0]
-    state: State = decode(projection)
+def state_of(tables: Tables, topic: Topic[State, Any], projection: Projection, label: bytes = b"") -> State:
+    """The state that this fold gives. The projection must have `label` if it was found by one."""
+    text, version = projections.unsealed(tables.seal, projection, label)
+    if version != topic.version:
+        return fold(tables.seal, topic, tables.history(projection.stream))[0]
+    state: State = decode(text)
     return state
+
+
+def is_current(tables: Tables, topic: AnyTopic) -> bool:
+    """Whether the index of labels is what this fold would make."""
+    return tables.progress(topic.name) == Progress(topic.version) or _is_empty(tables, topic)
+
+
+def _is_empty(tables: Tables, topic: AnyTopic) -> bool:
+    return not tables.count(tables.seal.label(topic.name, None))
+
+
+def claim(tables: Tables, topic: AnyTopic) -> Progress:
+    """Before any write to a topic. From its commit on, older folds are refused."""
+    progress = tables.progress(topic.name)
+    if progress.version > topic.version:
+        raise Refused(
+            f"A newer graphcycle has written to this journal: its {topic.name} rules are version "
+            f"{progress.version}, and this process has version {topic.version}. {_UPGRADE}"
+        )
+    if progress.version < topic.version:
+        progress = Progress(topic.version, 0 if _is_empty(tables, topic) else tables.head().seq)
+        tables.save_progress(topic.name, progress)
+    return progress
 
 
 class Batch(NamedTuple):
@@ -55,72 +76,40 @@ class Batch(NamedTuple):
 
     before: Progress
     after: Progress
-    rows: list[Row]
+    fresh: list[Projection]
 
 
-def next_batch(database: Database, topic: Topic[Any, Any], progress: Progress) -> Batch:
-    stale = database.rows(
-        "SELECT stream FROM labels WHERE label = ? AND stream <= ? ORDER BY stream DESC LIMIT ?",
-        (database.seal.label(topic.name, None), progress.stale_through, BATCH_STREAMS),
-    )
-    rows, deadline = [], time.monotonic() + BATCH_SECONDS
-    for (stream,) in stale:
-        if not (history := _history(database, stream)):
-            raise Damaged(f"the stream that begins at event {stream} has no events", stream)
-        rows.append(_fold(database.seal, topic, history)[1])
+def next_batch(tables: Tables, topic: AnyTopic, progress: Progress) -> Batch:
+    everything = tables.seal.label(topic.name, None)
+    fresh, deadline = [], time.monotonic() + BATCH_SECONDS
+    for stale in tables.labelled_through(everything, progress.stale_through, BATCH_STREAMS):
+        # A stream that has lost its last event must not get a sound projection.
+        projections.unsealed(tables.seal, stale, everything)
+        fresh.append(fold(tables.seal, topic, tables.history(stale.stream))[1])
         if time.monotonic() > deadline:
             break
-    return Batch(progress, Progress(topic.version, rows[-1].stream - 1 if rows else 0), rows)
+    return Batch(progress, Progress(topic.version, fresh[-1].stream - 1 if fresh else 0), fresh)
 
 
-def save(database: Database, topic: Topic[Any, Any], batch: Batch) -> Progress:
+def save(tables: Tables, topic: AnyTopic, batch: Batch) -> Progress:
     """Store a batch, unless another process has moved the topic on meanwhile."""
-    if (progress := folds.claim(database, topic)) != batch.before:
+    progress = claim(tables, topic)
+    if progress != batch.before:
         return progress
-    for row in batch.rows:
-        stored = projections.lookup(database, row.name)
+    for projection in batch.fresh:
+        stored = tables.projection(projection.name)
         # A stream that has had an event since was refolded by that append.
-        if stored and stored.last == row.last:
-            projections.save(database, row, stored)
-    folds.write(database, topic.name, batch.after)
+        if stored and stored.last == projection.last:
+            tables.save(projection, stored)
+    tables.save_progress(topic.name, batch.after)
     return batch.after
 
 
-class Folded(NamedTuple):
-    stream: int
-    topic: str
-    row: Row | None
-    """None if the topic is unknown."""
-
-
-def streams(database: Database, topics: Topics) -> Iterator[Folded]:
-    rows = database.connection.execute(f"SELECT {EVENT_COLUMNS} FROM events ORDER BY stream, seq")
-    for (stream, name), history in groupby(rows, itemgetter(2, 3)):
-        topic = topics.get(name)
-        yield Folded(stream, name, _fold(database.seal, topic, history)[1] if topic else None)
-
-
-def check(database: Database, topics: Topics) -> list[str]:
-    """Returns the topics that could not be checked: those that only a newer graphcycle can fold."""
-    known = {
-        name: topic for name, topic in topics.items() if folds.read(database, name).version <= topic.version
-    }
-    unknown = {}
-    for stream, topic, fresh in streams(database, known):
-        if fresh is None:
-            unknown[topic] = True
-        elif not _agrees(database, fresh):
-            raise Damaged(
-                f"the projection of the {topic} at event {stream} is not what its events give", stream
-            )
-    return list(unknown)
-
-
-def _agrees(database: Database, fresh: Row) -> bool:
-    if (stored := projections.lookup(database, fresh.name)) is None:
+def agrees(tables: Tables, fresh: Projection) -> bool:
+    """Whether what is stored for a stream is what its events give, or an older fold's, which nobody reads."""
+    stored = tables.projection(fresh.name)
+    if stored is None:
         return False
-    before, now = (projections.unsealed(database.seal, row) for row in (stored, fresh))
-    # Nobody reads what an older fold made.
-    if fold_version(before) < fold_version(now):
-        return True
-    return (stored.labels, decode(before)) == (fresh.labels, decode(now))
+    stored_text, stored_version = projections.unsealed(tables.seal, stored)
+    text, version = projections.unsealed(tables.seal, fresh)
+    return stored_version < version or (stored.labels, decode(stored_text)) == (fresh.labels, decode(text))

@@ -11,15 +11,17 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.hmac import HMAC
 
+from graphcycle import locks
 from graphcycle.errors import Refused
-from graphcycle.journal import files, keyed_hash, places
+from graphcycle.journal import files, keyed_hash, locate
+from graphcycle.journal.damage import Damaged
 from graphcycle.rules.events import Event
 
 NONCE_SIZE = 12
 TAG_SIZE = 16
 SIZE_LIMIT = 64 * 2**20
-EVENT_COLUMNS = "seq, at, stream, topic, kind, payload, closes, mac"
-EventRow = tuple[int, float, int, str, str, bytes, int, bytes]
+SealedEvent = tuple[int, float, int, str, str, bytes, int, bytes]
+"""seq, at, stream, topic, kind, payload, closes, mac. A plain tuple, since `verify` reads millions."""
 # What a row raises when a flipped bit has changed its bytes, or the type of a column.
 UNSOUND = (InvalidTag, TypeError, ValueError, struct.error)
 
@@ -36,18 +38,8 @@ def decode(content: bytes) -> Any:
     return _scan(content.decode())[0]
 
 
-def encode_state(state: object, version: int) -> bytes:
-    """A projection is one line of JSON, and then the version of the fold that made it."""
-    return b"%b\n%d" % (encode(state), version)
-
-
-def fold_version(projection: bytes) -> int:
-    # Format 1 wrote no version.
-    return int(projection.partition(b"\n")[2] or 1)
-
-
 def load_key(home: Path) -> bytes:
-    path = home / places.KEY
+    path = home / locate.KEY_FILE
     try:
         return keyed_hash.read_key(str(path))
     except (FileNotFoundError, ValueError) as error:
@@ -58,10 +50,12 @@ def load_key(home: Path) -> bytes:
         ) from None
 
 
-def load_or_make_key(home: Path) -> bytes:
-    with files.locked(home):
-        if not (home / places.KEY).exists() and not any(home.glob(f"{places.PROJECTS}/*/{places.JOURNAL}")):
-            files.replace(home / places.KEY, os.urandom(keyed_hash.KEY_SIZE).hex().encode() + b"\n")
+def load_or_make_key(home: Path, journals: str) -> bytes:
+    """No new key is made while any project's folder holds a file named `journals`."""
+    path = home / locate.KEY_FILE
+    with locks.locked(home):
+        if not path.exists() and not any(home.glob(f"{locate.PROJECTS}/*/{journals}")):
+            files.replace(path, os.urandom(keyed_hash.KEY_SIZE).hex().encode() + b"\n")
     return load_key(home)
 
 
@@ -69,7 +63,7 @@ def header(seq: int, at: float, stream: int, topic: str, kind: str) -> bytes:
     return _numbers(seq, at, stream) + f"{topic}\0{kind}\0".encode()
 
 
-class Seal(keyed_hash.Blinder):
+class Seal(keyed_hash.Hasher):
     def __init__(self, key: bytes, journal_id: bytes) -> None:
         super().__init__(key, journal_id)
         self.key, self.journal_id = key, journal_id
@@ -92,10 +86,10 @@ class Seal(keyed_hash.Blinder):
         state.update(b"%b%b%b%a" % (previous, header, payload, closes))
         return state.finalize()
 
-    def event(self, row: EventRow) -> Event[Any]:
-        seq, at, stream, topic, kind, payload, _, _ = row
+    def event(self, stored: SealedEvent) -> Event[Any]:
+        seq, at, stream, topic, kind, payload, _, _ = stored
         try:
             key, data = decode(self.decrypt(payload, header(seq, at, stream, topic, kind)))
         except UNSOUND:
-            raise files.Damaged(f"event {seq} is not as it was written", seq) from None
+            raise Damaged(f"event {seq} is not as it was written", seq) from None
         return Event(seq, at, topic, key, kind, data)

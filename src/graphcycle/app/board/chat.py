@@ -13,11 +13,11 @@ from graphcycle.app import commit_task, config, inputs, seating
 from graphcycle.app import questions as asking
 from graphcycle.app.board import tasks
 from graphcycle.app.paid_call import consult
-from graphcycle.app.project import Project
+from graphcycle.app.project import Project, project_at
 from graphcycle.app.runs import repos
 from graphcycle.app.views.run_view import question_view
 from graphcycle.errors import Refused, described
-from graphcycle.journal.store import Journal, Reader
+from graphcycle.journal.store import Reader
 from graphcycle.rules import questions
 from graphcycle.rules.board.chat import (
     CHAT,
@@ -182,4 +182,4 @@ def settle(project: Project, caller: Caller, task_id: str, number: int, accept: 
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    _respond(Project(Path.cwd(), folder, Journal(folder)), sys.argv[2])
+    _respond(project_at(Path.cwd(), folder), sys.argv[2])

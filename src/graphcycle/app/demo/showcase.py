@@ -16,7 +16,7 @@ from graphcycle.app.runs import plans
 from graphcycle.app.runs.start import Work, start_work
 from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.app.views import run_view
-from graphcycle.journal.location import config_file
+from graphcycle.journal.locate import config_file
 from graphcycle.rules.board.task import LOOP, SET_ASIDE, moved, step
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN, Caller

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from graphcycle.app import commit_run
 from graphcycle.app.driver.engine_jobs import EFFECTS
-from graphcycle.app.project import Project
+from graphcycle.app.project import Project, project_at
 from graphcycle.app.runs import agent_jobs
 from graphcycle.app.runs.repos import repo_of
 from graphcycle.errors import described
-from graphcycle.journal.store import Journal
 from graphcycle.rules.events import Json
 from graphcycle.rules.run.state import RUN, Job, Run, driver_jobs
 from graphcycle.workspace.processes import detached, process
@@ -89,6 +88,6 @@ class Driver:
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    Driver(Project(Path.cwd(), folder, Journal(folder)), sys.argv[2]).drive()
+    Driver(project_at(Path.cwd(), folder), sys.argv[2]).drive()
     # Or Python would look through every object for garbage on the way out.
     gc.freeze()

@@ -5,7 +5,7 @@ Every hook loads this, so it imports nothing heavy: not `typing`, `pathlib` or `
 
 from graphcycle.app.hosts import turn_files
 from graphcycle.errors import Refused
-from graphcycle.journal import places
+from graphcycle.journal import locate
 from graphcycle.journal.hook_query import has_any
 from graphcycle.rules.labels import Label
 from graphcycle.rules.team import addresses, labels
@@ -32,10 +32,10 @@ class Occasion:
         self.root = self.state = ""
         for folder in folders:
             try:
-                self.root, repository = places.repository(folder)
+                self.root, repository = locate.repository(folder)
             except Refused:
                 continue
-            found = places.recognise(repository)
+            found = locate.recognise(repository)
             self.state = found[0] if found else ""
             break
 

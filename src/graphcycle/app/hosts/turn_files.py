@@ -6,7 +6,7 @@ Every hook loads this, so it imports nothing heavy: not `typing`, `pathlib` or `
 import os
 from hashlib import blake2b
 
-from graphcycle.journal import places
+from graphcycle.journal import locate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,12 +20,12 @@ ENDED: "Turn" = "ended"
 
 
 def _fired(host: str) -> str:
-    return f"{places.home()}/hooks/{host}"
+    return f"{locate.home()}/hooks/{host}"
 
 
 def expect_hooks(host: str) -> None:
     """Lay the file whose time `note_fired` sets, so that a hook need create nothing."""
-    os.makedirs(places.home(), 0o700, exist_ok=True)
+    os.makedirs(locate.home(), 0o700, exist_ok=True)
     os.makedirs(os.path.dirname(_fired(host)), 0o700, exist_ok=True)
     if not os.path.exists(_fired(host)):
         open(_fired(host), "a").close()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from graphcycle.app import board_settings
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
-from graphcycle.journal.location import cache_folder, home
+from graphcycle.journal.locate import cache_folder, home
 from graphcycle.rules.events import Json
 from graphcycle.rules.run.project_choices import KEY, REMEMBERED
 from graphcycle.rules.run.state import Checks
@@ -25,7 +25,7 @@ PROPOSAL_LIMIT = 4000
 def hidden() -> list[Path]:
     """What no check or worker may read or write. An edit in the task folder counts as the human's."""
     tasks = Path(board_settings.load().folder or "").expanduser()
-    return [home(), cache_folder(), *[tasks] * tasks.is_absolute()]
+    return [Path(home()), cache_folder(), *[tasks] * tasks.is_absolute()]
 
 
 def confined(project: Project) -> bool:

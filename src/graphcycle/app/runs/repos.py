@@ -5,7 +5,7 @@ from pathlib import Path
 
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
-from graphcycle.journal.location import cache_folder
+from graphcycle.journal.locate import cache_folder
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.workspace.git import Repo

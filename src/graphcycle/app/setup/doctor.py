@@ -17,7 +17,6 @@ from graphcycle.app.project import open_project
 from graphcycle.app.setup import host_configs, registration
 from graphcycle.app.team import roster
 from graphcycle.errors import Refused
-from graphcycle.journal import files
 from graphcycle.rules.run.seats import SESSION, VENDORS, Seat
 from graphcycle.workspace import sandbox
 
@@ -104,7 +103,7 @@ def _journal(cwd: Path) -> Iterator[Result]:
         return
     project = open_project(cwd)
     verdict = journal_admin.verify(project)
-    if project.folder.exists() and (obstacle := files.obstacle(project.folder)):
+    if obstacle := project.journal.obstacle():
         yield "problem", "cannot be written", str(obstacle)
     if verdict["ok"]:
         yield "ok", f"{verdict['events']:,} sound events in {verdict['file']}", None

@@ -14,7 +14,7 @@ from platformdirs import user_config_path
 from graphcycle.agents import claude_settings, codex_settings
 from graphcycle.app.setup import jsonc
 from graphcycle.errors import Refused
-from graphcycle.journal import places
+from graphcycle.journal import locate
 from graphcycle.rules.events import Json
 
 PLUGIN = "the plugin"
@@ -38,7 +38,7 @@ class Registration(TypedDict):
 
 def project_root(cwd: Path) -> Path | None:
     try:
-        return Path(places.repository(str(cwd))[0])
+        return Path(locate.repository(str(cwd))[0])
     except Refused:
         return None
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from graphcycle.app.setup import host_configs, jsonc
 from graphcycle.app.setup.host_configs import Host
 from graphcycle.errors import Refused
-from graphcycle.journal import files, location
+from graphcycle.journal import files, locate
 from graphcycle.rules.events import Json
 
 NAME = "graph"
@@ -92,7 +92,7 @@ def _entry(name: str, old: Json) -> Json:
     command = {"command": _python(), "args": ["-EP", "-m", "graphcycle", "serve", *_options(name, old)]}
     pins = {"GRAPHCYCLE_HOST": name}
     if os.environ.get("GRAPHCYCLE_HOME"):
-        pins["GRAPHCYCLE_HOME"] = str(location.home())
+        pins["GRAPHCYCLE_HOME"] = locate.home()
     own = old["env"] if isinstance(old.get("env"), dict) else {}
     return ({} if name == "gemini" else {"type": "stdio"}) | old | command | {"env": pins | own}
 
@@ -140,7 +140,7 @@ def plan(name: str) -> Edit:
 
 
 def _backups(name: str) -> list[Path]:
-    folder = location.home() / "backups" / name
+    folder = Path(locate.home()) / "backups" / name
     return sorted(
         (each for each in folder.glob("*") if each.name.isdecimal()), key=lambda each: int(each.name)
     )
@@ -191,8 +191,8 @@ def apply(edit: Edit) -> Path | None:
 def _back_up(edit: Edit) -> Path:
     """Kept with our own private files, since a host's settings often hold other servers' keys."""
     number = max((int(each.name) for each in _backups(edit.host)), default=0) + 1
-    folder = location.home() / "backups" / edit.host / str(number)
-    location.home().mkdir(0o700, parents=True, exist_ok=True)
+    folder = Path(locate.home()) / "backups" / edit.host / str(number)
+    Path(locate.home()).mkdir(0o700, parents=True, exist_ok=True)
     folder.mkdir(0o700, parents=True)
     for name, text in (("before", edit.before), ("after", edit.after)):
         if text is not None:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from graphcycle.app import lookup
 from graphcycle.app.project import Project
-from graphcycle.journal import files
 from graphcycle.rules import questions
 from graphcycle.rules.events import Json
 from graphcycle.rules.lengths import clipped
@@ -165,7 +164,7 @@ def view(project: Project, run: Run, session: str | None = None, unreviewed: lis
         if run["mode"] == "review" and not run["lensed"]:
             extra["consider_elevated"] = run["inspection"]["triggers"]
     # A driver that cannot write has no way to say so itself.
-    obstacle = state == "interrupted" and files.obstacle(project.folder)
+    obstacle = state == "interrupted" and project.journal.obstacle()
     advice = (
         (f"{obstacle} " if obstacle else "") + _next(run, state, job, session) + _freshness(run, unreviewed)
     )

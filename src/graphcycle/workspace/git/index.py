@@ -1,6 +1,5 @@
 """Working on a copy of the index, and replacing the real one so that a kill leaves nothing in the way."""
 
-import fcntl
 import os
 import shutil
 import tempfile
@@ -10,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from graphcycle import locks
 from graphcycle.errors import Refused
 from graphcycle.workspace.git import Repo, folders
 
@@ -46,7 +46,7 @@ def writing(repo: Repo, branch: str) -> Iterator[Writing]:
     try:
         folder.mkdir(exist_ok=True)
         with open(folder / "guard", "wb") as guard:
-            fcntl.flock(guard, fcntl.LOCK_EX)
+            locks.lock(guard.fileno())
             if lock.exists() and lock.samefile(guard.name):
                 (own / "HEAD.lock").unlink(missing_ok=True)
                 (common / f"refs/heads/{branch}.lock").unlink(missing_ok=True)

@@ -4,7 +4,6 @@ Each runs under a keeper (see `keeper`). The two share one lock, whose file hold
 descendants for as long as any may be alive.
 """
 
-import fcntl
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -64,7 +63,7 @@ def release() -> None:
     if int(pid) == os.getpid():
         descendants.end([mark], below=os.getpid())
         forget(int(descriptor), mark)
-        fcntl.flock(int(descriptor), fcntl.LOCK_UN)
+        locks.unlock(int(descriptor))
 
 
 def recorded_mark(descriptor: int) -> str:

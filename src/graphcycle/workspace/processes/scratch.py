@@ -1,7 +1,6 @@
 """Private temporary folders that do not pile up when their owner is killed."""
 
 import errno
-import fcntl
 import os
 import shutil
 import stat
@@ -10,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from graphcycle import locks
 from graphcycle.errors import Refused
-from graphcycle.locks import try_lock
 
 
 @contextmanager
@@ -28,15 +27,15 @@ def _locked_folder() -> Iterator[Path]:
     parent = private_folder()
     # Under the parent's lock, no folder is seen between its making and its locking.
     with _opened(parent) as guard:
-        fcntl.flock(guard, fcntl.LOCK_EX)
+        locks.lock(guard)
         others = list(parent.iterdir())
         folder = Path(tempfile.mkdtemp(dir=parent))
         held = os.open(folder, os.O_RDONLY)
-        fcntl.flock(held, fcntl.LOCK_EX)
+        locks.lock(held)
     try:
         for other in others:
             with suppress(OSError), _opened(other) as descriptor:
-                if try_lock(descriptor, fcntl.LOCK_EX):
+                if locks.try_lock(descriptor):
                     shutil.rmtree(other)
         yield folder
     finally:

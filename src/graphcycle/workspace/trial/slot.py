@@ -4,7 +4,6 @@ Each file's stamp is recorded when it is written. Whatever has another stamp lat
 and written afresh. The record is saved last, so work that was cut short is simply done again.
 """
 
-import fcntl
 import itertools
 import json
 import os
@@ -39,7 +38,7 @@ def held(store: Path, name: str) -> Iterator["Slot"]:
 
 def _lock(slots: Path, number: int) -> int | None:
     lock = os.open(slots / f"{number}.lock", os.O_RDWR | os.O_CREAT, 0o600)
-    if try_lock(lock, fcntl.LOCK_EX):
+    if try_lock(lock):
         return lock
     os.close(lock)
     return None

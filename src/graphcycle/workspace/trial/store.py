@@ -1,6 +1,5 @@
 """Captured environments. Each is a list of entries, and all share one copy of each file's content."""
 
-import fcntl
 import json
 import os
 import shutil
@@ -10,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from graphcycle.locks import try_lock
+from graphcycle.locks import lock, try_lock
 from graphcycle.workspace.trial import files
 from graphcycle.workspace.trial.environment import Entry, Environment
 
@@ -34,8 +33,8 @@ class Store:
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Nothing is evicted meanwhile."""
-        with open(self.folder / "lock", "a+b") as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH)
+        with open(self.folder / "lock", "a+b") as guard:
+            lock(guard.fileno(), shared=True)
             yield
 
     def keep(self, root: Path, environment: Environment, stamps: dict[str, str]) -> Environment:
@@ -94,8 +93,8 @@ class Store:
 
     def evict(self) -> None:
         """Does nothing while another thread or process uses the store."""
-        with open(self.folder / "lock", "a+b") as lock:
-            if not try_lock(lock.fileno(), fcntl.LOCK_EX):
+        with open(self.folder / "lock", "a+b") as guard:
+            if not try_lock(guard.fileno()):
                 return
             _drop_old(self._digests)
             if not _drop_old(self._lists):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
-from graphcycle.journal import places
+from graphcycle.journal import locate
 from graphcycle.rules.board.names import COLUMNS
 from graphcycle.workspace.git import Repo, folders
 
@@ -44,7 +44,7 @@ class Index(NamedTuple):
 
 def _require_outside_work_trees(path: Path) -> None:
     try:
-        tree = places.repository(str(next(filter(Path.exists, (path, *path.parents)))))[0]
+        tree = locate.repository(str(next(filter(Path.exists, (path, *path.parents)))))[0]
     except Refused:
         return
     raise Refused(

@@ -2,17 +2,18 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from graphcycle import locks
 from graphcycle.errors import Refused
-from graphcycle.journal import anchor, files, places, schema
-from graphcycle.journal.anchor import Head
-from graphcycle.journal.connect import connect
-from graphcycle.journal.files import Damaged
+from graphcycle.journal import anchor, files, locate
+from graphcycle.journal.damage import Damaged
 from graphcycle.journal.seal import Seal, load_key, load_or_make_key
+from graphcycle.journal.sqlite import errors, schema
+from graphcycle.journal.sqlite.connect import JOURNAL_FILE, connect
+from graphcycle.journal.tables import Head
 
 ID_SIZE = 16
 _DRAFT = "draft"
@@ -28,7 +29,7 @@ class Database:
         self.connection = connect(str(path), writable=writable)
         if lenient:
             self.rows("PRAGMA writable_schema = ON")
-        self.version()
+        self.read_format()
         self.seal = self._unlock(home)
         self.rows("PRAGMA synchronous = FULL")
         self.rows("PRAGMA journal_size_limit = 16777216")
@@ -42,17 +43,17 @@ class Database:
 
     def rows(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         try:
-            return files.patiently(lambda: self.connection.execute(sql, values).fetchall())
+            return errors.patiently(lambda: self.connection.execute(sql, values).fetchall())
         except (sqlite3.ProgrammingError, sqlite3.InterfaceError):
             raise
-        except files.SQLITE_ERRORS as error:
-            raise files.refusal(error, self.path.parent) from error
+        except errors.SQLITE_ERRORS as error:
+            raise errors.refusal(error, self.path.parent) from error
 
     def value(self, sql: str, values: Sequence[object] = ()) -> Any:
         rows = self.rows(sql, values)
         return rows[0][0] if rows else None
 
-    def version(self) -> int:
+    def read_format(self) -> int:
         version: int = self.value("PRAGMA user_version")
         if version > len(schema.MIGRATIONS):
             raise Refused(
@@ -65,21 +66,9 @@ class Database:
         return version
 
     def migrate(self) -> None:
-        if self.writable and self.version() < len(schema.MIGRATIONS):
+        if self.writable and self.read_format() < len(schema.MIGRATIONS):
             _migrate(self.connection)
-            self.version()
-
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """Every query in the block sees the same commit."""
-        if self.connection.in_transaction:
-            yield
-            return
-        self.rows("BEGIN")
-        try:
-            yield
-        finally:
-            self.connection.rollback()
+            self.read_format()
 
     def head(self) -> Head:
         rows = self.rows("SELECT seq, mac FROM events ORDER BY seq DESC LIMIT 1")
@@ -122,13 +111,13 @@ class Database:
 
 def _wrong_key(home: Path, folder: Path) -> Refused:
     return Refused(
-        f"{home / places.KEY} is not the key that sealed the journal in {folder}. Nothing was changed. "
+        f"{home / locate.KEY_FILE} is not the key that sealed the journal in {folder}. Nothing was changed. "
         f"Put the right key back. If it is lost for good, move {folder} aside."
     )
 
 
 def _migrate(connection: sqlite3.Connection) -> None:
-    files.patiently(lambda: connection.execute("BEGIN IMMEDIATE"))
+    errors.patiently(lambda: connection.execute("BEGIN IMMEDIATE"))
     with connection:
         (done,) = connection.execute("PRAGMA user_version").fetchone()
         for version, statements in enumerate(schema.MIGRATIONS[done:], done + 1):
@@ -164,20 +153,20 @@ def draft(folder: Path, seal: Seal) -> Path:
 
 def create(folder: Path, home: Path) -> None:
     """Make the journal, and the key too if it is the user's first. Several processes may try at once."""
-    for each in (home, folder):
-        each.mkdir(0o700, parents=True, exist_ok=True)
-    key = load_or_make_key(home)
-    with files.locked(folder):
-        if (folder / places.JOURNAL).exists():
+    for private in (home, folder):
+        private.mkdir(0o700, parents=True, exist_ok=True)
+    key = load_or_make_key(home, JOURNAL_FILE)
+    with locks.locked(folder):
+        if (folder / JOURNAL_FILE).exists():
             return
         require_never_written(folder, home)
         # Under a wrong key, this journal would be lost on the day the right one came back.
-        others = [path.parent for path in home.glob(f"{places.PROJECTS}/*/{anchor.NAME}")]
+        others = [path.parent for path in home.glob(f"{locate.PROJECTS}/*/{anchor.NAME}")]
         if others and not any(anchor.read(other, key) for other in others):
             raise _wrong_key(home, others[0])
         seal = new_seal(key)
         anchor.create(folder, key, Head(0, seal.origin))
-        draft(folder, seal).rename(folder / places.JOURNAL)
+        draft(folder, seal).rename(folder / JOURNAL_FILE)
         files.sync(folder)
 
 
@@ -189,5 +178,5 @@ def require_never_written(folder: Path, home: Path) -> None:
     """With no journal file, an anchor past the start means that the file was deleted."""
     if (folder / anchor.NAME).exists():
         anchored = anchor.read(folder, load_key(home))
-        if (anchored is None or anchored.seq) and not (folder / places.JOURNAL).exists():
-            raise Damaged(f"{folder / places.JOURNAL} is missing, but events were recorded", 1)
+        if (anchored is None or anchored.seq) and not (folder / JOURNAL_FILE).exists():
+            raise Damaged(f"{folder / JOURNAL_FILE} is missing, but events were recorded", 1)

@@ -6,25 +6,23 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TypedDict
 
+from graphcycle import locks
 from graphcycle.errors import Refused
-from graphcycle.journal import anchor, audit, files, folds, places, projections, refold
-from graphcycle.journal.connect import connect
-from graphcycle.journal.database import Database, discard_draft, draft, new_seal, with_log
-from graphcycle.journal.files import Damaged
+from graphcycle.journal import anchor, files, refold
+from graphcycle.journal.damage import Damaged
 from graphcycle.journal.refold import Topics
-from graphcycle.journal.seal import EVENT_COLUMNS, EventRow, load_key
-from graphcycle.journal.store import Journal
+from graphcycle.journal.seal import SealedEvent, load_key
+from graphcycle.journal.sqlite import attachments, audit, errors
+from graphcycle.journal.sqlite.connect import JOURNAL_FILE, connect
+from graphcycle.journal.sqlite.database import discard_draft, draft, new_seal, with_log
+from graphcycle.journal.sqlite.file import DAMAGE_FILE, JournalFile
+from graphcycle.journal.sqlite.tables import ADD_EVENT, SqliteTables
+from graphcycle.journal.store import Replaced
+from graphcycle.journal.tables import Progress
 
 
-class Replaced(TypedDict):
-    events: int
-    kept: str | None
-    """The folder that now holds the earlier file, if there was one."""
-
-
-def back_up(journal: Journal, target: Path) -> int:
+def back_up(journal: JournalFile, target: Path) -> int:
     """Copy the file, its anchor and its attachments into a new folder, and return the number of events."""
     with audit.snapshot(journal) as found:
         if found is None:
@@ -32,45 +30,45 @@ def back_up(journal: Journal, target: Path) -> int:
         # A damaged backup would be found out only when it is needed.
         for _ in audit.chain(*found):
             pass
-        database = found[0]
+        tables = found[0]
         try:
             target.mkdir(0o700, parents=True)
         except FileExistsError:
             raise Refused(f"{target} exists already. Name a new folder for the backup.") from None
         except OSError as error:
-            raise files.refusal(error, target) from error
+            raise errors.refusal(error, target) from error
         try:
-            _copy_file(database, target)
-        except (OSError, *files.SQLITE_ERRORS) as error:
+            _copy_file(tables, target)
+        except errors.DISK_ERRORS as error:
             shutil.rmtree(target)
-            raise files.refusal(error, target) from error
-        return database.head().seq
+            raise errors.refusal(error, target) from error
+        return tables.head().seq
 
 
-def _copy_file(database: Database, target: Path) -> None:
-    path = target / places.JOURNAL
+def _copy_file(tables: SqliteTables, target: Path) -> None:
+    path = target / JOURNAL_FILE
     path.touch(0o600)
     with closing(connect(str(path), writable=True)) as copy:
-        database.connection.backup(copy)
-    anchor.create(target, database.seal.key, database.head())
-    _copy_attachments(database.path.parent, target)
+        tables.connection.backup(copy)
+    anchor.create(target, tables.seal.key, tables.head())
+    _copy_attachments(tables.path.parent, target)
 
 
 def _copy_attachments(source: Path, target: Path) -> None:
     """Those that `target` has already stay, since a restore can be undone."""
-    if (source / places.ATTACHMENTS).exists() and not source.samefile(target):
-        shutil.copytree(source / places.ATTACHMENTS, target / places.ATTACHMENTS, dirs_exist_ok=True)
+    if (source / attachments.FOLDER).exists() and not source.samefile(target):
+        shutil.copytree(source / attachments.FOLDER, target / attachments.FOLDER, dirs_exist_ok=True)
 
 
-def replace(journal: Journal, source: Path, topics: Topics, *, salvage: bool = False) -> Replaced:
+def replace(journal: JournalFile, source: Path, topics: Topics, *, salvage: bool) -> Replaced:
     """Make the journal anew from the events in the folder `source`, which may be its own.
 
     With `salvage`, damage ends the copy at the last whole transaction before it.
     """
-    with journal.refusing(), files.locked(journal.folder):
+    with errors.refusing(journal.folder), locks.locked(journal.folder):
         try:
-            path = _copy_events(journal, Journal(source, journal.home), salvage)
-            with closing(Database(path, journal.home)) as fresh:
+            path = _copy_events(journal, JournalFile(source, journal.home), salvage)
+            with closing(SqliteTables(path, journal.home)) as fresh:
                 if doubled := _project(fresh, topics):
                     if not salvage:
                         raise Refused(
@@ -90,21 +88,21 @@ def replace(journal: Journal, source: Path, topics: Topics, *, salvage: bool = F
         kept = _set_aside(journal)
         path.rename(journal.path)
         anchor.create(journal.folder, fresh.seal.key, head)
-        (journal.folder / places.DAMAGE).unlink(missing_ok=True)
+        (journal.folder / DAMAGE_FILE).unlink(missing_ok=True)
     return Replaced(events=head.seq, kept=str(kept) if kept else None)
 
 
-def _copy_events(journal: Journal, source: Journal, salvage: bool) -> Path:
+def _copy_events(journal: JournalFile, source: JournalFile, salvage: bool) -> Path:
     path = None
     try:
         with audit.snapshot(source) as found:
             if found is None:
                 raise Refused(f"There is no journal in {source.folder}.")
             path = draft(journal.folder, found[0].seal)
-            with closing(Database(path, journal.home)) as fresh:
+            with closing(SqliteTables(path, journal.home)) as fresh:
                 fresh.rows("BEGIN")
                 fresh.connection.executemany(
-                    f"INSERT INTO events ({EVENT_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                    ADD_EVENT,
                     _until_damage(audit.chain(*found)) if salvage else audit.chain(*found),
                 )
                 _cut(fresh, fresh.head().seq + 1)
@@ -115,39 +113,40 @@ def _copy_events(journal: Journal, source: Journal, salvage: bool) -> Path:
     return path or draft(journal.folder, new_seal(load_key(journal.home)))
 
 
-def _until_damage(rows: Iterator[EventRow]) -> Iterator[EventRow]:
+def _until_damage(rows: Iterator[SealedEvent]) -> Iterator[SealedEvent]:
     with suppress(Damaged):
         yield from rows
 
 
-def _cut(database: Database, position: int) -> None:
+def _cut(tables: SqliteTables, position: int) -> None:
     """Drop the events from `position` on, with the rest of its transaction."""
-    last = database.value(
+    last = tables.value(
         "SELECT seq FROM events WHERE closes AND seq < ? ORDER BY seq DESC LIMIT 1", (position,)
     )
-    database.rows("DELETE FROM events WHERE seq > ?", (last or 0,))
+    tables.rows("DELETE FROM events WHERE seq > ?", (last or 0,))
 
 
-def _project(database: Database, topics: Topics) -> int | None:
+def _project(tables: SqliteTables, topics: Topics) -> int | None:
     """Fill in the projections; or none, and return the event that began a stream for the second time."""
-    database.rows("BEGIN")
-    for stream, topic, row in refold.streams(database, topics):
-        if row is None:
+    tables.rows("BEGIN")
+    for (stream, name), history in tables.histories():
+        if name not in topics:
             raise Refused(
-                f"Event {stream} is about {topic}, which this graphcycle does not know. "
+                f"Event {stream} is about {name}, which this graphcycle does not know. "
                 "Upgrade graphcycle. Nothing was changed."
             )
-        if projections.lookup(database, row.name):
-            database.rows("ROLLBACK")
+        _, projection = refold.fold(tables.seal, topics[name], history)
+        if tables.projection(projection.name):
+            tables.rows("ROLLBACK")
             return stream
-        projections.save(database, row, None)
-    for known in topics.values():
-        folds.write(database, known.name, folds.Progress(known.version))
-    database.rows("COMMIT")
+        tables.save(projection, None)
+    for topic in topics.values():
+        tables.save_progress(topic.name, Progress(topic.version))
+    tables.rows("COMMIT")
     return None
 
 
-def _set_aside(journal: Journal) -> Path | None:
+def _set_aside(journal: JournalFile) -> Path | None:
     present = [path for path in with_log(journal.path) if path.exists()]
     if not present:
         return None

@@ -1,11 +1,12 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 from graphcycle.app.project import open_project
 from graphcycle.errors import Refused
-from graphcycle.journal import location
+from graphcycle.journal import locate
 from tests.journal.notes import contents, fill
 from tests.support.repos import commit, git, make_repo
 
@@ -103,14 +104,14 @@ def test_a_folder_that_is_no_repository_is_refused_with_the_cause(home, repo):
 
 
 def test_one_variable_holds_state_and_configuration_but_not_the_cache(home):
-    assert location.config_file() == location.home() / "config.toml" == home / "graphcycle/config.toml"
-    assert not location.cache_folder().is_relative_to(location.home())
+    assert locate.config_file() == Path(locate.home(), "config.toml") == home / "graphcycle/config.toml"
+    assert not locate.cache_folder().is_relative_to(Path(locate.home()))
 
 
 def test_the_default_state_folder_is_the_platforms(home):
     from platformdirs import user_state_path
 
     del os.environ["GRAPHCYCLE_HOME"]
-    assert location.home() == user_state_path("graphcycle")
+    assert Path(locate.home()) == user_state_path("graphcycle")
     os.environ["XDG_STATE_HOME"] = str(home / "state")
-    assert location.home() == home / "state/graphcycle"
+    assert Path(locate.home()) == home / "state/graphcycle"

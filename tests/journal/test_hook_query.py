@@ -49,4 +49,4 @@ def test_it_loads_only_a_little_of_the_standard_library(repo):
         [sys.executable, "-I", "-S", "-c", script], cwd=repo, text=True
     ).split()
     assert answer == "True"
-    assert not {"typing", "pathlib", "hashlib", "graphcycle.rules.events"} & set(loaded)
+    assert not {"typing", "pathlib", "graphcycle.rules.events"} & set(loaded)

@@ -17,7 +17,7 @@ MIGRATIONS: list[tuple[str, ...]] = [
         "CREATE TABLE labels (label BLOB, stream INTEGER, PRIMARY KEY (label, stream)) WITHOUT ROWID",
         "CREATE TABLE counts (label BLOB PRIMARY KEY, streams INTEGER NOT NULL) WITHOUT ROWID",
     ),
-    # See folds.py. Format 1 knew no versions, so its programs must stop writing, which a new format ensures.
+    # Each topic's `Progress`. Programs of format 1 know no versions, so this also ends their writing.
     (
         """CREATE TABLE folds (
             topic TEXT PRIMARY KEY, version INTEGER NOT NULL, stale_through INTEGER NOT NULL

@@ -52,14 +52,14 @@ def notify(folder: Path) -> None:
                     os.unlink(path)
 
 
-class Watcher:
-    """Tells when any process has committed. Open it before looking, so that nothing falls in between."""
+class SocketWatcher:
+    """A `Watcher`."""
 
     def __init__(self, folder: Path, head: Callable[[], int]) -> None:
         self._head, self._seen = head, head()
         self._path = f"{folder}/wake/{os.urandom(6).hex()}"
         self._closed = threading.Event()
-        self._net: threading.Thread | None = None
+        self._lookout: threading.Thread | None = None
         self._receiver, self._alarm = _datagram_socket(), _datagram_socket()
         try:
             (folder / "wake").mkdir(0o700, exist_ok=True)
@@ -78,15 +78,14 @@ class Watcher:
 
     def __exit__(self, *_: object) -> None:
         self._closed.set()
-        if self._net:
-            self._net.join()
+        if self._lookout:
+            self._lookout.join()
         self._receiver.close()
         self._alarm.close()
         with suppress(OSError):
             os.unlink(self._path)
 
     def drain(self) -> bool:
-        """Whether anything was committed since the last call."""
         with suppress(BlockingIOError):
             while self._receiver.recv(64):
                 pass
@@ -105,10 +104,9 @@ class Watcher:
         return True
 
     def fileno(self) -> int:
-        """For an event loop: readable after a commit, announced or not, until `drain` is called."""
-        if self._net is None:
-            self._net = threading.Thread(target=self._look_now_and_then, daemon=True)
-            self._net.start()
+        if self._lookout is None:
+            self._lookout = threading.Thread(target=self._look_now_and_then, daemon=True)
+            self._lookout.start()
         return self._receiver.fileno()
 
     def _look_now_and_then(self) -> None:

@@ -1,0 +1,143 @@
+"""The `Store` of one file. Checks and repairs are imported when used, since `status` loads this."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from graphcycle import locks
+from graphcycle.errors import Refused
+from graphcycle.journal import anchor, crash, files, locate
+from graphcycle.journal.damage import Damaged
+from graphcycle.journal.refold import Topics
+from graphcycle.journal.sqlite import attachments
+from graphcycle.journal.sqlite.database import create
+from graphcycle.journal.sqlite.errors import refusing
+from graphcycle.journal.sqlite.file import DAMAGE_FILE, JournalFile
+from graphcycle.journal.sqlite.tables import SqliteTables
+from graphcycle.journal.store import Audit, Replaced, Store, Transaction, Watcher
+from graphcycle.rules.events import Event
+
+
+class SqliteStore(JournalFile, Store):
+    def __init__(self, folder: Path, home: Path | None = None) -> None:
+        super().__init__(folder, home)
+        self.address, self.key_file = str(self.path), self.home / locate.KEY_FILE
+        self._writing_thread: int | None = None
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Transaction]:
+        if self._writing_thread == threading.get_ident():
+            raise RuntimeError("This thread is already in a transaction; pass that one along.")
+        with ExitStack() as stack:
+            with refusing(self.folder):
+                tables = self._begin(stack)
+                start = tables.anchored_head(anchor.read(self.folder, tables.seal.key))
+                anchor_file = os.open(f"{self.folder}/{anchor.NAME}", os.O_WRONLY)
+                stack.callback(os.close, anchor_file)
+            transaction = Transaction(tables, start)
+            try:
+                yield transaction
+                if not transaction.open:
+                    raise RuntimeError("An append failed half way, so its transaction was rolled back.")
+            finally:
+                transaction.open = False
+            if transaction.last == start:
+                if transaction.refreshed:
+                    tables.rows("COMMIT")
+                return
+            crash.count(transaction.last.seq - start.seq)
+            crash.point("before-commit", start.seq + 1)
+            tables.rows("COMMIT")
+            crash.point("after-commit", start.seq + 1)
+            # The events are recorded whatever happens here, and an anchor that lags is sound.
+            with suppress(OSError):
+                anchor.advance(anchor_file, tables.seal.key, transaction.last)
+            crash.point("after-anchor", start.seq + 1)
+        from graphcycle.journal.sqlite.wake import notify
+
+        notify(self.folder)
+
+    @contextmanager
+    def _caching(self) -> Iterator[SqliteTables]:
+        if self._writing_thread == threading.get_ident():
+            raise Refused("This thread is already in a transaction.")
+        with refusing(self.folder), ExitStack() as stack:
+            tables = self._begin(stack)
+            yield tables
+            tables.rows("COMMIT")
+
+    def _begin(self, stack: ExitStack) -> SqliteTables:
+        if not self.path.exists():
+            create(self.folder, self.home)
+        # SQLite's lock ends at the commit. This one also covers the anchor, and a restore.
+        stack.enter_context(locks.locked(self.folder, f"{self.folder}/turnstile"))
+        self._writing_thread = threading.get_ident()
+        stack.callback(setattr, self, "_writing_thread", None)
+        tables = stack.enter_context(self._reading())
+        if tables is None:
+            raise Damaged(f"{self.path} has just been deleted", 1)
+        tables.rows("BEGIN IMMEDIATE")
+        stack.callback(tables.connection.rollback)
+        # A newer graphcycle may have migrated the file since this connection was opened.
+        tables.read_format()
+        if os.access(f"{self.folder}/{DAMAGE_FILE}", os.F_OK):
+            raise Damaged("its last check found an event that is not sound")
+        return tables
+
+    def watch(self) -> Watcher:
+        from graphcycle.journal.sqlite.wake import SocketWatcher
+
+        return SocketWatcher(self.folder, self.head)
+
+    def keep(self, content: bytes) -> str:
+        with self.write(), refusing(self.folder), self._reading() as tables:
+            assert tables
+            return attachments.keep(self.folder, tables.seal, content)
+
+    def kept(self, digest: str) -> bytes:
+        with self._reading() as tables:
+            content = attachments.read(self.folder, tables.seal, digest) if tables else None
+        if content is None:
+            raise Refused(f"A sealed file in {self.folder / attachments.FOLDER} was deleted or altered.")
+        return content
+
+    def obstacle(self) -> Refused | None:
+        return files.obstacle(self.folder)
+
+    def verify(self, topics: Topics | None = None) -> Audit:
+        from graphcycle.journal.sqlite import audit
+
+        return audit.verify(self, topics)
+
+    def export(self) -> Iterator[Event[Any]]:
+        from graphcycle.journal.sqlite import audit
+
+        return audit.events(self)
+
+    def back_up(self, folder: Path) -> int:
+        from graphcycle.journal.sqlite import repair
+
+        return repair.back_up(self, folder)
+
+    def restore(self, folder: Path, topics: Topics) -> Replaced:
+        if not JournalFile(folder, self.home).path.is_file():
+            raise Refused(f"{folder} holds no journal. Name a folder that `graphcycle journal backup` made.")
+        return self._replace(folder, topics, salvage=False)
+
+    def rebuild(self, topics: Topics) -> Replaced:
+        return self._replace(self.folder, topics, salvage=False)
+
+    def recover(self, topics: Topics) -> Replaced:
+        return self._replace(self.folder, topics, salvage=True)
+
+    def _replace(self, source: Path, topics: Topics, *, salvage: bool) -> Replaced:
+        from graphcycle.journal.sqlite import repair
+
+        return repair.replace(self, source, topics, salvage=salvage)
+
+
+def open_store(folder: Path) -> Store:
+    return SqliteStore(folder)
