@@ -5,6 +5,7 @@ node_tools="$GRAPHCYCLE_TEST_TOOLS/node"
 packages="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 axe-core@4.14.1"
 # Inspector 2 needs Node 22, and its 1.0 client alone fails to find its own package.json.
 packages="$packages @modelcontextprotocol/inspector-cli@0.16.8"
+packages="$packages pnpm@10.34.11 vitest@4.1.12 jest@30.5.2 mocha@12.0.3"
 if [ "$(cat "$node_tools/installed" 2>/dev/null)" != "$packages" ]; then
   # shellcheck disable=SC2086
   npm install --prefix "$node_tools" --no-audit --no-fund --loglevel error $packages
@@ -12,7 +13,7 @@ if [ "$(cat "$node_tools/installed" 2>/dev/null)" != "$packages" ]; then
 fi
 
 missing=""
-for pair in bwrap:bubblewrap socat:socat gh:gh chromium:chromium tmux:tmux cargo:cargo; do
+for pair in bwrap:bubblewrap socat:socat gh:gh chromium:chromium tmux:tmux cargo:cargo go:golang-go mvn:maven; do
   command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 if [ -n "$missing" ] && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then

@@ -1,8 +1,10 @@
 """Running one of the project's checks."""
 
 import os
+import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from graphcycle.rules.checks import CheckOutcome, CheckResult
@@ -10,9 +12,13 @@ from graphcycle.workspace import sandbox
 from graphcycle.workspace.checks import environment, outcome
 from graphcycle.workspace.checks.marks import Transcript
 from graphcycle.workspace.checks.output import LINE, Output, excerpt
+from graphcycle.workspace.checks.results import injection, reports, verdict
+from graphcycle.workspace.checks.results.model import Selection, TestCase, TestRun, TestStatus
 from graphcycle.workspace.processes import process
 from graphcycle.workspace.sandbox import policy
 from graphcycle.workspace.secrets import masking
+
+__all__ = ["Selection", "TestCase", "TestRun", "TestStatus", "run_check", "run_tests"]
 
 INCIDENTAL_LOCK_FILES = ("uv.lock", "Cargo.lock")
 """`uv run` and `cargo test` leave these behind in a project that keeps none."""
@@ -34,27 +40,83 @@ def run_check(
     `readable` reopens paths below `hidden` ones. `variables` replace the inherited ones of those names.
     """
     root = root.resolve()
+    transcript = Transcript()
+    with _scratch() as scratch:
+        added = environment.added(command, root, scratch, confined, variables or {})
+        allowed = policy.for_check(root, hidden, readable) if confined else None
+        result = _run(command, root, scratch, added, allowed, timeout, transcript.add if marked else None)
+    if marked and result["outcome"] == "failed":
+        result["marks"] = transcript.marks(command, root)
+    return result
+
+
+def run_tests(
+    command: str,
+    root: Path,
+    *,
+    timeout: float,
+    confined: bool,
+    hidden: Sequence[Path],
+    readable: Sequence[Path] = (),
+    variables: Mapping[str, str] | None = None,
+    only: Selection | None = None,
+    stop_at_first_failure: bool = False,
+) -> TestRun:
+    """As `run_check`, and collect the result of each test from every known runner that the command starts.
+
+    Unless told to stop, the command goes on past a failed test, so that one failure cannot hide another.
+    """
+    root = root.resolve()
+    results = reports.Results(root)
+    with _scratch() as scratch:
+        folder = scratch / "results"
+        added = environment.added(command, root, scratch, confined, variables or {})
+        given = environment.inherited(confined) | added
+        added |= injection.install(folder, root, only, stop_at_first_failure, given)
+        allowed = policy.for_check(root, hidden, readable) if confined else None
+        if allowed is not None:
+            allowed[folder] = "write"
+            if policy.access(allowed, injection.PYTHON) == "deny":
+                allowed[Path(sys.base_prefix).resolve()] = "read"
+        result = _run(command, root, scratch, added, allowed, timeout)
+        for report in sorted(folder.glob("reports/*")):
+            results.read(reports.lines_of(report))
+    return verdict.judge(result, results)
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="graphcycle-", ignore_cleanup_errors=True) as temporary:
+        yield Path(temporary).resolve()
+
+
+def _run(
+    command: str,
+    root: Path,
+    scratch: Path,
+    added: Mapping[str, str],
+    allowed: policy.Policy | None,
+    timeout: float,
+    listener: Callable[[bytes], None] | None = None,
+) -> CheckResult:
+    """With no policy, the command is not confined."""
     unkept = [root / name for name in INCIDENTAL_LOCK_FILES if not os.path.lexists(root / name)]
-    output, transcript = Output(), Transcript()
+    output = Output()
 
     def hear(chunk: bytes) -> None:
         output.add(chunk)
-        if marked:
-            transcript.add(chunk)
+        if listener:
+            listener(chunk)
 
-    allowed = None
-    with tempfile.TemporaryDirectory(prefix="graphcycle-", ignore_cleanup_errors=True) as temporary:
-        scratch = Path(temporary).resolve()
-        added = environment.added(command, root, scratch, confined, variables or {})
-        settings = [f"{name}={value}" for name, value in added.items()]
-        argv = [*settings, "/bin/sh", "-c", 'exec /bin/sh -c "$0" 2>&1', command]
-        if confined:
-            policy.link_user_caches()
-            allowed = policy.for_check(root, hidden, readable)
-            argv = sandbox.confine(argv, root, allowed, scratch)
-        else:
-            argv = ["/usr/bin/env", *argv]
-        done = process.run(argv, root, env=environment.inherited(confined), timeout=timeout, on_output=hear)
+    settings = [f"{name}={value}" for name, value in added.items()]
+    argv = [*settings, "/bin/sh", "-c", 'exec /bin/sh -c "$0" 2>&1', command]
+    if allowed is None:
+        argv = ["/usr/bin/env", *argv]
+    else:
+        policy.link_user_caches()
+        argv = sandbox.confine(argv, root, allowed, scratch)
+    inherited = environment.inherited(confined=allowed is not None)
+    done = process.run(argv, root, env=inherited, timeout=timeout, on_output=hear)
     for file in unkept:
         if file.is_file() and "lock" not in command:
             file.unlink(missing_ok=True)
@@ -74,7 +136,7 @@ def run_check(
         text = text if refused in text else f"{refused[:LINE]}\n{text}"
     elif outcome.is_missing(done.status, lines):
         result = "missing"
-    checked = CheckResult(
+    return CheckResult(
         command=command,
         outcome=result,
         status=done.status,
@@ -82,6 +144,3 @@ def run_check(
         seconds=round(done.seconds, 3),
         flaky=result == "passed" and outcome.is_flaky(lines),
     )
-    if marked and result == "failed":
-        checked["marks"] = transcript.marks(command, root)
-    return checked
