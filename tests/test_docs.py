@@ -7,6 +7,7 @@ import subprocess
 import tomllib
 
 import pytest
+from msgspec.structs import replace
 
 from graphcycle.app import config
 from tests.support.programs import CHECKOUT
@@ -45,8 +46,8 @@ def test_the_example_configuration_loads_and_shows_the_defaults(repo, home):
     write(repo, {".graphcycle.toml": project})
     loaded, defaults = config.load(repo), config.UserConfig()
     assert (loaded.user.runs, loaded.user.board) == (defaults.runs, defaults.board)
-    assert loaded.user.limits.model_copy(update={"passes": None}) == defaults.limits
-    assert loaded.project.checks.timeout == config.Checks().timeout
+    assert replace(loaded.user.limits, passes=None) == defaults.limits
+    assert loaded.project.checks.timeout == config.CheckCommands().timeout
 
 
 def test_the_pre_push_hook_lets_only_a_proven_commit_through(project, home):

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from graphcycle.agents import claude_settings
+from graphcycle.agents.claude import settings as claude_settings
 from graphcycle.workspace.processes import process
 from tests.agents.asking import REPLY, ask
 from tests.support.hosts import DUMMY_KEY

@@ -3,7 +3,10 @@ import os
 
 import pytest
 
-from graphcycle.agents import claude, codex, codex_settings, flags
+from graphcycle.agents.claude import vendor as claude
+from graphcycle.agents.codex import settings as codex_settings
+from graphcycle.agents.codex import vendor as codex
+from graphcycle.agents.registry import VENDORS
 from graphcycle.app.project import open_project
 from graphcycle.app.setup import doctor
 from graphcycle.rules.events import Topic
@@ -13,17 +16,17 @@ from tests.support.repos import graphcycle, write
 
 def problems(report):
     return {
-        each["check"]: f"{each['detail']} {each['next']}"
-        for each in report["checks"]
-        if each["status"] == "problem"
+        check["check"]: f"{check['detail']} {check['next']}"
+        for check in report["checks"]
+        if check["status"] == "problem"
     }
 
 
 def test_a_sound_setup_passes_without_calling_a_model(hosts, repo):
     report = json.loads(graphcycle(repo, "doctor", "--json").stdout)
-    assert report["ok"] and {each["check"] for each in report["checks"]} == set(doctor.CHECKS)
+    assert report["ok"] and {check["check"] for check in report["checks"]} == set(doctor.all_checks())
     assert hosts.claude.requests == hosts.codex.requests == []
-    for version in doctor.TESTED.values():
+    for version in (vendor.tested_version for vendor in VENDORS.values()):
         assert f"{version}, has a login" in str(report)
         assert f"@{version}" in (CHECKOUT / "tests/install-tools.sh").read_text()
 
@@ -72,4 +75,4 @@ def test_whatever_an_adapter_passes_is_checked_against_the_cli(
     hosts, monkeypatch, name, module, constant, value
 ):
     monkeypatch.setattr(module, constant, value)
-    assert "made-up" in flags.problem(name)
+    assert "made-up" in VENDORS[name].flags_problem()

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graphcycle.agents.claude import ClaudeTurn
-from graphcycle.agents.codex import CodexTurn
+from graphcycle.agents.claude.turn import ClaudeTurn
+from graphcycle.agents.codex.turn import CodexTurn
 from graphcycle.agents.turn import MAX_MESSAGE_BYTES
 from tests.agents.asking import REPLY, request, seat
 
@@ -82,7 +82,7 @@ def test_chunk_sizes_and_stray_lines_change_nothing(name, size, noise):
 @both
 def test_a_file_is_read_only_once_all_its_lines_were_shown(name):
     halves = (TEXT.splitlines()[:5], TEXT.splitlines()[5:])
-    first, second = (json.dumps("\n".join(each)).encode() for each in halves)
+    first, second = (json.dumps("\n".join(half)).encode() for half in halves)
     looks = [lines(STREAMS[name]).replace(json.dumps(TEXT).encode(), half) for half in (first, second)]
     assert (follow(name, looks[:1])["read"], follow(name, looks)["read"]) == ([], [HERE.name])
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from graphcycle.app import board_settings, config, inputs, questions
+from graphcycle.app import config, inputs, questions
 from graphcycle.app.board import briefs, tasks, views
 from graphcycle.errors import Refused
 from graphcycle.rules.board import figures, stops, table
@@ -201,10 +201,10 @@ def test_figures():
 
 def test_a_repository_cannot_set_what_spends_money_or_writes_elsewhere(board, home):
     write(home, {"graphcycle/config.toml": "\ufeff[Board]\r\nMax-Ready = 2\r\n"})
-    assert board_settings.load().max_ready == 2
+    assert config.load_board().max_ready == 2
     write(home, {"graphcycle/config.toml": "[board]\nparallel = 0\n"})
     with pytest.raises(Refused, match=r"board\.parallel"):
-        board_settings.load()
+        config.load_board()
     write(home, {"graphcycle/config.toml": ""})
     write(board.root, {".graphcycle.toml": '[board]\nfolder = "/anywhere"\n'})
     with pytest.raises(Refused, match="a repository cannot set this"):

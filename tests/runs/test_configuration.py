@@ -2,7 +2,7 @@ import pytest
 
 from graphcycle.app import config, seating
 from graphcycle.errors import Refused
-from graphcycle.rules.run.seats import default_agents, lens_agents
+from graphcycle.rules.run.seats import Vendors, default_agents, lens_agents
 from tests.support.repos import graphcycle, graphcycle_json, write
 
 BOTH = ["claude", "codex"]
@@ -23,7 +23,7 @@ BOTH = ["claude", "codex"]
     ],
 )
 def test_default_seats(mode, host, installed, named, expected):
-    agents = default_agents(mode, host, installed, named)
+    agents = default_agents(mode, host, Vendors(BOTH, installed), named)
     assert " ".join(agents[seat] for seat in seating.ROLES if seat in agents) == expected
 
 
@@ -62,6 +62,38 @@ def test_a_wrong_project_file_is_refused_by_its_cause(repo, text, cause):
     write(repo, {".graphcycle.toml": text})
     with pytest.raises(Refused, match=cause):
         config.load(repo)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[agents.Local]\ncommand = []", "`agents.Local.command`: .*length >= 1"),
+        ("agents = 3", "`agents`: it must be a table"),
+        ('[seats.critic]\neffort = "hard"', "`seats.critic.effort`: it must be one of none, minimal, low"),
+        ('[seats.critic]\nmodel = "opus\\n"', "`seats.critic.model`"),
+        ("[limits]\nspend = inf", "`limits.spend`"),
+        ("[limits]\nspend = nan", "`limits.spend`"),
+        ("[limits]\ncalls = 1.5", "`limits.calls`"),
+        ("[board]\nmax-ready = 1\nMAX_READY = 2", "`board.max_ready`: a key is given twice"),
+        ('[board]\nui = "*.css"', "belongs in the project's"),
+    ],
+)
+def test_a_wrong_user_file_is_refused_by_its_cause(home, text, cause):
+    write(home, {"graphcycle/config.toml": text})
+    with pytest.raises(Refused, match=cause):
+        config.load_user()
+
+
+def test_values_with_one_reading_are_read(home):
+    text = '[agents.Local]\ntimeout = "30"\n[runs]\napprove-spec = "Yes"\nelevated = " ON"\n'
+    write(home, {"graphcycle/config.toml": f'{text}[seats]\nwriter = "LOCAL"'})
+    user = config.load_user()
+    assert (user.agents[user.seats.writer.agent].timeout, user.runs) == (30, config.Runs(True, "on"))
+
+
+def test_a_slip_in_another_table_leaves_the_board_readable(home):
+    write(home, {"graphcycle/config.toml": "[limits]\ncalls = 0\n[board]\npoll = 5"})
+    assert config.load_board().poll == 5
 
 
 def test_the_gate_runs_on_its_own(project):

@@ -2,22 +2,21 @@
 
 import json
 import os
-from typing import Any
 
 from graphcycle.agents import environment, failures
-from graphcycle.agents.exchange import Request
+from graphcycle.agents.exchange import Outcome, Request
 from graphcycle.agents.turn import MAX_DETAIL, MAX_MESSAGE_BYTES, Turn, parse
 from graphcycle.rules.run.seats import Seat
 
 SENT = ("step", "prompt", "schema", "cwd", "writable", "open_findings")
 
 
-def ask(seat: Seat, request: Request) -> Turn:
-    fields: dict[str, Any] = {name: getattr(request, name) for name in SENT}
+def ask(seat: Seat, request: Request) -> Outcome:
+    fields = {name: getattr(request, name) for name in SENT}
     choices = {"GRAPHCYCLE_MODEL": seat["model"] or "", "GRAPHCYCLE_EFFORT": seat["effort"] or ""}
     turn = CommandTurn(seat, request)
     turn.run(argv(seat), environment.for_worker(choices), json.dumps(fields, default=str).encode() + b"\n")
-    return turn
+    return turn.outcome()
 
 
 def argv(seat: Seat) -> list[str]:

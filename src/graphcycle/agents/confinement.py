@@ -32,13 +32,13 @@ MAX_SECRETS = 400
 """All of them must fit in one argument of Codex's command line."""
 
 
-class Fence(NamedTuple):
+class Confinement(NamedTuple):
     unreadable: list[Path]
     unwritable: list[Path]
     """The git folders."""
 
 
-def around(request: Request, own_folder: Path, own_secrets: Iterable[str]) -> Fence:
+def around(request: Request, own_folder: Path, own_secrets: Iterable[str]) -> Confinement:
     """Hide what checks cannot see. A CLI's shell needs its own folder, but not the secrets in it."""
     cwd = request.cwd
     policy = for_check(cwd, request.hidden)
@@ -55,12 +55,12 @@ def around(request: Request, own_folder: Path, own_secrets: Iterable[str]) -> Fe
             f"{len(secrets)} untracked files look like secrets, such as {min(secrets)}, and only "
             f"{MAX_SECRETS} can be hidden from an agent. Move them out of the work tree."
         )
-    return Fence([*hidden, *sorted(secrets)], kept)
+    return Confinement([*hidden, *sorted(secrets)], kept)
 
 
 def secret_variables(names: Iterable[str]) -> list[str]:
-    patterns = NEVER_PASSED, NOT_PASSED_WHEN_CONFINED
-    return sorted({*MODEL_KEYS, *(name for name in names if any(p.fullmatch(name) for p in patterns))})
+    kinds = NEVER_PASSED, NOT_PASSED_WHEN_CONFINED
+    return sorted({*MODEL_KEYS, *(name for name in names if any(kind.fullmatch(name) for kind in kinds))})
 
 
 def pattern(path: Path) -> str:
@@ -101,4 +101,7 @@ def tidied(tree: Path) -> Iterator[None]:
 
 
 def _dot_entries(tree: Path) -> list[Path]:
-    return [*tree.glob(".*"), *([] if (tree / ".claude").is_symlink() else tree.glob(".claude/*"))]
+    entries = list(tree.glob(".*"))
+    if not (tree / ".claude").is_symlink():
+        entries += tree.glob(".claude/*")
+    return entries

@@ -2,11 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import NamedTuple, TypedDict
 
+from graphcycle.rules.calls import FailureKind
 from graphcycle.rules.events import Json
 
-Failure = Literal["transient", "limit", "auth", "missing", "timeout", "empty", "error"]
+
+class Thread(TypedDict):
+    """A conversation that an agent can resume. Its vendor may keep more in it, and gets that back."""
+
+    agent: str
+    id: str
 
 
 class Request(NamedTuple):
@@ -16,7 +22,7 @@ class Request(NamedTuple):
     cwd: Path
     writable: bool
     open_findings: list[str]
-    thread: Json | None = None
+    thread: Thread | Json | None = None
     budget_usd: float | None = None
     hidden: Sequence[Path] = ()
     origin: Path | None = None
@@ -24,13 +30,13 @@ class Request(NamedTuple):
 
 
 class Outcome(TypedDict):
-    reply: Any
+    reply: object
     """The last message of a completed turn, parsed but not validated. None unless it is JSON."""
     raw: str
-    failure: Failure | None
+    failure: FailureKind | None
     detail: str
     resets_at: str | None
-    thread: Json | None
+    thread: Thread | None
     """Opaque. Store it, and hand it back to resume; None means that the next call should start afresh."""
     model: str | None
     version: str | None
@@ -39,5 +45,6 @@ class Outcome(TypedDict):
     cost_usd: float | None
     seconds: float
     read: list[str]
+    """The files of which its tools showed it every line."""
     blind: bool
     """It tried to use tools, and every attempt failed."""

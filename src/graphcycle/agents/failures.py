@@ -2,9 +2,9 @@
 
 import re
 
-from graphcycle.agents.exchange import Failure
+from graphcycle.rules.calls import FailureKind
 
-SIGNS: dict[Failure, str] = {
+SIGNS: dict[FailureKind, str] = {
     "limit": r"usage.limit|(hit|reached) your [\w -]{0,30}limit|quota.{0,20}(exceeded|exhausted)"
     r"|(insufficient.|exceeded your current )quota|credit balance|out of credits|spend cap",
     "auth": r"(status|http|error|code)\W{0,3}401\b|unauthori[sz]ed|not (logged|signed) in"
@@ -19,7 +19,7 @@ RESET = re.compile(
 )
 
 
-def classify(text: str) -> Failure:
+def classify(text: str) -> FailureKind:
     return next((kind for kind, sign in SIGNS.items() if re.search(sign, text, re.IGNORECASE)), "error")
 
 

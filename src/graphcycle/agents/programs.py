@@ -21,6 +21,19 @@ def complaint(done: process.Finished) -> str:
     return done.stderr[-500:].decode(errors="replace").strip() or f"exit status {done.status}"
 
 
+def failed(asked: str, done: process.Finished) -> str | None:
+    if done.status == 0:
+        return None
+    return f"`{asked}` failed: {complaint(done)}\nRun it yourself, and fix what it reports."
+
+
+def unlisted_flags(passed: Sequence[str], help_command: Sequence[str], cwd: Path) -> str | None:
+    """Names the flags in `passed` that the program's help does not."""
+    listed = re.findall(r"--[\w-]+", query(help_command, cwd).stdout.decode(errors="replace"))
+    unknown = {word.partition("=")[0] for word in passed if word.startswith("--")} - set(listed)
+    return f"does not know {', '.join(sorted(unknown))}" if unknown else None
+
+
 def version(name: str) -> str | None:
     program = shutil.which(name)
     return program and _version(os.path.abspath(program), last_change(program))

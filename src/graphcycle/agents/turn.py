@@ -6,11 +6,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from graphcycle.agents import failures
-from graphcycle.agents.exchange import Failure, Outcome, Request
-from graphcycle.rules.events import Json
+from graphcycle.agents.exchange import Outcome, Request, Thread
+from graphcycle.rules.calls import FailureKind
 from graphcycle.rules.run.seats import Seat
 from graphcycle.workspace.processes import process
 
@@ -29,7 +28,7 @@ class Turn:
         self.seat, self.request = seat, request
         self.message = ""
         self.completed = False
-        self.failure: Failure | None = None
+        self.failure: FailureKind | None = None
         self.detail = ""
         self.resets_at: str | None = None
         self.model = seat["model"]
@@ -40,6 +39,7 @@ class Turn:
         self.unseen: dict[str, set[str]] = {}
         """For each file that was opened, the lines that no tool has shown yet."""
         self.tool_results: set[bool] = set()
+        """Holds True once a tool has worked, and False once one has failed."""
 
     def feed(self, chunk: bytes) -> bool:
         """Take some output; True stops the agent."""
@@ -58,10 +58,10 @@ class Turn:
 
     def ended(self, status: int, errors: str) -> None:
         if status:
-            kind = "missing" if status == 127 else failures.classify(errors)
+            kind: FailureKind = "missing" if status == 127 else failures.classify(errors)
             self.fail(kind, f"Exit status {status}. {errors}")
 
-    def fail(self, kind: Failure, detail: str) -> None:
+    def fail(self, kind: FailureKind, detail: str) -> None:
         """The first cause is the one that is kept."""
         if self.failure is None:
             self.failure, self.detail = kind, detail.strip()[:MAX_DETAIL]
@@ -69,7 +69,8 @@ class Turn:
                 self.resets_at = self.resets_at or failures.reset_time(detail)
 
     def note_reset(self, unix_time: object) -> None:
-        if 0 < (seconds := amount(unix_time)) < 1e11:
+        seconds = amount(unix_time)
+        if 0 < seconds < 1e11:
             self.resets_at = f"{datetime.fromtimestamp(seconds).astimezone():%Y-%m-%d %H:%M %Z}"
 
     def note_read(self, name: str, shown: str) -> None:
@@ -85,7 +86,7 @@ class Turn:
             if lines := self.unseen.get(relative):
                 lines -= {line for line in lines if line in shown}
 
-    def thread(self) -> Json | None:
+    def thread(self) -> Thread | None:
         return None
 
     def outcome(self) -> Outcome:
@@ -109,54 +110,7 @@ class Turn:
         )
 
 
-class StreamedTurn(Turn):
-    """A turn of a resumable thread, reported as one JSON event per line."""
-
-    def __init__(self, seat: Seat, request: Request) -> None:
-        super().__init__(seat, request)
-        self.thread_id: str | None = None
-        self.cannot_resume = False
-        self._line = bytearray()
-
-    def take(self, event: Any) -> None:
-        raise NotImplementedError
-
-    def feed(self, chunk: bytes) -> bool:
-        *ends, rest = chunk.split(b"\n")
-        for end in ends:
-            self._extend(end)
-            if len(self._line) > MAX_MESSAGE_BYTES:
-                self.message = ""  # The lost event may have been a later message.
-            else:
-                self.take(parse(self._line.decode(errors="replace")))
-            self._line.clear()
-        self._extend(rest)
-        return self.failure is not None and not self.completed
-
-    def _extend(self, part: bytes) -> None:
-        self._line += part[: MAX_MESSAGE_BYTES + 1 - len(self._line)]
-
-    def started(self, thread_id: str) -> None:
-        if self.request.thread and thread_id != self.request.thread["id"]:
-            self.fail("error", f"Asked for thread {self.request.thread['id']}, but got {thread_id}.")
-        self.thread_id = thread_id
-
-    def ended(self, status: int, errors: str) -> None:
-        # A cancelled agent also ends before it starts, but gives no reason.
-        self.cannot_resume |= bool(self.request.thread and not self.thread_id and status == 1 and errors)
-        if not self.completed:
-            super().ended(status, errors)
-
-    def thread(self) -> Json | None:
-        # An error, such as a full context, may belong to the thread.
-        if self.failure == "error":
-            return None
-        if self.thread_id is None:
-            return self.request.thread
-        return {"agent": self.seat["agent"], "id": self.thread_id}
-
-
-def parse(text: str) -> Any:
+def parse(text: str) -> object:
     try:
         return json.loads(text, parse_constant=lambda _: None)
     except (ValueError, RecursionError):

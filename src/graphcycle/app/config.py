@@ -1,10 +1,14 @@
-"""The user's `config.toml` and the project's `.graphcycle.toml`. Both are optional."""
+"""The user's `config.toml` and the project's `.graphcycle.toml`. Both are optional.
 
+Values are checked by msgspec, which is quick enough to import for an idle tick of the loop.
+"""
+
+import sys
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, TypeVar
+from typing import Annotated, Literal, NamedTuple, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from msgspec import Meta, Struct, ValidationError, convert, field, structs
 
 from graphcycle.app.inputs import read_text
 from graphcycle.errors import Refused
@@ -13,61 +17,66 @@ from graphcycle.rules.board.settings import MOST_PARALLEL, Settings
 
 PROJECT_FILE = ".graphcycle.toml"
 _BOARD = Settings()
-
-_folded = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-Name = Annotated[str, _folded]
-Command = Annotated[str, Field(pattern=r"\S")]
-Commands = Annotated[
-    list[Command], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-]
-Count = Annotated[int, Field(ge=1, le=1_000_000)]
+_TRUTHS = {
+    **dict.fromkeys(("yes", "y", "on", "t"), True),
+    **dict.fromkeys(("no", "n", "off", "f"), False),
+}
 
 
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+def _folded(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
 
-    @model_validator(mode="before")
-    @classmethod
-    def _any_case(cls, table: object) -> object:
-        if not isinstance(table, dict):
-            return table
-        folded = {key.lower().replace("-", "_"): value for key, value in table.items()}
-        if len(folded) < len(table):
-            raise ValueError("a key is given twice, in different spellings")
-        return folded
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _truth(value: object) -> object:
+    return _TRUTHS.get(value.lower(), value) if isinstance(value, str) else value
+
+
+def _seat_table(value: object) -> object:
+    return {"agent": value} if isinstance(value, str) else value
+
+
+# A function in a setting's annotation respells the value before it is checked.
+Command = Annotated[str, Meta(pattern=r"\S")]
+Commands = Annotated[list[Command], _listed]
+Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+
+class Table(Struct):
+    """A table of either file."""
 
 
 class Tuning(Table):
-    model: Annotated[str, Field(pattern=r"^\w[\w.:/@\[\]-]*$")] | None = None
-    effort: Annotated[Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"], _folded] | None = (
-        None
-    )
+    model: Annotated[str, Meta(pattern=r"^\w[\w.:/@\[\]-]*\Z")] | None = None
+    effort: Annotated[Effort | None, _folded] = None
     timeout: Count | None = None
 
 
 class Agent(Tuning):
-    command: Annotated[list[str], Field(min_length=1)] | None = None
+    command: Annotated[list[str], Meta(min_length=1)] | None = None
 
 
 class SeatChoice(Tuning):
-    agent: Name | None = None
+    agent: Annotated[str | None, _folded] = None
 
 
-SeatEntry = Annotated[
-    SeatChoice, BeforeValidator(lambda value: {"agent": value} if isinstance(value, str) else value)
-]
+SeatEntry = Annotated[SeatChoice, _seat_table]
 
 
 class Seats(Table):
-    writer: SeatEntry | None = None
-    critic: SeatEntry | None = None
-    arbiter: SeatEntry | None = None
+    writer: SeatEntry = field(default_factory=SeatChoice)
+    critic: SeatEntry = field(default_factory=SeatChoice)
+    arbiter: SeatEntry = field(default_factory=SeatChoice)
 
 
-class Checks(Table):
-    gate: Commands = Field(default_factory=list)
-    test: Commands = Field(default_factory=list)
-    setup: Commands = Field(default_factory=list)
+class CheckCommands(Table):
+    gate: Commands = field(default_factory=list)
+    test: Commands = field(default_factory=list)
+    setup: Commands = field(default_factory=list)
     timeout: Count = 900
 
 
@@ -77,11 +86,11 @@ class Limits(Table):
     plan_rounds: Count = 6
     gate_failures: Count = 3
     calls: Count = 60
-    spend: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 25
+    spend: Annotated[float, Meta(gt=0, le=sys.float_info.max)] = 25
 
 
 class Runs(Table):
-    approve_spec: bool = False
+    approve_spec: Annotated[bool, _truth] = False
     elevated: Annotated[Literal["ask", "on", "off"], _folded] = "ask"
 
 
@@ -89,10 +98,10 @@ class Plans(Table):
     folder: str = "docs/plans"
 
 
-class Board(Table):
+class UserBoard(Table):
     """These spend the user's money and write outside the repository, so a repository cannot set them."""
 
-    parallel: Annotated[int, Field(ge=1, le=MOST_PARALLEL)] = _BOARD.parallel
+    parallel: Annotated[int, Meta(ge=1, le=MOST_PARALLEL)] = _BOARD.parallel
     max_ready: Count = _BOARD.max_ready
     max_blocked: Count = _BOARD.max_blocked
     poll: Count = _BOARD.poll
@@ -102,23 +111,23 @@ class Board(Table):
 class ProjectBoard(Table):
     evidence: Command | None = None
     """It runs confined, like a check."""
-    ui: Commands = Field(default_factory=list)
+    ui: Commands = field(default_factory=list)
     """Patterns for the files that have a UI. Empty means all."""
 
 
 class UserConfig(Table):
-    agents: dict[Name, Agent] = Field(default_factory=dict)
-    seats: Seats = Field(default_factory=Seats)
-    limits: Limits = Field(default_factory=Limits)
-    runs: Runs = Field(default_factory=Runs)
-    board: Board = Field(default_factory=Board)
+    agents: dict[str, Agent] = field(default_factory=dict)
+    seats: Seats = field(default_factory=Seats)
+    limits: Limits = field(default_factory=Limits)
+    runs: Runs = field(default_factory=Runs)
+    board: UserBoard = field(default_factory=UserBoard)
 
 
 class ProjectConfig(Table):
-    checks: Checks = Field(default_factory=Checks)
-    seats: Seats = Field(default_factory=Seats)
-    plans: Plans = Field(default_factory=Plans)
-    board: ProjectBoard = Field(default_factory=ProjectBoard)
+    checks: CheckCommands = field(default_factory=CheckCommands)
+    seats: Seats = field(default_factory=Seats)
+    plans: Plans = field(default_factory=Plans)
+    board: ProjectBoard = field(default_factory=ProjectBoard)
 
 
 class Config(NamedTuple):
@@ -126,38 +135,96 @@ class Config(NamedTuple):
     project: ProjectConfig
 
 
-Model = TypeVar("Model", bound=Table)
+SomeTable = TypeVar("SomeTable", bound=Table)
+
+
+class _BadSetting(Exception):
+    def __init__(self, path: tuple[str, ...], problem: str) -> None:
+        self.key, self.problem = ".".join(path), problem
+
+
+class _UnknownSetting(_BadSetting):
+    def __init__(self, path: tuple[str, ...]) -> None:
+        super().__init__(path, "there is no such setting")
+
+
+def _entries(given: object, path: tuple[str, ...]) -> dict[str, object]:
+    if not isinstance(given, dict):
+        raise _BadSetting(path, "it must be a table")
+    return given
+
+
+def _table(model: type[SomeTable], given: object, path: tuple[str, ...]) -> SomeTable:
+    """Key by key, so that a key may be in any case, and a fault is named by its whole key."""
+    kinds = {setting.name: setting.type for setting in structs.fields(model)}
+    values = {}
+    for spelling, value in _entries(given, path).items():
+        key = spelling.lower().replace("-", "_")
+        if key in values:
+            raise _BadSetting((*path, key), "a key is given twice, in different spellings")
+        if key not in kinds:
+            raise _UnknownSetting((*path, key))
+        values[key] = _setting(kinds[key], value, (*path, key))
+    return model(**values)
+
+
+def _setting(kind: object, value: object, path: tuple[str, ...]) -> object:
+    if get_origin(kind) is Annotated and callable(get_args(kind)[-1]):
+        kind, respell = get_args(kind)
+        value = respell(value)
+    if get_origin(kind) is dict:
+        _, model = get_args(kind)
+        entries = _entries(value, path).items()
+        return {_folded(name): _table(model, entry, (*path, name)) for name, entry in entries}
+    if isinstance(kind, type) and issubclass(kind, Table):
+        return _table(kind, value, path)
+    try:
+        return convert(value, kind, strict=False)
+    except ValidationError as error:
+        choices = ", ".join(_choices(kind))
+        raise _BadSetting(path, f"it must be one of {choices}" if choices else str(error)) from None
+
+
+def _choices(kind: object) -> list[str]:
+    if get_origin(kind) is Literal:
+        return list(get_args(kind))
+    return [choice for part in get_args(kind) for choice in _choices(part)]
 
 
 def _keys(file: type[Table], board: type[Table]) -> list[str]:
-    return [*file.model_fields, *(f"board.{name}" for name in board.model_fields)]
+    return [*file.__struct_fields__, *(f"board.{name}" for name in board.__struct_fields__)]
 
 
-def validated(model: type[Model], values: object, source: str) -> Model:
+def validated(model: type[SomeTable], values: object, source: str) -> SomeTable:
     try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key, problem = ".".join(map(str, first["loc"])), first["msg"]
-        if first["type"] == "extra_forbidden":
-            problem = "there is no such setting"
-            if model is ProjectConfig and key in _keys(UserConfig, Board):
+        return _table(model, values, ())
+    except _BadSetting as bad:
+        problem = bad.problem
+        if isinstance(bad, _UnknownSetting):
+            if model is ProjectConfig and bad.key in _keys(UserConfig, UserBoard):
                 problem = f"a repository cannot set this; it belongs in {config_file()}"
-            elif model is UserConfig and key in _keys(ProjectConfig, ProjectBoard):
+            elif model is UserConfig and bad.key in _keys(ProjectConfig, ProjectBoard):
                 problem = f"it belongs in the project's {PROJECT_FILE}"
-        raise Refused(f"{source}: `{key}`: {problem}. Correct it, and try again.") from None
+        raise Refused(f"{source}: `{bad.key}`: {problem}. Correct it, and try again.") from None
 
 
-def _load(model: type[Model], path: Path) -> Model:
+def _tables(path: Path) -> dict[str, object]:
     try:
-        return validated(model, tomllib.loads(read_text(path)) if path.exists() else {}, str(path))
+        return tomllib.loads(read_text(path)) if path.exists() else {}
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise Refused(f"{path} is not valid TOML: {error}. Correct it, and try again.") from None
 
 
 def load_user() -> UserConfig:
-    return _load(UserConfig, config_file())
+    return validated(UserConfig, _tables(config_file()), str(config_file()))
+
+
+def load_board() -> Settings:
+    """The user's `[board]` alone, so that a slip in another table does not stop work that is under way."""
+    tables = {name: table for name, table in _tables(config_file()).items() if name.lower() == "board"}
+    return Settings(**structs.asdict(validated(UserConfig, tables, str(config_file())).board))
 
 
 def load(root: Path) -> Config:
-    return Config(load_user(), _load(ProjectConfig, root / PROJECT_FILE))
+    file = root / PROJECT_FILE
+    return Config(load_user(), validated(ProjectConfig, _tables(file), str(file)))

@@ -40,7 +40,8 @@ def within_limit(text: str, what: str) -> str:
 def canonical(text: str, what: str) -> str:
     """The same text however it was saved, so that it has one hash."""
     lines = "\n".join(map(str.rstrip, within_limit(text, what).removeprefix("\ufeff").splitlines()))
-    if not (clean := unicodedata.normalize("NFC", lines).strip()):
+    clean = unicodedata.normalize("NFC", lines).strip()
+    if not clean:
         raise Refused(f"{what} is empty. Say what is wanted.")
     return clean
 
@@ -63,10 +64,10 @@ def relative(root: Path, path: str | Path) -> str:
 
 def uncovered(paths: Sequence[str], files: Sequence[str]) -> str | None:
     """The first of these files and folders that holds none of `files`."""
-    named = (path for path in paths if path != ".")
-    return next(
-        (path for path in named if not any(f"{file}/".startswith(f"{path}/") for file in files)), None
-    )
+    for path in paths:
+        if path != "." and not any(f"{file}/".startswith(f"{path}/") for file in files):
+            return path
+    return None
 
 
 def slug(text: str) -> str:

@@ -2,15 +2,20 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import structs
+
 from graphcycle.agents import probe
-from graphcycle.app.config import Config, SeatChoice, validated
+from graphcycle.agents.registry import VENDORS
+from graphcycle.app import known_hosts
+from graphcycle.app.config import Agent, Config, SeatChoice, Tuning, validated
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Json
 from graphcycle.rules.run import seats as rules
-from graphcycle.rules.run.seats import SESSION, VENDORS, Seat
+from graphcycle.rules.run.seats import SESSION, Seat
 
 TIMEOUTS = {"writer": 3600, "other": 1200}
 ROLES = ("writer", "critic", "arbiter")
@@ -25,13 +30,23 @@ class Wishes(NamedTuple):
     """Model, effort and timeout, by role or for `EVERY_SEAT`."""
 
     def agents(self) -> dict[str, str]:
-        critics = {"critic" if n == 1 else f"critic-{n}": name for n, name in enumerate(self.critics, 1)}
+        critics = {_critic_seat(number): name for number, name in enumerate(self.critics, 1)}
         named = {"writer": self.writer, "arbiter": self.arbiter, **critics}
         return {seat: name.strip().lower() for seat, name in named.items() if name}
 
     def tuned(self, seat: str) -> Json:
+        """Only the fields that were wished for."""
+        return {
+            key: value for key, value in structs.asdict(self.tuning_of(seat)).items() if value is not None
+        }
+
+    def tuning_of(self, seat: str) -> Tuning:
         given = {**self.tuning.get(EVERY_SEAT, {}), **self.tuning.get(_role(seat), {})}
-        return validated(SeatChoice, given, f"The {_role(seat)}").model_dump(exclude_none=True)
+        return validated(SeatChoice, given, f"The {_role(seat)}")
+
+
+def _critic_seat(number: int) -> str:
+    return "critic" if number == 1 else f"critic-{number}"
 
 
 def _role(seat: str) -> str:
@@ -42,45 +57,40 @@ def installed() -> list[str]:
     return [name for name in VENDORS if probe.installed(name)]
 
 
+def _vendors() -> rules.Vendors:
+    return rules.Vendors(known=list(VENDORS), installed=installed())
+
+
 def _configured(config: Config, role: str) -> list[SeatChoice]:
     """Weakest first."""
-    return [choice for seats in (config.user.seats, config.project.seats) if (choice := getattr(seats, role))]
+    return [getattr(config.user.seats, role), getattr(config.project.seats, role)]
 
 
 def _usual_agents(config: Config) -> dict[str, str]:
-    return {role: each.agent for role in ROLES for each in _configured(config, role) if each.agent}
+    return {role: choice.agent for role in ROLES for choice in _configured(config, role) if choice.agent}
 
 
 def seat(config: Config, name: str, agent: str, wishes: Wishes) -> Seat:
-    defined = config.user.agents.get(agent)
-    if agent not in (*VENDORS, SESSION) and not (defined and defined.command):
+    defined = config.user.agents.get(agent, Agent())
+    if agent not in (*VENDORS, SESSION) and not defined.command:
         known = ", ".join(dict.fromkeys((*VENDORS, SESSION, *config.user.agents)))
         raise Refused(
             f"There is no agent {agent!r} with a command. Choose from {known}, or define it in config.toml."
         )
-    layers = [defined.model_dump(exclude_none=True)] if defined else []
     # A model belongs to one agent, so a seat's tuning does not follow the seat to another.
-    layers += [
-        each.model_dump(exclude_none=True)
-        for each in _configured(config, _role(name))
-        if each.agent in (None, agent)
-    ]
-    chosen = {key: value for layer in (*layers, wishes.tuned(name)) for key, value in layer.items()}
-    timeout = chosen.get("timeout", TIMEOUTS.get(name, TIMEOUTS["other"]))
-    return Seat(
-        agent=agent,
-        command=chosen.get("command"),
-        model=chosen.get("model"),
-        effort=chosen.get("effort"),
-        timeout=timeout,
-    )
+    configured = [choice for choice in _configured(config, _role(name)) if choice.agent in (None, agent)]
+    timeout = TIMEOUTS.get(name, TIMEOUTS["other"])
+    chosen = Seat(agent=agent, command=defined.command, model=None, effort=None, timeout=timeout)
+    for stronger in (defined, *configured, wishes.tuning_of(name)):
+        chosen["model"] = stronger.model or chosen["model"]
+        chosen["effort"] = stronger.effort or chosen["effort"]
+        chosen["timeout"] = stronger.timeout or chosen["timeout"]
+    return chosen
 
 
 def _plain_seat(config: Config, name: str, agent: str) -> Seat:
-    return {
-        **seat(config, name, agent, Wishes()),
-        "model": getattr(config.user.agents.get(agent), "model", None),
-    }
+    """With the agent's own model, and not one that was chosen for a seat."""
+    return {**seat(config, name, agent, Wishes()), "model": config.user.agents.get(agent, Agent()).model}
 
 
 def require_seatable(run: str, seats: Collection[str], wishes: Wishes) -> None:
@@ -99,16 +109,15 @@ def fill(config: Config, mode: str, host: str, wishes: Wishes) -> dict[str, Seat
     if mode == "plan":
         named.pop("arbiter", None)
     if not host and SESSION in (named.get("writer"), named.get("arbiter")):
-        raise Refused(
-            "No session is here to write or rule. Name an agent, or start from Claude Code or Codex."
-        )
-    present = installed()
-    agents = rules.default_agents(mode, host, present, named)
+        titles = " or ".join(known.title for known in known_hosts.with_plugin().values())
+        raise Refused(f"No session is here to write or rule. Name an agent, or start from {titles}.")
+    vendors = _vendors()
+    agents = rules.default_agents(mode, host, vendors, named)
     require_seatable(f"A {mode} run", agents, wishes)
     filled = {name: seat(config, name, agent, wishes) for name, agent in agents.items()}
     if mode != "plan":
-        critics = {each["agent"]: each for name, each in filled.items() if _role(name) == "critic"}
-        for lens, agent in rules.lens_agents(agents["critic"], named, present).items():
+        critics = {agent: filled[name] for name, agent in agents.items() if _role(name) == "critic"}
+        for lens, agent in rules.lens_agents(agents["critic"], named, vendors.installed).items():
             filled[lens] = critics.get(agent) or _plain_seat(config, lens, agent)
     return filled
 
@@ -116,7 +125,7 @@ def fill(config: Config, mode: str, host: str, wishes: Wishes) -> dict[str, Seat
 def stand_in(config: Config, role: str) -> str:
     """Who takes a session's seat when a run goes on from a terminal."""
     named = {name: agent for name, agent in _usual_agents(config).items() if agent != SESSION}
-    return named.get(role) or rules.default_agents("full", "", installed(), named)["arbiter"]
+    return named.get(role) or rules.default_agents("full", "", _vendors(), named)["arbiter"]
 
 
 def spares(config: Config) -> dict[str, Seat]:
@@ -125,9 +134,8 @@ def spares(config: Config) -> dict[str, Seat]:
 
 
 def require_ready(seats: Mapping[str, Seat], root: Path) -> None:
-    distinct = {each["agent"]: each for each in seats.values() if each["agent"] != SESSION}
+    by_agent = {filled["agent"]: filled for filled in seats.values()}
     with ThreadPoolExecutor() as pool:
-        if problems := list(
-            filter(None, pool.map(lambda each: probe.problem(each, root), distinct.values()))
-        ):
-            raise Refused(" ".join(problems))
+        answers = pool.map(partial(probe.problem, cwd=root), by_agent.values())
+    if problems := [problem for problem in answers if problem]:
+        raise Refused(" ".join(problems))

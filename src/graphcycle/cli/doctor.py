@@ -19,12 +19,12 @@ def doctor(as_json: bool) -> None:
 
     Exits 1 on a problem. A note, such as one missing CLI, is not a problem.
     """
-    report = examine(Path.cwd())
+    examination = examine(Path.cwd())
     if as_json:
-        emit(report)
+        emit(examination)
     else:
-        for found in report["checks"]:
+        for found in examination["checks"]:
             say(f"{found['status']:<8}{found['check']:<15}{found['detail']}", colour=COLOURS[found["status"]])
             if found["next"]:
                 say(indent(found["next"], " " * 23))
-    sys.exit(0 if report["ok"] else 1)
+    sys.exit(0 if examination["ok"] else 1)

@@ -6,11 +6,12 @@ from typing import Any
 
 import click
 
+from graphcycle.agents.registry import VENDORS
 from graphcycle.app.seating import EVERY_SEAT, ROLES, Wishes
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Json
 
-_AGENT = "claude, codex, or an agent from config.toml."
+_AGENT = f"{', '.join(VENDORS)}, or an agent from config.toml."
 _SEATS = {
     "writer": click.option("--writer", metavar="AGENT", help=f"Who writes: {_AGENT}"),
     "critic": click.option(
@@ -41,6 +42,7 @@ def seat_options(command: Callable[..., None], without: str = "") -> Callable[..
                 tuning.setdefault(seat.lower(), {})[name] = value
         command(wishes=Wishes(writer, critic, arbiter, tuning), **rest)
 
-    for option in reversed([*(each for seat, each in _SEATS.items() if seat != without), *_TUNING]):
+    offered = [option for seat, option in _SEATS.items() if seat != without]
+    for option in reversed([*offered, *_TUNING]):
         option(with_wishes)
     return with_wishes

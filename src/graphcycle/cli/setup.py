@@ -6,12 +6,13 @@ from pathlib import Path
 
 import click
 
+from graphcycle.app import known_hosts
 from graphcycle.app.setup import host_configs, registration
-from graphcycle.app.setup.registration import Edit
+from graphcycle.app.setup.registration import Action, Edit
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.errors import Refused
 
-PREVIEWS = {
+PREVIEWS: dict[Action, str] = {
     "add": "Add this to {}:",
     "update": "Bring the entry in {} up to date with:",
     "restore": "Put {} back as it was.",
@@ -33,27 +34,34 @@ def setup(hosts: tuple[str, ...], restore: bool, preview: bool, yes: bool, as_js
     """
     if not hosts:
         if restore or yes:
-            raise Refused(f"Name the hosts to change: {', '.join(registration.ARGUMENTS)}.")
-        return _survey(as_json)
+            raise Refused(f"Name the hosts to change: {', '.join(known_hosts.without_plugin())}.")
+        _survey(as_json)
+        return
     plan = registration.plan_restore if restore else registration.plan
     edits = [plan(name) for name in dict.fromkeys(map(str.lower, hosts))]
-    for edit in () if as_json else edits:
-        say(PREVIEWS[edit.action].format(edit.file))
-        if edit.snippet:
-            say(json.dumps(edit.snippet, indent=2))
+    if not as_json:
+        for edit in edits:
+            _preview(edit)
     wanted = not preview and any(edit.action != "none" for edit in edits)
     if wanted and not yes:
         if not sys.stdin.isatty():
             raise Refused("Nothing was changed, as there is no terminal to ask. Add --yes, or --preview.")
         wanted = click.confirm("Go ahead?", err=True)
     done = [_carry_out(edit, wanted and edit.action != "none", as_json) for edit in edits]
-    return emit({"changes": done}) if as_json else None
+    if as_json:
+        emit({"changes": done})
+
+
+def _preview(edit: Edit) -> None:
+    say(PREVIEWS[edit.action].format(edit.file))
+    if edit.snippet:
+        say(json.dumps(edit.snippet, indent=2))
 
 
 def _carry_out(edit: Edit, wanted: bool, as_json: bool) -> dict[str, object]:
     backup = registration.apply(edit) if wanted else None
     if wanted and not as_json:
-        say(f"Done. Restart {host_configs.hosts()[edit.host].title}.", colour="green")
+        say(f"Done. Restart {known_hosts.hosts()[edit.host].title}.", colour="green")
         if backup:
             say(f"The backup is in {backup}. To undo: graphcycle setup {edit.host} --restore")
     shown = {"host": edit.host, "file": str(edit.file), "action": edit.action, "snippet": edit.snippet}
@@ -63,11 +71,15 @@ def _carry_out(edit: Edit, wanted: bool, as_json: bool) -> dict[str, object]:
 def _survey(as_json: bool) -> None:
     found = registration.survey(host_configs.project_root(Path.cwd()) or Path.cwd())
     if as_json:
-        return emit({"hosts": found})
+        emit({"hosts": found})
+        return
     for host in found:
-        where = host_configs.described(host["registered"])
-        absent = f"not registered: {host['how']}" if host["installed"] else "not installed"
-        say(f"{host['host']:<8}{f'registered: {where}' if where else absent}")
+        if host["registered"]:
+            state = f"registered: {host_configs.described(host['registered'])}"
+        elif host["installed"]:
+            state = f"not registered: {host['how']}"
+        else:
+            state = "not installed"
+        say(f"{host['host']:<8}{state}")
     if any(host["installed"] and not host["registered"] and "SOURCE" in host["how"] for host in found):
         say(registration.SOURCE)
-    return None

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from threading import Thread
 
-from graphcycle.app import board_settings
+from graphcycle.app import config
 from graphcycle.app.board import claims
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
@@ -30,7 +30,7 @@ class Loop:
             # It would take the evidence command from the writer's files, and later remove its own folder.
             raise Refused("This is a task's worktree. Start the loop in your own work tree.")
         self.project, self.journal, self.warn = project, project.journal, warn
-        self.settings = board_settings.load()
+        self.settings = config.load_board()
         self.threads: dict[str, Thread] = {}
         self.spending: set[str] = set()
         self.taken: set[str] = set()

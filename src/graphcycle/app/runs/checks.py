@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphcycle.app import board_settings
+from graphcycle.app import config
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
 from graphcycle.journal.locate import cache_folder, home
@@ -24,7 +24,7 @@ PROPOSAL_LIMIT = 4000
 
 def hidden() -> list[Path]:
     """What no check or worker may read or write. An edit in the task folder counts as the human's."""
-    tasks = Path(board_settings.load().folder or "").expanduser()
+    tasks = Path(config.load_board().folder or "").expanduser()
     return [Path(home()), cache_folder(), *[tasks] * tasks.is_absolute()]
 
 

@@ -1,17 +1,14 @@
-"""Where each host keeps its MCP servers, and where graphcycle is registered already. It only reads."""
+"""Reading the hosts' own files, to see where graphcycle is registered already."""
 
 import os
 import re
 import shutil
 import tomllib
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import TypedDict
 
-from platformdirs import user_config_path
-
-from graphcycle.agents import claude_settings, codex_settings
+from graphcycle.app.known_hosts import Host, Plugin, hosts
 from graphcycle.app.setup import jsonc
 from graphcycle.errors import Refused
 from graphcycle.journal import locate
@@ -20,15 +17,6 @@ from graphcycle.rules.events import Json
 PLUGIN = "the plugin"
 MAX_FILE_BYTES = 50_000_000
 _PROGRAM = re.compile(r"(.*/)?(graphcycle([@=][^/]*)?|plugin/launch)")
-
-
-class Host(NamedTuple):
-    title: str
-    program: str
-    file: Path
-    """The user's own file, for all projects."""
-    project_file: str
-    key: str
 
 
 class Registration(TypedDict):
@@ -43,29 +31,8 @@ def project_root(cwd: Path) -> Path | None:
         return None
 
 
-def _home(variable: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home())
-
-
-def hosts() -> dict[str, Host]:
-    cursor = Path.home() / ".cursor/mcp.json"
-    claude = _home("CLAUDE_CONFIG_DIR") / ".claude.json"
-    codex = codex_settings.folder() / "config.toml"
-    vscode = user_config_path("Code") / "User/mcp.json"
-    gemini = _home("GEMINI_CLI_HOME") / ".gemini/settings.json"
-    return {
-        "claude": Host("Claude Code", "claude", claude, ".mcp.json", "mcpServers"),
-        "codex": Host("Codex", "codex", codex, ".codex/config.toml", "mcp_servers"),
-        "cursor": Host("Cursor", "cursor", cursor, ".cursor/mcp.json", "mcpServers"),
-        "vscode": Host("VS Code", "code", vscode, ".vscode/mcp.json", "servers"),
-        "gemini": Host("Gemini CLI", "gemini", gemini, ".gemini/settings.json", "mcpServers"),
-    }
-
-
 def is_installed(host: Host) -> bool:
-    """Claude Code's file lies in the home folder, whose existence says nothing."""
-    sign = host.file if host.program == "claude" else host.file.parent
-    return bool(shutil.which(host.program)) or os.path.exists(sign)
+    return bool(shutil.which(host.program)) or os.path.exists(host.sign or host.file.parent)
 
 
 def read(file: Path) -> str | None:
@@ -79,7 +46,7 @@ def read(file: Path) -> str | None:
 
 def _table(file: Path, *path: str) -> Json:
     """Empty if it cannot be read, as a host that cannot read it either loads nothing from it."""
-    found: Any = {}
+    found: object = {}
     with suppress(OSError, ValueError):
         text = (read(file) or "").removeprefix("\ufeff")
         found = tomllib.loads(text) if file.suffix == ".toml" else jsonc.loads(text)
@@ -88,46 +55,42 @@ def _table(file: Path, *path: str) -> Json:
     return found if isinstance(found, dict) else {}
 
 
-def is_ours(server: Any) -> bool:
+def is_ours(server: object) -> bool:
     """By whole words, as another server may well lie in a folder that is named after ours."""
     command = f"{server.get('command')} {server.get('args')}" if isinstance(server, dict) else ""
     words = re.split(r"""[\s'",\[\]\\]+""", command)
     return "serve" in words and any(map(_PROGRAM.fullmatch, words[: words.index("serve")]))
 
 
-def _plugin(name: str, root: Path) -> Iterator[Registration]:
-    """A later file overrides an earlier one."""
-    enabled: dict[str, Path | None] = {}
-    if name == "claude":
-        user = claude_settings.folder() / "settings.json"
-        for file in (user, root / ".claude/settings.json", root / ".claude/settings.local.json"):
-            enabled |= {id: file if on else None for id, on in _table(file, "enabledPlugins").items()}
-    elif name == "codex":
-        file = hosts()[name].file
-        enabled = {id: file for id, plugin in _table(file, "plugins").items() if _is_on(plugin)}
-    for id, source in enabled.items():
-        if source and id.startswith("graph@"):
-            yield Registration(name=PLUGIN, file=str(source))
+def _is_on(entry: object) -> bool:
+    if isinstance(entry, dict):
+        return entry.get("enabled") is not False and not entry.get("disabled")
+    return bool(entry)
 
 
-def _is_on(entry: Any) -> bool:
-    return isinstance(entry, dict) and entry.get("enabled") is not False and not entry.get("disabled")
-
-
-def registrations(name: str, root: Path) -> list[Registration]:
-    """Each starts a server of its own. A project's entry takes the place of the user's of the same name."""
-    host = hosts()[name]
-    tables = [(host.file, [host.key]), (root / host.project_file, [host.key])]
-    if name == "claude":
-        tables.append((host.file, ["projects", str(root), host.key]))
-    servers = {id: (file, each) for file, path in tables for id, each in _table(file, *path).items()}
-    ours = [
-        Registration(name=id, file=str(file))
-        for id, (file, server) in servers.items()
-        if is_ours(server) and _is_on(server)
+def _plugin_registrations(plugin: Plugin, root: Path) -> list[Registration]:
+    files = [plugin.file, *(root / name for name in plugin.project_files)]
+    latest = {name: (file, entry) for file in files for name, entry in _table(file, plugin.key).items()}
+    return [
+        Registration(name=PLUGIN, file=str(file))
+        for name, (file, entry) in latest.items()
+        if name.startswith("graph@") and _is_on(entry)
     ]
-    return [*_plugin(name, root), *ours]
+
+
+def registrations(host_name: str, root: Path) -> list[Registration]:
+    """Each starts a server of its own. A project's entry takes the place of the user's of the same name."""
+    host = hosts()[host_name]
+    tables = [(host.file, [host.key]), (root / host.project_file, [host.key])]
+    if host.projects_key:
+        tables.append((host.file, [host.projects_key, str(root), host.key]))
+    servers = {name: (file, server) for file, path in tables for name, server in _table(file, *path).items()}
+    found = _plugin_registrations(host.plugin, root) if host.plugin else []
+    for name, (file, server) in servers.items():
+        if is_ours(server) and _is_on(server):
+            found.append(Registration(name=name, file=str(file)))
+    return found
 
 
 def described(found: list[Registration]) -> str:
-    return "; ".join(f"{each['name']} in {each['file']}" for each in found)
+    return "; ".join(f"{entry['name']} in {entry['file']}" for entry in found)

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from graphcycle.rules.events import Json
 
@@ -52,11 +52,14 @@ def _members(strict: str, brace: int) -> Iterator[_Member]:
         gap = _GAP.match(strict, position)
         return gap.end() if gap else position
 
-    decode, end = json.JSONDecoder().raw_decode, brace + 1
-    while strict[start := after_gap(end)] != "}":
-        name, end = decode(strict, start)
-        end = decode(strict, value := after_gap(end))[1]
+    decode = json.JSONDecoder().raw_decode
+    start = after_gap(brace + 1)
+    while strict[start] != "}":
+        name, name_end = decode(strict, start)
+        value = after_gap(name_end)
+        _, end = decode(strict, value)
         yield _Member(name, start, value, end)
+        start = after_gap(end)
 
 
 def _find(text: str, path: Sequence[str]) -> tuple[int, int, _Member | None]:
@@ -65,8 +68,8 @@ def _find(text: str, path: Sequence[str]) -> tuple[int, int, _Member | None]:
     strict = _strict(text)
     brace, depth = strict.index("{"), 0
     while True:
-        same = [each for each in _members(strict, brace) if each.name == path[depth]]
-        if same[1:]:
+        same = [member for member in _members(strict, brace) if member.name == path[depth]]
+        if len(same) > 1:
             raise ValueError(f"it has {path[depth]!r} twice")
         if not same or depth == len(path) - 1:
             return depth, brace, same[0] if same else None
@@ -75,11 +78,13 @@ def _find(text: str, path: Sequence[str]) -> tuple[int, int, _Member | None]:
         brace, depth = same[0].value, depth + 1
 
 
-def put(text: str, path: Sequence[str], value: Any) -> str:
+def put(text: str, path: Sequence[str], value: object) -> str:
     """A new member goes first in its object, where it needs no comma added to the user's lines."""
-    newline = "\r\n" if "\r\n" in text else "\r" if "\r" in text else "\n"
+    newline = next((ending for ending in ("\r\n", "\r") if ending in text), "\n")
     if not _blanked(_COMMENT, text).strip():
-        text += newline * bool(text.strip("\ufeff")) + "{}" + newline
+        if text.strip("\ufeff"):
+            text += newline  # Or the braces would be part of the last comment.
+        text += "{}" + newline
     depth, brace, member = _find(text, path)
     indented = re.search(r'^([ \t]+)"', text, re.MULTILINE)
     unit = indented[1] if indented else "  "
@@ -89,8 +94,12 @@ def put(text: str, path: Sequence[str], value: Any) -> str:
     written = json.dumps(value, indent=unit).replace("\n", margin)
     if member:
         return text[: member.value] + written + text[member.end :]
-    alone = next(_members(_strict(text), brace), None) is None
-    closing = "," if not alone else newline + unit * depth if text[brace + 1] == "}" else ""
+    if any(_members(_strict(text), brace)):
+        closing = ","
+    elif text[brace + 1] == "}":
+        closing = newline + unit * depth
+    else:
+        closing = ""
     remark = _REST_OF_LINE.match(text, brace + 1)
     at = remark.end() if remark else brace + 1
     return f"{text[:at]}{margin}{json.dumps(path[depth])}: {written}{closing}{text[at:]}"

@@ -7,32 +7,24 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
+from graphcycle.app import known_hosts
+from graphcycle.app.known_hosts import Host
 from graphcycle.app.setup import host_configs, jsonc
-from graphcycle.app.setup.host_configs import Host
 from graphcycle.errors import Refused
 from graphcycle.journal import files, locate
 from graphcycle.rules.events import Json
 
 NAME = "graph"
-ARGUMENTS = {
-    # Cursor does not say in which folder it starts a user's servers. The other two use the project's.
-    "cursor": ["--project", "${workspaceFolder}"],
-    "vscode": [],
-    "gemini": ["--call-limit", "600"],
-}
-PLUGIN_COMMANDS = {
-    "claude": "claude plugin marketplace add SOURCE && claude plugin install graph@graphcycle",
-    "codex": "codex plugin marketplace add SOURCE && codex plugin add graph@graphcycle",
-}
 SOURCE = "SOURCE is graphcycle's git URL, or a clean checkout."
+
+Action = Literal["add", "update", "restore", "remove", "none"]
 
 
 class Edit(NamedTuple):
     host: str
-    action: str
-    """`add`, `update`, `restore`, `remove` or `none`."""
+    action: Action
     file: Path
     before: str | None
     after: str | None
@@ -40,36 +32,51 @@ class Edit(NamedTuple):
     snippet: Json | None = None
 
 
-def survey(root: Path) -> list[Json]:
+class SurveyedHost(TypedDict):
+    host: str
+    installed: bool
+    file: str
+    registered: list[host_configs.Registration]
+    how: str
+
+
+def survey(root: Path) -> list[SurveyedHost]:
     return [
         {
             "host": name,
             "installed": host_configs.is_installed(host),
             "file": str(host.file),
             "registered": host_configs.registrations(name, root),
-            "how": PLUGIN_COMMANDS.get(name, f"graphcycle setup {name}"),
+            "how": _how(name, host),
         }
-        for name, host in host_configs.hosts().items()
+        for name, host in known_hosts.hosts().items()
     ]
+
+
+def _how(name: str, host: Host) -> str:
+    return host.plugin.install if host.plugin else f"graphcycle setup {name}"
 
 
 def ways() -> str:
     """How each host gets graphcycle, one to a line."""
-    hosts = host_configs.hosts()
-    plugins = (f"{hosts[name].title} takes the plugin: `{how}`." for name, how in PLUGIN_COMMANDS.items())
-    others = ", ".join(hosts[name].title for name in ARGUMENTS)
+    plugins = [
+        f"{host.title} takes the plugin: `{_how(name, host)}`."
+        for name, host in known_hosts.with_plugin().items()
+    ]
+    others = ", ".join(host.title for host in known_hosts.without_plugin().values())
     return "\n".join((*plugins, SOURCE, f"For {others}: `graphcycle setup`."))
 
 
 def _host(name: str) -> Host:
-    if name in PLUGIN_COMMANDS:
-        raise Refused(f"{name} takes the plugin: `{PLUGIN_COMMANDS[name]}`. {SOURCE}")
-    if name not in ARGUMENTS:
+    host = known_hosts.hosts().get(name)
+    if host is None:
         raise Refused(
-            f"setup knows {', '.join(ARGUMENTS)}, and not {name[:40]!r}. "
+            f"setup knows {', '.join(known_hosts.without_plugin())}, and not {name[:40]!r}. "
             "In another host, add `graphcycle serve` as a stdio server."
         )
-    return host_configs.hosts()[name]
+    if host.plugin:
+        raise Refused(f"{name} takes the plugin: `{host.plugin.install}`. {SOURCE}")
+    return host
 
 
 def _python() -> str:
@@ -79,22 +86,26 @@ def _python() -> str:
     return str(latest / "bin/python") if built else sys.executable
 
 
-def _options(name: str, old: Json) -> list[str]:
+def _options(host: Host, old: Json) -> list[str]:
     args = old["args"] if isinstance(old.get("args"), list) else []
     own = args[args.index("serve") + 1 :] if "serve" in args else []
-    flags = {str(each).partition("=")[0] for each in own}
-    return own if flags.intersection(ARGUMENTS[name][:1]) else [*ARGUMENTS[name], *own]
+    flags = {str(word).partition("=")[0] for word in own}
+    if host.serve_option and host.serve_option[0] not in flags:
+        return [*host.serve_option, *own]
+    return own
 
 
 def _entry(name: str, old: Json) -> Json:
     """What the user has added to an earlier entry stays."""
+    host = _host(name)
     # -P keeps the project's own files out of the import path.
-    command = {"command": _python(), "args": ["-EP", "-m", "graphcycle", "serve", *_options(name, old)]}
+    command = {"command": _python(), "args": ["-EP", "-m", "graphcycle", "serve", *_options(host, old)]}
     pins = {"GRAPHCYCLE_HOST": name}
     if os.environ.get("GRAPHCYCLE_HOME"):
         pins["GRAPHCYCLE_HOME"] = locate.home()
     own = old["env"] if isinstance(old.get("env"), dict) else {}
-    return ({} if name == "gemini" else {"type": "stdio"}) | old | command | {"env": pins | own}
+    transport = {"type": "stdio"} if host.names_transport else {}
+    return {**transport, **old, **command, "env": pins | own}
 
 
 @contextmanager
@@ -119,12 +130,11 @@ def plan(name: str) -> Edit:
         servers = _registered(before, host)
         if NAME in servers and not host_configs.is_ours(servers[NAME]):
             raise ValueError(f"another server is called {NAME!r} there, so give ours another name")
-        if other := next(
-            (id for id, each in servers.items() if id != NAME and host_configs.is_ours(each)), None
-        ):
-            raise ValueError(
-                f"graphcycle is there already, as {other!r}, and a second would double its tools"
-            )
+        for other, server in servers.items():
+            if other != NAME and host_configs.is_ours(server):
+                raise ValueError(
+                    f"graphcycle is there already, as {other!r}, and a second would double its tools"
+                )
         entry = _entry(name, servers.get(NAME, {}))
         if servers.get(NAME) == entry:
             return Edit(name, "none", host.file, before, before)
@@ -132,8 +142,9 @@ def plan(name: str) -> Edit:
         snippet[host.key][NAME]["args"] = entry["args"]
         after = before or ""
         if NAME in servers:
-            for key in (key for key in entry if entry[key] != servers[NAME].get(key)):
-                after = jsonc.put(after, [host.key, NAME, key], entry[key])
+            for key, value in entry.items():
+                if value != servers[NAME].get(key):
+                    after = jsonc.put(after, [host.key, NAME, key], value)
         else:
             after = jsonc.put(after, [host.key, NAME], entry)
         return Edit(name, "update" if NAME in servers else "add", host.file, before, after, snippet)
@@ -141,9 +152,8 @@ def plan(name: str) -> Edit:
 
 def _backups(name: str) -> list[Path]:
     folder = Path(locate.home()) / "backups" / name
-    return sorted(
-        (each for each in folder.glob("*") if each.name.isdecimal()), key=lambda each: int(each.name)
-    )
+    numbered = [backup for backup in folder.glob("*") if backup.name.isdecimal()]
+    return sorted(numbered, key=lambda backup: int(backup.name))
 
 
 def plan_restore(name: str) -> Edit:
@@ -159,9 +169,8 @@ def plan_restore(name: str) -> Edit:
         if now is None or not host_configs.is_ours(_registered(now, host).get(NAME)):
             return Edit(name, "none", host.file, now, now)
         old, path = _registered(earlier, host).get(NAME), [host.key, NAME]
-        return Edit(
-            name, "remove", host.file, now, jsonc.put(now, path, old) if old else jsonc.drop(now, path)
-        )
+        after = jsonc.put(now, path, old) if old else jsonc.drop(now, path)
+        return Edit(name, "remove", host.file, now, after)
 
 
 def _require_replaceable(file: Path) -> None:
@@ -190,7 +199,7 @@ def apply(edit: Edit) -> Path | None:
 
 def _back_up(edit: Edit) -> Path:
     """Kept with our own private files, since a host's settings often hold other servers' keys."""
-    number = max((int(each.name) for each in _backups(edit.host)), default=0) + 1
+    number = max((int(backup.name) for backup in _backups(edit.host)), default=0) + 1
     folder = Path(locate.home()) / "backups" / edit.host / str(number)
     Path(locate.home()).mkdir(0o700, parents=True, exist_ok=True)
     folder.mkdir(0o700, parents=True)
@@ -204,7 +213,8 @@ def _write(file: Path, text: str | None) -> None:
     """Whole or not at all, through any symbolic link, and with the old file's mode and owner."""
     target = file.resolve()
     if text is None:
-        return target.unlink()
+        target.unlink()
+        return
     target.parent.mkdir(parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
     try:

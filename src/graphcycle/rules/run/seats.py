@@ -1,11 +1,13 @@
 """Who sits where, and how independent that makes the review."""
 
-from collections.abc import Mapping, Sequence
-from typing import TypedDict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
+from typing import NamedTuple, TypedDict
 
 SESSION = "session"
-VENDORS = ("claude", "codex")
 LENSES = {"lens-1": "correctness", "lens-2": "integration", "lens-3": "security"}
+FORMAT_1_VENDORS = ("claude", "codex")
+"""Stored calls give only a name, and these were vendors' when format 1 was written. The list never grows."""
 
 
 class Seat(TypedDict):
@@ -16,42 +18,63 @@ class Seat(TypedDict):
     timeout: int
 
 
-def other_vendor(agent: str, installed: Sequence[str]) -> str:
-    """A vendor's CLI that is not `agent`, where there is one."""
-    usable = installed or VENDORS
-    return next((name for name in reversed(usable) if name != agent), usable[0])
+class Vendors(NamedTuple):
+    """The built-in agents' names, in the registry's order."""
+
+    known: Sequence[str]
+    installed: Sequence[str]
+
+    def other_than(self, agent: str) -> str:
+        """A vendor that is not `agent`, where there is one."""
+        usable = self.installed or self.known
+        return next((name for name in reversed(usable) if name != agent), usable[0])
 
 
-def default_agents(mode: str, host: str, installed: Sequence[str], named: dict[str, str]) -> dict[str, str]:
+def default_agents(mode: str, host: str, vendors: Vendors, named: Mapping[str, str]) -> dict[str, str]:
     """Fill the seats that nobody named. `host` is the calling session's, or "" from a terminal."""
-    stand_in = installed[0] if installed else named.get("critic") or named.get("writer") or VENDORS[0]
-    own = host if host in VENDORS else stand_in
+    if vendors.installed:
+        stand_in = vendors.installed[0]
+    else:
+        stand_in = named.get("critic") or named.get("writer") or vendors.known[0]
+    own = host if host in vendors.known else stand_in
     if mode == "plan":
-        drafter = other_vendor(named["critic"], installed) if "critic" in named else own
-        writer = named.get("writer") or (drafter if drafter in installed else stand_in)
-        critic = other_vendor(own if writer == SESSION else writer, installed)
+        drafter = vendors.other_than(named["critic"]) if "critic" in named else own
+        writer = named.get("writer") or (drafter if drafter in vendors.installed else stand_in)
+        critic = vendors.other_than(own if writer == SESSION else writer)
         return {"critic": critic, **named, "writer": writer}
-    other = other_vendor(own, installed) if installed else stand_in
+    other = vendors.other_than(own) if vendors.installed else stand_in
     agents = {"writer": other, "critic": other, "arbiter": SESSION if host else stand_in, **named}
-    return {seat: agent for seat, agent in agents.items() if (mode, seat) != ("review", "writer")}
+    if mode == "review":
+        del agents["writer"]
+    return agents
 
 
 def lens_agents(critic: str, named: Mapping[str, str], installed: Sequence[str]) -> dict[str, str]:
     """The named critics share the lenses. A lens must start cold, which a live session cannot."""
     pool = [agent for seat, agent in named.items() if seat.startswith("critic") and agent != SESSION]
-    pool = pool or sorted(installed or {critic} - {SESSION}, key=lambda name: name != critic)
-    return {lens: pool[n % len(pool)] for n, lens in enumerate(LENSES)} if pool else {}
+    if not pool and installed:
+        pool = sorted(installed, key=lambda name: name != critic)
+    if not pool and critic != SESSION:
+        pool = [critic]
+    return dict(zip(LENSES, cycle(pool), strict=False))
 
 
-def independence(authors: Sequence[str], reviewers: Sequence[str]) -> str:
-    """Both are agent names; a live session is given as `<host> session`."""
+def independence(authors: Sequence[str], reviewers: Sequence[str], seats: Iterable[Seat] = ()) -> str:
+    """Authors and reviewers are agent names; a live session is given as `<host> session`.
+
+    `seats` are the run's seats and spares, in which an agent that has no command is a vendor.
+    """
     if not reviewers:
         return "not reviewed yet"
     if not authors:
         return f"reviewed by {', '.join(reviewers)}; the author is not known"
-    wrote, reviewed = ({name.split()[0] for name in names} for names in (authors, reviewers))
+    wrote = {name.split()[0] for name in authors}
+    reviewed = {name.split()[0] for name in reviewers}
+    built_in = {seat["agent"] for seat in seats if not seat["command"]} - {SESSION}
     if reviewed <= wrote:
         level = "same agent, separate thread"
+    elif (wrote | reviewed) <= built_in.union(FORMAT_1_VENDORS):
+        level = "cross-vendor"
     else:
-        level = "cross-vendor" if wrote | reviewed <= set(VENDORS) else "different agents"
+        level = "different agents"
     return f"{level}: {', '.join(authors)} wrote, {', '.join(reviewers)} reviewed"

@@ -1,78 +1,40 @@
-"""Codex as a worker."""
+"""Following the events that Codex prints during one turn."""
 
-import json
 import os
 import re
 import shlex
+from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from typing import TypedDict
 from uuid import UUID
 
-from graphcycle.agents import codex_settings, environment, failures, programs
-from graphcycle.agents.exchange import Request
-from graphcycle.agents.turn import MAX_MESSAGE_BYTES, StreamedTurn, amount, parse
-from graphcycle.errors import Refused
+from graphcycle.agents import failures
+from graphcycle.agents.codex import settings
+from graphcycle.agents.exchange import Request, Thread
+from graphcycle.agents.streamed import StreamedTurn
+from graphcycle.agents.turn import MAX_MESSAGE_BYTES, amount, parse
 from graphcycle.rules.events import Json
 from graphcycle.rules.run.seats import Seat
-from graphcycle.workspace.processes.scratch import scratch
 
-MAX_PROMPT = 1_048_576
 READERS = {"cat", "head", "tail", "nl", "sed"}
 # Longer commands carry a script or a file's text, and `shlex` is slow.
 LONGEST_READING_COMMAND = 10_000
-RECORDED = re.compile(r'"(turn_context|function_call|custom_tool_call)"')
+TELLING_LINE = re.compile(r'"(turn_context|function_call|custom_tool_call)"')
 REFUSED = re.compile(r"status:? (401|429)\b")
-DISABLED = (
-    *("plugins", "hooks", "apps", "memories", "goals", "image_generation", "browser_use", "computer_use"),
-    "shell_snapshot",  # It would bring back the variables that the user's profile exports.
-    "unbounded_connection_retries",
-)
 
-
-def ask(seat: Seat, request: Request) -> StreamedTurn:
-    if len(request.prompt) > MAX_PROMPT:
-        raise Refused(f"The prompt has {len(request.prompt):,} characters, and Codex takes {MAX_PROMPT:,}.")
-    turn = CodexTurn(seat, request)
-    env = environment.for_worker()
-    with scratch() as folder:
-        schema = folder / "schema.json"
-        schema.write_text(json.dumps(request.schema))
-        settings = codex_settings.for_worker(request, env, folder)
-        turn.run(argv(seat, request, settings, schema), env, request.prompt.encode())
-    if turn.thread_id:
-        turn.version = programs.version("codex")
-        turn.consult_record(turn.thread_id)
-    return turn
-
-
-def argv(seat: Seat, request: Request, settings: Json, schema: Path) -> list[str]:
-    effort = {"model_reasoning_effort": seat["effort"]} if seat["effort"] else {}
-    return [
-        *("codex", "exec", "--json", "--skip-git-repo-check", "--ignore-rules"),
-        *(f"--cd={request.cwd}", f"--output-schema={schema}"),
-        *([f"--model={seat['model']}"] if seat["model"] else []),
-        *overrides({**settings, **effort}),
-        *(["resume", request.thread["id"]] if request.thread else []),
-        "-",
-    ]
-
-
-def overrides(settings: Json) -> list[str]:
-    return [
-        *(f"--disable={feature}" for feature in DISABLED),
-        *(f"--config={key}={codex_settings.toml(value)}" for key, value in settings.items()),
-    ]
+CountedThread = TypedDict("CountedThread", {"agent": str, "id": str, "in": float, "out": float})
+"""With the tokens that it has used so far."""
 
 
 class CodexTurn(StreamedTurn):
     def __init__(self, seat: Seat, request: Request) -> None:
         super().__init__(seat, request)
         # Codex reports the usage of the whole thread.
-        self._totals = {kind: amount((request.thread or {}).get(kind)) for kind in ("in", "out")}
+        earlier: Mapping[str, object] = request.thread or {}
+        self._total_in, self._total_out = amount(earlier.get("in")), amount(earlier.get("out"))
         self._refusals = 0
 
-    def take(self, event: Any) -> None:
+    def take(self, event: Json) -> None:
         match event:
             case {"type": "thread.started", "thread_id": str(thread_id)}:
                 self.started(thread_id)
@@ -104,24 +66,22 @@ class CodexTurn(StreamedTurn):
 
     def _count(self, usage: object) -> None:
         if isinstance(usage, dict):
-            before, now = (
-                self._totals,
-                {kind: amount(usage.get(f"{kind}put_tokens")) for kind in ("in", "out")},
-            )
-            self.tokens_in, self.tokens_out = (int(max(now[kind] - before[kind], 0)) for kind in now)
-            self._totals = now
+            total_in, total_out = amount(usage.get("input_tokens")), amount(usage.get("output_tokens"))
+            self.tokens_in = int(max(total_in - self._total_in, 0))
+            self.tokens_out = int(max(total_out - self._total_out, 0))
+            self._total_in, self._total_out = total_in, total_out
 
-    def consult_record(self, thread_id: str) -> None:
+    def read_transcript(self, thread_id: str) -> None:
         """Learn what the events leave out: the model, and commands that the sandbox refused.
 
-        Codex's own record of a thread has both. Its format is no contract, so nothing else rests on it.
+        Codex's own transcript of a thread has both. Its format is no contract, so nothing else rests on it.
         """
         tried = False
         with suppress(OSError, ValueError):
-            for file in codex_settings.folder().glob(f"sessions/*/*/*/rollout-*-{UUID(thread_id)}.jsonl"):
-                with file.open(errors="replace") as record:
-                    while line := record.readline(MAX_MESSAGE_BYTES):
-                        match RECORDED.search(line, 0, 200) and parse(line):
+            for file in settings.folder().glob(f"sessions/*/*/*/rollout-*-{UUID(thread_id)}.jsonl"):
+                with file.open(errors="replace") as transcript:
+                    while line := transcript.readline(MAX_MESSAGE_BYTES):
+                        match TELLING_LINE.search(line, 0, 200) and parse(line):
                             case {"type": "turn_context", "payload": {"model": str(model)}}:
                                 self.model, tried = model, False
                             case {"type": "response_item"}:
@@ -129,9 +89,12 @@ class CodexTurn(StreamedTurn):
         if tried and not self.tool_results:
             self.tool_results.add(False)
 
-    def thread(self) -> Json | None:
+    def thread(self) -> Thread | None:
         thread = super().thread()
-        return thread and {**thread, **self._totals}
+        if not thread:
+            return None
+        counted: CountedThread = {**thread, "in": self._total_in, "out": self._total_out}
+        return counted
 
 
 def _files_shown(command: str) -> list[str]:

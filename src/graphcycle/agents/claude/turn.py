@@ -1,29 +1,17 @@
-"""Claude Code as a worker."""
+"""Following the events that Claude Code prints during one turn."""
 
 import json
-from pathlib import Path
-from typing import Any
 
-from graphcycle.agents import claude_settings, environment, failures
-from graphcycle.agents.exchange import Failure, Request
-from graphcycle.agents.turn import StreamedTurn, amount
+from graphcycle.agents import failures
+from graphcycle.agents.exchange import Request
+from graphcycle.agents.streamed import StreamedTurn
+from graphcycle.agents.turn import amount
+from graphcycle.rules.calls import FailureKind
+from graphcycle.rules.events import Json
 from graphcycle.rules.run.seats import Seat
-from graphcycle.workspace.processes.scratch import scratch
 
-ALWAYS = [
-    "--print",
-    *("--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
-    *("--safe-mode", "--restricted", "--strict-mcp-config", "--disable-slash-commands"),
-    *("--permission-prompts", "none"),
-    *("--system-prompt-snapshot", "off"),  # Or a resumed thread is told of its first folder and tools.
-]
-VARIABLES = {
-    "CLAUDE_CODE_MAX_RETRIES": "3",  # The default of ten takes three minutes.
-    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # One that ends late would start a second turn.
-    "MAX_STRUCTURED_OUTPUT_RETRIES": "1",  # The engine records an invalid reply, and asks for the repair.
-}
 LONGEST_RETRY_WAIT_MS = 15_000
-FAILURES: dict[str, Failure] = {
+FAILURES: dict[str, FailureKind] = {
     "authentication_failed": "auth",
     "billing_error": "limit",
     "rate_limit": "transient",
@@ -33,58 +21,25 @@ FAILURES: dict[str, Failure] = {
 INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
-def ask(seat: Seat, request: Request) -> StreamedTurn:
-    turn = ClaudeTurn(seat, request)
-    user = claude_settings.of_user()
-    env = environment.for_worker({**claude_settings.variables(user), **VARIABLES})
-    shell = request.writable and claude_settings.can_confine_shell()
-    # `client_composed` keeps a leading `/` and any `@path` as plain text.
-    message = {
-        "type": "user",
-        "client_composed": True,
-        "message": {"role": "user", "content": request.prompt},
-    }
-    with scratch() as folder:
-        settings = folder / "settings.json"
-        settings.write_text(json.dumps(claude_settings.for_worker(user, request, env, settings, shell)))
-        turn.run(argv(seat, request, settings, shell), env, json.dumps(message).encode() + b"\n")
-    return turn
-
-
-def argv(seat: Seat, request: Request, settings: Path, shell: bool) -> list[str]:
-    tools = ["Read", "Grep", "Glob", *["Edit", "Write"] * request.writable, *["Bash"] * shell]
-    options = {
-        "--tools": ",".join(tools),
-        "--permission-mode": "acceptEdits" if request.writable else "dontAsk",
-        "--settings": settings,
-        "--json-schema": json.dumps(
-            {key: value for key, value in request.schema.items() if key != "$schema"}
-        ),
-        "--model": seat["model"],
-        "--effort": seat["effort"],
-        "--max-budget-usd": None if request.budget_usd is None else f"{max(request.budget_usd, 1e-4):.4f}",
-        "--resume": request.thread and request.thread["id"],
-    }
-    return ["claude", *ALWAYS, *(f"{flag}={value}" for flag, value in options.items() if value)]
-
-
 class ClaudeTurn(StreamedTurn):
     def __init__(self, seat: Seat, request: Request) -> None:
         super().__init__(seat, request)
-        self._pending: dict[str, tuple[str, Any]] = {}
+        self._pending: dict[str, tuple[str, object]] = {}
+        """The tool and the file of each use that has not returned."""
         self._message_id = ""
         self._api_error = ""
         self._limited = False
 
-    def take(self, event: Any) -> None:
+    def take(self, event: Json) -> None:
         match event:
             case {"type": "system", "subtype": "init", "session_id": str(thread_id)}:
                 self.started(thread_id)
                 self.version = str(event.get("claude_code_version", "")) or None
             case {"type": "system", "subtype": "api_retry", "error": str(error)}:
+                wait = amount(event.get("retry_delay_ms"))
                 if FAILURES.get(error) == "auth" and amount(event.get("attempt")) > 1:
                     self.fail("auth", f"Refused with {event.get('error_status')}. Run `claude auth login`.")
-                elif (wait := amount(event.get("retry_delay_ms"))) > LONGEST_RETRY_WAIT_MS:
+                elif wait > LONGEST_RETRY_WAIT_MS:
                     self.fail(FAILURES.get(error, "transient"), f"{error}: told to wait {wait / 1000:.0f} s.")
             case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
                 self._limited = limit.get("status") == "rejected" and not limit.get("isUsingOverage")
@@ -103,7 +58,7 @@ class ClaudeTurn(StreamedTurn):
                 self._count(event)
                 self._concluded(event)
 
-    def _heard(self, message: dict[str, Any]) -> None:
+    def _heard(self, message: Json) -> None:
         self.model, self._api_error = message["model"], ""
         if message["id"] != self._message_id:  # Each block of a message is an event of its own.
             self._message_id = message["id"]
@@ -116,7 +71,7 @@ class ClaudeTurn(StreamedTurn):
                 case {"type": "tool_use", "id": str(use), "name": str(name), "input": dict(arguments)}:
                     self._pending[use] = name, arguments.get("file_path")
 
-    def _tool_returned(self, block: Any) -> None:
+    def _tool_returned(self, block: Json) -> None:
         match block:
             case {"type": "tool_result", "tool_use_id": str(use)} if use in self._pending:
                 name, path = self._pending.pop(use)
@@ -130,7 +85,7 @@ class ClaudeTurn(StreamedTurn):
             self.tokens_in += int(sum(amount(usage.get(kind)) for kind in INPUT_TOKENS))
             self.tokens_out += int(amount(usage.get("output_tokens")))
 
-    def _count(self, result: dict[str, Any]) -> None:
+    def _count(self, result: Json) -> None:
         """The running count serves only a call that is cut short. `total_cost_usd` is the thread's."""
         self.tokens_in = self.tokens_out = 0
         self._add(result.get("usage"))
@@ -138,7 +93,7 @@ class ClaudeTurn(StreamedTurn):
             costs = [amount(used.get("costUSD")) for used in models.values() if isinstance(used, dict)]
             self.cost_usd = round(sum(costs), 6)
 
-    def _concluded(self, result: dict[str, Any]) -> None:
+    def _concluded(self, result: Json) -> None:
         match result:
             case {"subtype": "error_max_structured_output_retries"}:
                 self.completed = True  # With the reply that the CLI found invalid.
@@ -150,5 +105,7 @@ class ClaudeTurn(StreamedTurn):
                 self.cannot_resume = True
             case {"result": str(text)} | {"errors": [str(text), *_]}:
                 kind = failures.classify(text)
-                kind = "limit" if self._limited or kind == "limit" else FAILURES.get(self._api_error, kind)
-                self.fail(kind, text)
+                if self._limited or kind == "limit":
+                    self.fail("limit", text)
+                else:
+                    self.fail(FAILURES.get(self._api_error, kind), text)

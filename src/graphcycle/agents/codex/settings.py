@@ -1,6 +1,5 @@
 """What the user's Codex is configured to do, and the settings that overrule it in a worker."""
 
-import json
 import os
 import tomllib
 from collections.abc import Mapping
@@ -69,12 +68,15 @@ def _filesystem(request: Request, scratch: Path) -> Json:
     limits = confinement.around(request, folder(), OWN_SECRETS)
     access = "write" if request.writable else "read"
     # Given relative to the tree, since its own path may look like a glob.
-    hidden, kept = (
-        [path.relative_to(request.cwd) for path in paths if request.cwd in path.parents] for paths in limits
-    )
-    # A folder that is named cannot be renamed, which would take what it holds out of the fence.
+    hidden, kept = _within(request.cwd, limits.unreadable), _within(request.cwd, limits.unwritable)
+    # A folder that is named cannot be renamed, which would take what it holds out of the confinement.
     pinned = [*kept, *sorted(hidden, key=lambda path: len(path.parts))[:MAX_PINNED_SECRETS]]
-    above = {str(up) for path in pinned for up in path.parents if confinement.pattern(up) == str(up)}
+    above = {
+        str(parent)
+        for path in pinned
+        for parent in path.parents
+        if confinement.pattern(parent) == str(parent)
+    }
     return {
         ":root": "read",
         ":workspace_roots": dict.fromkeys([".", *above], access) | dict.fromkeys(map(str, kept), "read"),
@@ -83,9 +85,14 @@ def _filesystem(request: Request, scratch: Path) -> Json:
     }
 
 
+def _within(tree: Path, paths: list[Path]) -> list[Path]:
+    return [path.relative_to(tree) for path in paths if tree in path.parents]
+
+
 def _excluded(config: Json) -> list[str]:
     """The provider's key, and the user's own list, which ours replaces."""
-    names = [key] if (key := (provider(config) or {}).get("env_key")) else []
+    key = (provider(config) or {}).get("env_key")
+    names = [key] if key else []
     match config.get("shell_environment_policy"):
         case {"exclude": list(own)}:
             names += own
@@ -94,12 +101,14 @@ def _excluded(config: Json) -> list[str]:
     return list(map(str, names))
 
 
-def toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{toml(key)}={toml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
+def inline_toml(value: object) -> str:
+    """The value on one line, as `--config` takes it."""
+    import tomlkit  # Slow to import, and of no use in seating or probing.
+
+    # Tables are written inline inside an array.
+    array = tomlkit.array()
+    array.append(value)
+    return array.as_string().removeprefix("[").removesuffix("]")
 
 
 _known_servers: dict[object, list[str]] = {}
@@ -107,9 +116,9 @@ _known_servers: dict[object, list[str]] = {}
 
 def _servers(cwd: Path) -> list[str]:
     """Each must be disabled by name, and a name that Codex does not know is fatal."""
-    places = [folder(), SYSTEM, *(place / ".codex" for place in (cwd, *cwd.parents))]
+    folders = [folder(), SYSTEM, *(place / ".codex" for place in (cwd, *cwd.parents))]
     state = tuple(
-        (file, programs.last_change(file)) for place in places for file in sorted(place.glob("*.toml"))
+        (file, programs.last_change(file)) for place in folders for file in sorted(place.glob("*.toml"))
     )
     if state not in _known_servers:
         done = programs.query(["codex", "mcp", "list", "--json", "--disable", "plugins"], cwd)
@@ -123,6 +132,6 @@ def _servers(cwd: Path) -> list[str]:
 def _skills(cwd: Path) -> set[Path]:
     """`$name` in a prompt would inline a skill, and there is no switch for all of them."""
     shared = [place / name for place in (Path.home(), cwd, *cwd.parents) for name in (".agents", ".codex")]
-    roots = [root for place in {folder(), SYSTEM, *shared} if os.path.isdir(root := place / "skills")]
+    roots = filter(os.path.isdir, (place / "skills" for place in {folder(), SYSTEM, *shared}))
     patterns = ["*/" * depth + "SKILL.md" for depth in range(SKILL_DEPTH + 1)]
     return {file.resolve() for root in roots for pattern in patterns for file in root.glob(pattern)}

@@ -1,0 +1,73 @@
+"""The settings of a Claude Code worker. `--restricted` drops the user's, so some are handed over."""
+
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from graphcycle.agents import confinement
+from graphcycle.agents.exchange import Request
+from graphcycle.agents.turn import parse
+from graphcycle.rules.events import Json
+from graphcycle.workspace import sandbox
+
+KEPT = (
+    *("model", "effortLevel", "modelOverrides", "alwaysThinkingEnabled"),
+    *("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"),
+)
+OWN_SECRETS = (".credentials.json", ".claude.json", "settings*.json", "backups", "projects", "sessions")
+
+
+def folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
+def of_user() -> Json:
+    """Like Claude Code itself, pass over a file that cannot be used."""
+    try:
+        settings = parse((folder() / "settings.json").read_text("utf-8-sig"))
+    except (OSError, UnicodeError):
+        return {}
+    return settings if isinstance(settings, dict) else {}
+
+
+def variables(user: Json) -> dict[str, str]:
+    """These often hold keys, so they travel in the environment and touch no disk."""
+    given = user.get("env")
+    return {name: str(value) for name, value in given.items()} if isinstance(given, dict) else {}
+
+
+def can_confine_shell() -> bool:
+    return sys.platform == "darwin" or (bool(shutil.which("socat")) and sandbox.available() == "bwrap")
+
+
+def for_worker(user: Json, request: Request, env: Mapping[str, str], file: Path, shell: bool) -> Json:
+    limits = confinement.around(request, folder(), OWN_SECRETS)
+    # The file tools see only `cwd`, and no rule can reopen it below a denied folder.
+    rules = {"Read": limits.unreadable, "Edit": [*limits.unreadable, *limits.unwritable]}
+    denied = [
+        f"{tool}(/{confinement.pattern(path)})"
+        for tool, paths in rules.items()
+        for path in paths
+        if request.cwd in path.parents
+    ]
+    match user:
+        case {"permissions": {"deny": list(own)}}:
+            denied += [rule for rule in own if isinstance(rule, str)]
+    settings = {**{key: user[key] for key in KEPT if key in user}, "permissions": {"deny": denied}}
+    if shell:
+        settings["sandbox"] = {
+            "enabled": True,
+            "failIfUnavailable": True,
+            "allowUnsandboxedCommands": False,
+            "autoAllowBashIfSandboxed": True,
+            "filesystem": {
+                "denyRead": [confinement.pattern(path) for path in (*limits.unreadable, file)],
+                "denyWrite": [str(path) for path in limits.unwritable],
+            },
+            "credentials": {
+                "envVars": [{"name": name, "mode": "deny"} for name in confinement.secret_variables(env)]
+            },
+        }
+    return settings

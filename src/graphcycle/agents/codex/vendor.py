@@ -1,0 +1,98 @@
+"""Starting Codex as a worker, and finding out whether it is ready to be one."""
+
+import json
+import os
+from pathlib import Path
+
+from graphcycle.agents import environment, programs, streamed
+from graphcycle.agents.codex import settings
+from graphcycle.agents.codex.turn import CodexTurn
+from graphcycle.agents.exchange import Outcome, Request
+from graphcycle.agents.vendor import Shortfall, Vendor
+from graphcycle.errors import Refused
+from graphcycle.rules.events import Json
+from graphcycle.rules.run.seats import Seat
+from graphcycle.workspace.processes.scratch import scratch
+
+MAX_PROMPT = 1_048_576
+DISABLED = (
+    *("plugins", "hooks", "apps", "memories", "goals", "image_generation", "browser_use", "computer_use"),
+    "shell_snapshot",  # It would bring back the variables that the user's profile exports.
+    "unbounded_connection_retries",
+)
+
+
+class Codex(Vendor):
+    program = "codex"
+    package = "@openai/codex"
+    tested_version = "0.177.4"
+
+    def ask(self, seat: Seat, request: Request) -> Outcome:
+        length = len(request.prompt)
+        if length > MAX_PROMPT:
+            raise Refused(f"The prompt has {length:,} characters, and Codex takes {MAX_PROMPT:,}.")
+        return streamed.resume_or_start(_run, seat, request)
+
+    def login_problem(self, cwd: Path) -> str | None:
+        """`codex login status` knows only stored logins."""
+        provider = settings.provider(settings.of_user())
+        if provider and (key := str(provider.get("env_key", ""))):
+            if os.environ.get(key) or (settings.folder() / ".env").exists():
+                return None
+            return f"Codex's model provider takes its key from {key}, which is not set here. Export it."
+        needs_no_login = provider is not None and not provider.get("requires_openai_auth")
+        if os.environ.get("CODEX_API_KEY") or needs_no_login:
+            return None
+        done = programs.query(["codex", "login", "status"], cwd)
+        if b"not logged in" in (done.stdout + done.stderr).lower():
+            return "Codex is not logged in. Run `codex login`."
+        return programs.failed("codex login status", done)
+
+    def flags_problem(self) -> str | None:
+        with scratch() as folder:
+            seat, _, writer = streamed.fullest_calls(folder)
+            config = settings.for_worker(writer, environment.for_worker(), folder)
+            passed = _argv(seat, writer, config, folder)
+            if unlisted := programs.unlisted_flags(passed, ["codex", "exec", "--help"], folder):
+                return unlisted
+            # Codex refuses an unknown feature or setting, and this also tries the workers' sandbox.
+            sandbox = ["codex", "sandbox", *_overrides(config), "-P", config["default_permissions"]]
+            done = programs.query([*sandbox, "--", "true"], folder)
+        return f"cannot start a worker's sandbox: {programs.complaint(done)}" if done.status else None
+
+    def shortfalls(self) -> list[Shortfall]:
+        return []
+
+
+def _run(seat: Seat, request: Request) -> CodexTurn:
+    turn = CodexTurn(seat, request)
+    env = environment.for_worker()
+    with scratch() as folder:
+        schema = folder / "schema.json"
+        schema.write_text(json.dumps(request.schema))
+        config = settings.for_worker(request, env, folder)
+        turn.run(_argv(seat, request, config, schema), env, request.prompt.encode())
+    if turn.thread_id:
+        turn.version = programs.version("codex")
+        turn.read_transcript(turn.thread_id)
+    return turn
+
+
+def _argv(seat: Seat, request: Request, config: Json, schema: Path) -> list[str]:
+    argv = ["codex", "exec", "--json", "--skip-git-repo-check", "--ignore-rules"]
+    argv += [f"--cd={request.cwd}", f"--output-schema={schema}"]
+    if seat["model"]:
+        argv.append(f"--model={seat['model']}")
+    if seat["effort"]:
+        config = {**config, "model_reasoning_effort": seat["effort"]}
+    argv += _overrides(config)
+    if request.thread:
+        argv += ["resume", request.thread["id"]]
+    return [*argv, "-"]
+
+
+def _overrides(config: Json) -> list[str]:
+    return [
+        *(f"--disable={feature}" for feature in DISABLED),
+        *(f"--config={key}={settings.inline_toml(value)}" for key, value in config.items()),
+    ]

@@ -1,0 +1,17 @@
+"""The built-in agents, by the name that a seat gives."""
+
+from graphcycle.agents.claude.vendor import Claude
+from graphcycle.agents.codex.vendor import Codex
+from graphcycle.agents.vendor import Vendor
+from graphcycle.rules.run.seats import Seat
+
+VENDORS: dict[str, Vendor] = {
+    "claude": Claude(),
+    "codex": Codex(),
+}
+"""In a run from a terminal, the first that is installed is the arbiter, and the last writes and reviews."""
+
+
+def vendor_of(seat: Seat) -> Vendor | None:
+    """None for a command agent. The user's own command goes before a vendor of the same name."""
+    return None if seat["command"] else VENDORS.get(seat["agent"])
