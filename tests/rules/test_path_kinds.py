@@ -14,6 +14,7 @@ SIDES = {
         README.md pkg/README CHANGES.rst LICENSE LICENSE-MIT docs/conf.py docs/img/a.png src/pkg/docs/a.png
         docs/templates/page.html packages/core/docs/demo.tsx .github/workflows/ci.yml .gitignore
         web/.gitignore .editorconfig .vscode/settings.json .gitlab-ci.yml .changeset/brave-cats.md
+        .prettierrc .rubocop.yml
     """,
     "code": """
         src/a.py src/pkg/docs/render.py pkg/docs/page.html src/pkg/spec/parser.py api/spec/openapi.yaml

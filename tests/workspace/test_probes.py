@@ -93,6 +93,8 @@ def test_a_new_guard_is_reverted_dropped_and_negated(path):
         ("README.md", "+Words."),
         ("tests/test_a.py", "+f()"),
         ("uv.lock", "+a = 1"),
+        ("Cargo.toml", "+a = 1"),
+        ("requirements/dev.txt", "+a==1"),
         ("logo.png", "+\0\1\2"),
     ],
 )
@@ -151,13 +153,14 @@ def test_removed_code_is_named_by_the_line_in_its_place():
 
 
 def test_without_a_grammar_hunks_are_reverted_and_the_file_is_named():
-    files = [versions("a.lua", "-a()\n+b()\n c()\n+d()"), versions("broken.py", " def (\n+a()")]
-    assert sorted(made(*files)) == [
-        ("a.lua", b"a()\nc()\nd()\n"),
-        ("a.lua", b"b()\nc()\n"),
-        ("broken.py", b"def (\n"),
-    ]
-    assert probe(files, lambda *_: False, 60)["unparsed"] == ["a.lua", "broken.py"]
+    file = versions("a.lua", "-a()\n+b()\n c()\n+d()")
+    assert sorted(content for _, content in made(file)) == [b"a()\nc()\nd()\n", b"b()\nc()\n"]
+    assert probe([file], lambda *_: False, 60)["unparsed"] == ["a.lua"]
+
+
+def test_syntax_that_the_grammar_lacks_leaves_the_rest_of_the_file_probed():
+    file = versions("a.ts", " let a: A %% B;\n+/** Doc. */\n b();\n-c(1);\n+c(2);")
+    assert edits(file) == ["-c(2); +;", "-c(2); +c(1);"]
 
 
 def test_a_short_budget_is_spread_over_files_kinds_and_lines():

@@ -91,6 +91,8 @@ _SIDES: tuple[tuple[Side, str], ...] = (
         r"(^|/)((UN)?LICEN[CS]E|COPYING)[^/]*$|(?i:(^|/)licen[cs]e(\.txt)?$)|^(\.changeset|changelog\.d)/",
     ),
     # Housekeeping.
+    ("docs", r"(^|/)\.?(markdownlint|rubocop|golangci|rustfmt|clippy|ruff)\.(json|toml|ya?ml)$"),
+    ("docs", r"(^|/)\.(prettierrc[\w.]*|prettierignore|eslintignore|flake8)$"),
     (
         "docs",
         r"^\.(github|gitlab|circleci|vscode|idea|devcontainer)/|(^|/)\.(git(ignore|keep)|editorconfig)$",

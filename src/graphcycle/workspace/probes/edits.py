@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from graphcycle.rules.path_kinds import is_generated, side
+from graphcycle.rules.path_kinds import is_generated, is_manifest, side
 from graphcycle.workspace.git.patches import as_text
 from graphcycle.workspace.probes.versions import ChangedFile, Hunk, Version, hunks
 from graphcycle.workspace.syntax.inline_tests import with_tests_of
 from graphcycle.workspace.syntax.languages import Language, language_of
-from graphcycle.workspace.syntax.trees import Span, parse, still_parses
+from graphcycle.workspace.syntax.trees import Span, still_parses
 
-ONLY_TYPES = (".pyi", ".d.ts", ".d.mts", ".d.cts")
+TYPES_OR_REQUIREMENTS = re.compile(r"\.(pyi|d\.[cm]?ts)$|(^|/)requirements[\w/.-]*\.(txt|in)$")
 ONLY_BRACKETS = re.compile(rb"[\x01\x02()\[\]{},;:]*")
 
 
@@ -52,8 +52,10 @@ def probes_for(files: Sequence[ChangedFile]) -> list[FileProbes]:
 
 
 def _can_matter(file: ChangedFile) -> bool:
-    is_written_code = side(file.path) == "code" and not is_generated(file.path)
-    return is_written_code and not file.path.endswith(ONLY_TYPES) and as_text(file.new, file.path) is not None
+    """The packages are installed already, so no test would notice a manifest going back."""
+    if is_generated(file.path) or is_manifest(file.path) or TYPES_OR_REQUIREMENTS.search(file.path):
+        return False
+    return side(file.path) == "code" and as_text(file.new, file.path) is not None
 
 
 def _comparable(file: ChangedFile) -> tuple[bytes, bytes]:
@@ -64,8 +66,6 @@ def _comparable(file: ChangedFile) -> tuple[bytes, bytes]:
 
 def _file_probes(file: ChangedFile, contents: tuple[bytes, bytes], differences: list[Hunk]) -> FileProbes:
     language = language_of(file.path)
-    if language and parse(language, contents[1]).has_error:
-        language = None
     old, new = (Version(file.path, content, language) for content in contents)
     changes = [hunk for hunk in differences if _changes_meaning(hunk, old, new)]
     added = {line for hunk in changes for line in hunk.new if new.line_meaning(line)}

@@ -58,7 +58,19 @@ def still_parses(language: Language, content: bytes, edited: bytes) -> bool:
     # The grammar forgives a wrong indent and an empty body. Python does not, but may be older than the code.
     if language is PYTHON and not _compiles(edited) and _compiles(content):
         return False
-    return not parse(language, edited).has_error
+    # A grammar can lag behind its language, so the errors that it already finds do not count.
+    errors = _count_errors(parse(language, edited))
+    return errors == 0 or errors <= _count_errors(parse(language, content))
+
+
+def _count_errors(root: tree_sitter.Node) -> int:
+    count, waiting = 0, [root]
+    while waiting:
+        node = waiting.pop()
+        if node.is_error or node.is_missing:
+            count += 1
+        waiting += (child for child in node.children if child.has_error)
+    return max(count, 1) if root.has_error else 0
 
 
 def _compiles(python: bytes) -> bool:
