@@ -1,9 +1,9 @@
 import pytest
 
 from graphcycle.rules.path_kinds import is_generated
+from graphcycle.rules.risk import triggers
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.changes import Change, changes
-from graphcycle.workspace.risk import triggers
 from tests.support.repos import commit
 
 

@@ -95,8 +95,9 @@ def git(
         # Since git 2.54 a hook can be defined in the settings, where `core.hooksPath` does not reach it.
         settings += [f"{name}.enabled=false" for name in _configured(repo, "hook")]
     plain = ("--no-ext-diff", "--no-textconv") if args[0] in SHOWS_DIFFS else ()
+    options = [word for assignment in settings for word in ("-c", assignment)]
     done = process.run(
-        ["git", *(word for each in settings for word in ("-c", each)), args[0], *plain, *args[1:]],
+        ["git", *options, args[0], *plain, *args[1:]],
         repo.root,
         env={**environment, **(env or {})},
         stdin=stdin,

@@ -59,12 +59,16 @@ def add_worktree(
     commit = resolve(repo, start)
     main = folders(repo).main_tree or repo.root.resolve()
     parent = main.with_name(f"{main.name}.worktrees")
-    left = parent / wanted_branch.rpartition("/")[2]
+
+    def folder_for(branch: str) -> Path:
+        return parent / branch.rpartition("/")[2]
+
+    left = folder_for(wanted_branch)
     if (left / ".git").is_file() and unrecorded(left) and _is_as_made(Repo(left), wanted_branch, commit):
         _copy_submodules(repo, Repo(left))
         return left, wanted_branch
-    places = ((parent / name.rpartition("/")[2], name) for name in _free_names(repo, wanted_branch))
-    root, name = next(place for place in places if not os.path.lexists(place[0]))
+    name = next(name for name in _free_names(repo, wanted_branch) if not os.path.lexists(folder_for(name)))
+    root = folder_for(name)
     git(repo, "worktree", "add", "--quiet", "--no-track", "-b", name, str(root), commit)
     try:
         _copy_submodules(repo, Repo(root))

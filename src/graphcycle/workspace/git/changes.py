@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from graphcycle.errors import Refused
 from graphcycle.workspace.git import (
@@ -24,13 +24,14 @@ TEXT_LIMIT = 32 * 1024 * 1024
 BATCH_BYTES = 64 * 1024 * 1024
 """How much content is read at a time."""
 
+ChangeStatus = Literal["added", "modified", "deleted", "renamed"]
+
 
 class Change(NamedTuple):
     path: str
     old_path: str | None
     """Set for a rename."""
-    status: str
-    """One of added, modified, deleted and renamed."""
+    status: ChangeStatus
     added: int
     deleted: int
     binary: bool
@@ -40,7 +41,7 @@ class Change(NamedTuple):
     patch: str
 
 
-class Side(NamedTuple):
+class FileVersion(NamedTuple):
     path: str
     mode: bytes
     oid: str
@@ -50,17 +51,17 @@ class Pair(NamedTuple):
     """One file before and after, with the repository that holds its content."""
 
     repo: Repo
-    old: Side | None
-    new: Side | None
+    old: FileVersion | None
+    new: FileVersion | None
 
     @property
-    def sides(self) -> list[Side]:
-        return [side for side in (self.old, self.new) if side]
+    def versions(self) -> list[FileVersion]:
+        return [version for version in (self.old, self.new) if version]
 
 
 def changed_paths(repo: Repo, old_tree: str, new_tree: str) -> list[str]:
     """A renamed file is listed under both of its names."""
-    return sorted({side.path for pair in pairs(repo, old_tree, new_tree) for side in pair.sides})
+    return sorted({version.path for pair in pairs(repo, old_tree, new_tree) for version in pair.versions})
 
 
 def changes(repo: Repo, old_tree: str, new_tree: str, paths: Sequence[str] = ()) -> list[Change]:
@@ -68,7 +69,11 @@ def changes(repo: Repo, old_tree: str, new_tree: str, paths: Sequence[str] = ())
     wanted = tuple(posixpath.normpath(path) + "/" for path in paths)
     by_repo: dict[Repo, list[Pair]] = {}
     for pair in _through_submodules(repo, old_tree, new_tree, "", "--find-renames"):
-        if not wanted or "./" in wanted or any(f"{side.path}/".startswith(wanted) for side in pair.sides):
+        if (
+            not wanted
+            or "./" in wanted
+            or any(f"{version.path}/".startswith(wanted) for version in pair.versions)
+        ):
             by_repo.setdefault(pair.repo, []).append(pair)
     found = [change for owner, owned in by_repo.items() for change in _describe_all(owner, owned)]
     return sorted(found, key=lambda change: change.path)
@@ -86,8 +91,8 @@ def own_pairs(repo: Repo, old_tree: str, new_tree: str, renames: str = "--no-ren
         old_mode, new_mode, old_oid, new_oid, status = header[1:].split()
         old_path = path_text(next(fields))
         new_path = path_text(next(fields)) if status.startswith(b"R") else old_path
-        old = Side(old_path, old_mode, old_oid.decode()) if status != b"A" else None
-        new = Side(new_path, new_mode, new_oid.decode()) if status != b"D" else None
+        old = FileVersion(old_path, old_mode, old_oid.decode()) if status != b"A" else None
+        new = FileVersion(new_path, new_mode, new_oid.decode()) if status != b"D" else None
         yield Pair(repo, old, new)
 
 
@@ -95,25 +100,33 @@ def _through_submodules(
     repo: Repo, old_tree: str, new_tree: str, prefix: str, renames: str
 ) -> Iterator[Pair]:
     for pair in own_pairs(repo, old_tree, new_tree, renames):
-        old, new = (side and side._replace(path=prefix + side.path) for side in (pair.old, pair.new))
-        inside = _inside(pair, prefix, renames) if any(side.mode == GITLINK for side in pair.sides) else []
+        old, new = (
+            version and version._replace(path=prefix + version.path) for version in (pair.old, pair.new)
+        )
+        inside = (
+            _inside(pair, prefix, renames)
+            if any(version.mode == GITLINK for version in pair.versions)
+            else []
+        )
         if inside:
             yield from inside
             # What took the place of a submodule, or gave way to one, is a change of its own.
-            old, new = (side if side and side.mode != GITLINK else None for side in (old, new))
+            old, new = (version if version and version.mode != GITLINK else None for version in (old, new))
         if old or new:
             yield Pair(repo, old, new)
 
 
 def _inside(pair: Pair, prefix: str, renames: str) -> list[Pair]:
     """The changes in a submodule. Empty if it is not checked out, or lacks one of the commits."""
-    path = pair.sides[-1].path
+    path = pair.versions[-1].path
     inner = submodule(pair.repo, path_bytes(path))
     if inner is None:
         return []
     old, new = (
-        lookup(inner, f"{side.oid}^{{tree}}") if side and side.mode == GITLINK else tree_of(inner, None)
-        for side in (pair.old, pair.new)
+        lookup(inner, f"{version.oid}^{{tree}}")
+        if version and version.mode == GITLINK
+        else tree_of(inner, None)
+        for version in (pair.old, pair.new)
     )
     if new is None:
         return []
@@ -122,7 +135,7 @@ def _inside(pair: Pair, prefix: str, renames: str) -> list[Pair]:
 
 
 def _describe_all(repo: Repo, owned: list[Pair]) -> Iterator[Change]:
-    oids = list({side.oid for pair in owned for side in pair.sides if side.mode != GITLINK})
+    oids = list({version.oid for pair in owned for version in pair.versions if version.mode != GITLINK})
     listed = git(repo, "cat-file", "--batch-check=%(objectsize)", stdin=_lines(oids)).splitlines()
     if missing := [entry for entry in listed if not entry.isdigit()]:
         raise Refused(f"Git says of a changed file: {missing[0].decode()}. Run `git fsck` in {repo.root}.")
@@ -131,14 +144,14 @@ def _describe_all(repo: Repo, owned: list[Pair]) -> Iterator[Change]:
     weight = 0
     for pair in owned:
         batch.append(pair)
-        weight += sum(sizes.get(side.oid, 0) for side in pair.sides)
+        weight += sum(sizes.get(version.oid, 0) for version in pair.versions)
         if weight > BATCH_BYTES or pair is owned[-1]:
             yield from _describe(repo, batch, sizes)
             batch, weight = [], 0
 
 
 def _describe(repo: Repo, batch: list[Pair], sizes: dict[str, int]) -> Iterator[Change]:
-    oids = list({side.oid for pair in batch for side in pair.sides if side.mode != GITLINK})
+    oids = list({version.oid for pair in batch for version in pair.versions if version.mode != GITLINK})
     oids = [oid for oid in oids if sizes[oid] <= TEXT_LIMIT]
     output = git(repo, "cat-file", "--batch=", "--buffer", stdin=_lines(oids))
     contents = {}
@@ -148,28 +161,27 @@ def _describe(repo: Repo, batch: list[Pair], sizes: dict[str, int]) -> Iterator[
         start += sizes[oid] + 2
 
     @cache
-    def text(side: Side | None) -> str | None:
-        if side is None:
+    def text(version: FileVersion | None) -> str | None:
+        if version is None:
             return ""
-        if side.mode == GITLINK:
-            return f"Subproject commit {side.oid}\n"
-        return patches.as_text(contents[side.oid], side.path) if side.oid in contents else None
+        if version.mode == GITLINK:
+            return f"Subproject commit {version.oid}\n"
+        return patches.as_text(contents[version.oid], version.path) if version.oid in contents else None
 
     # Text that replaces a binary file is still text to review.
-    versions = [(text(pair.old) or "", text(pair.new) or "") for pair in batch]
-    binaries = [text(pair.sides[-1]) is None for pair in batch]
+    texts = [(text(pair.old) or "", text(pair.new) or "") for pair in batch]
+    binaries = [text(pair.versions[-1]) is None for pair in batch]
     hunks = patches.hunks(
-        [("", "") if binary else both for both, binary in zip(versions, binaries, strict=True)]
+        [("", "") if binary else both for both, binary in zip(texts, binaries, strict=True)]
     )
     for pair, binary, body in zip(batch, binaries, hunks, strict=True):
-        last = pair.sides[-1]
+        last = pair.versions[-1]
         moved_from = pair.old.path if pair.old and pair.old.path != last.path else None
-        status = "deleted" if not pair.new else "added" if not pair.old else "modified"
-        old, new = (side and (side.path, side.mode.decode()) for side in (pair.old, pair.new))
+        old, new = (version and (version.path, version.mode.decode()) for version in (pair.old, pair.new))
         yield Change(
             path=last.path,
             old_path=moved_from,
-            status="renamed" if moved_from else status,
+            status=_status(pair),
             added=body.count("\n+"),
             deleted=body.count("\n-"),
             binary=binary,
@@ -177,6 +189,14 @@ def _describe(repo: Repo, batch: list[Pair], sizes: dict[str, int]) -> Iterator[
             blob=last.oid,
             patch=patches.patch(old, new, None if binary else body),
         )
+
+
+def _status(pair: Pair) -> ChangeStatus:
+    if not pair.new:
+        return "deleted"
+    if not pair.old:
+        return "added"
+    return "modified" if pair.old.path == pair.new.path else "renamed"
 
 
 def _lines(oids: list[str]) -> bytes:

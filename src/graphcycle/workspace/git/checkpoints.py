@@ -19,10 +19,10 @@ def checkpoint(repo: Repo, branch: str, tree: str, subject: str, trailers: dict[
     """Commit exactly this tree on top of HEAD, whatever the files hold by now. Safe to repeat."""
     if repo.store:
         raise ValueError("A commit cannot rest on objects in a separate store.")
-    with writing(repo, branch) as held:
+    with writing(repo, branch) as index:
         _require_branch(repo, branch)
-        git(repo, "read-tree", "--reset", "-i", tree, env=held.env)
-        return _commit(repo, held, branch, tree, _message(subject, trailers))
+        git(repo, "read-tree", "--reset", "-i", tree, env=index.env)
+        return _commit(repo, index, branch, tree, _message(subject, trailers))
 
 
 def restore(repo: Repo, branch: str, commit: str) -> str | None:
@@ -36,12 +36,12 @@ def restore(repo: Repo, branch: str, commit: str) -> str | None:
     checkpoint(repo, branch, present, f"Save uncommitted work before restoring {commit[:12]}", {})
     if present == wanted:
         return None
-    with writing(repo, branch) as held:
+    with writing(repo, branch) as index:
         _require_branch(repo, branch)
-        git(repo, "read-tree", "-m", "-u", present, wanted, env=held.env)
+        git(repo, "read-tree", "-m", "-u", present, wanted, env=index.env)
         for inner, oid in moves:
             git(inner, "checkout", "--quiet", "--detach", oid)
-        return _commit(repo, held, branch, wanted, _message(f"Restore {commit[:12]}", {"Restores": commit}))
+        return _commit(repo, index, branch, wanted, _message(f"Restore {commit[:12]}", {"Restores": commit}))
 
 
 def commit_tree(repo: Repo, tree: str, message: str, parents: Sequence[str]) -> str:
@@ -62,12 +62,12 @@ def _plan_moves(repo: Repo, present: str, wanted: str) -> Iterator[tuple[Repo, s
         yield from _plan_moves(inner, tree_of(inner, "HEAD"), tree_of(inner, oid))
 
 
-def _commit(repo: Repo, held: Writing, branch: str, tree: str, message: str) -> str:
+def _commit(repo: Repo, index: Writing, branch: str, tree: str, message: str) -> str:
     ref = f"refs/heads/{branch}"
     head = lookup(repo, ref)
     head_tree = tree_of(repo, head)
     # Without fresh file times in the index, every later look would read the changed files again.
-    git(repo, "update-index", "-q", "--ignore-submodules", "--refresh", env=held.env)
+    git(repo, "update-index", "-q", "--ignore-submodules", "--refresh", env=index.env)
     if head and head_tree == tree:
         return head
     for inner, oid in _submodules(list(own_pairs(repo, head_tree, tree))):
@@ -77,7 +77,7 @@ def _commit(repo: Repo, held: Writing, branch: str, tree: str, message: str) -> 
                 "Commit them in the submodule, then try again."
             )
     commit = commit_tree(repo, tree, message, [head] if head else [])
-    git(repo, "update-ref", "-m", "graphcycle: checkpoint", ref, commit, head or "", pass_fds=[held.guard])
+    git(repo, "update-ref", "-m", "graphcycle: checkpoint", ref, commit, head or "", pass_fds=[index.guard])
     return commit
 
 

@@ -1,4 +1,4 @@
-"""Where a work tree stands."""
+"""Where a work tree stands. Apart from `branches`, whose imports would slow `status` down."""
 
 from graphcycle.workspace.git import Repo, folders, git, line
 
@@ -19,4 +19,4 @@ def current_branch(repo: Repo) -> str | None:
 
 def operation(repo: Repo) -> str | None:
     own = folders(repo).own
-    return next((name for marker, name in OPERATIONS.items() if (own / marker).exists()), None)
+    return next((name for file, name in OPERATIONS.items() if (own / file).exists()), None)

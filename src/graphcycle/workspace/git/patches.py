@@ -38,15 +38,16 @@ def as_text(content: bytes, path: str) -> str | None:
 
 def hunks(versions: list[tuple[str, str]]) -> list[str]:
     """The hunks from each old text to its new one, with one call to git at most."""
-    found = ["" if old == new or (old and new) else _whole(old, new) for old, new in versions]
-    edited = {number: both for number, both in enumerate(versions) if all(both) and both[0] != both[1]}
+    found = [_whole(old, new) if bool(old) != bool(new) else "" for old, new in versions]
+    edited = {number: (old, new) for number, (old, new) in enumerate(versions) if old and new and old != new}
     if not edited:
         return found
     with scratch() as folder:
-        for side, name in enumerate("ab"):
-            (folder / name).mkdir()
-            for number, both in edited.items():
-                (folder / name / str(number)).write_bytes(both[side].encode())
+        (folder / "a").mkdir()
+        (folder / "b").mkdir()
+        for number, (old, new) in edited.items():
+            (folder / "a" / str(number)).write_bytes(old.encode())
+            (folder / "b" / str(number)).write_bytes(new.encode())
         options = ("--no-index", "--text", "--no-prefix", "--no-renames")
         output = git(Repo(folder), "diff", *options, "a", "b", env=UNCONFIGURED, allow=[1])
     # Git cuts the context in a hunk's header at a byte count, which may be inside a character.
@@ -59,8 +60,8 @@ def hunks(versions: list[tuple[str, str]]) -> list[str]:
 
 def patch(old: File | None, new: File | None, body: str | None) -> str:
     """Git's header, then the hunks. A body of None stands for a binary file."""
-    sides = [side for side in (old, new) if side]
-    (old_path, old_mode), (new_path, new_mode) = sides[0], sides[-1]
+    present = [file for file in (old, new) if file]
+    (old_path, old_mode), (new_path, new_mode) = present[0], present[-1]
     before, after = _quoted(f"a/{old_path}"), _quoted(f"b/{new_path}")
     lines = [f"diff --git {before} {after}"]
     if not old:

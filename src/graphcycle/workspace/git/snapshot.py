@@ -63,15 +63,15 @@ def snapshot(repo: Repo) -> Snapshot:
     return _snapshot(repo, None)
 
 
-def _snapshot(repo: Repo, held: Callable[[], masking.Held] | None) -> Snapshot:
+def _snapshot(repo: Repo, secret_content: Callable[[], masking.SecretContent] | None) -> Snapshot:
     """A submodule is given what its parent's secret files hold."""
 
     @cache
-    def own() -> masking.Held:
-        return masking.held(repo.root, Listed(NEW.findall(b"\0" + status), listing.result()))
+    def own_secrets() -> masking.SecretContent:
+        return masking.secret_content(repo.root, Listed(NEW.findall(b"\0" + status), listing.result()))
 
     with scratch() as folder:
-        draft = _Draft(repo, folder / "index", held or own)
+        draft = _Draft(repo, folder / "index", secret_content or own_secrets)
         with ThreadPoolExecutor(1) as pool:
             listing = pool.submit(draft.git, "ls-files", "-z", "-v", "--stage")
             status = draft.git(*STATUS)
@@ -87,9 +87,9 @@ def _behind_a_link(repo: Repo, path: bytes) -> bool:
 class _Draft:
     """A copy of the index, and what it takes to make it match the work tree."""
 
-    def __init__(self, repo: Repo, index: Path, held: Callable[[], masking.Held]) -> None:
+    def __init__(self, repo: Repo, index: Path, secret_content: Callable[[], masking.SecretContent]) -> None:
         self.repo = repo
-        self._held = held
+        self._secret_content = secret_content
         self.secrets: set[str] = set()
         self._env = copy_index(repo, index)
         self._entries: dict[bytes, bytes | None] = {}
@@ -147,7 +147,7 @@ class _Draft:
                 f"{path_text(largest)}. List what is not source in .gitignore or .git/info/exclude."
             )
         if changed := self._to_hash | self._staged:
-            masking.require_no_copy(self.repo, changed, self._held())
+            masking.require_no_copy(self.repo, changed, self._secret_content())
         self._apply_entries()
         if self._to_hash:
             paths = b"".join(path + b"\0" for path in sorted(self._to_hash))
@@ -206,7 +206,7 @@ class _Draft:
         if inner is None:
             self._note_replacement(path)
             return
-        tree, secrets = _snapshot(inner, self._held)
+        tree, secrets = _snapshot(inner, self._secret_content)
         self.secrets.update(f"{path_text(path)}/{secret}" for secret in secrets)
         commit = lookup(inner, "HEAD")
         if commit is None or tree != tree_of(inner, commit):

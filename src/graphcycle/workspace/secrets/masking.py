@@ -59,13 +59,13 @@ class Value(NamedTuple):
         )
 
 
-class Held(NamedTuple):
+class SecretContent(NamedTuple):
     lines: set[str]
     values: list[Value]
     texts: dict[Path, bytes]
 
 
-def held(root: Path, listed: secret_files.Listed | None = None) -> Held:
+def secret_content(root: Path, listed: secret_files.Listed | None = None) -> SecretContent:
     """The content of the secret files in this work tree and in the repository's main one."""
     lines, values = set[str](), list[Value]()
     texts = {file: _start(file, SECRET_BYTES) for file in sorted(secret_files.within_reach(root, listed))}
@@ -73,11 +73,11 @@ def held(root: Path, listed: secret_files.Listed | None = None) -> Held:
         text = content.decode("utf-8-sig", "replace")
         lines.update(line for line in map(str.strip, text.splitlines()) if len(line) >= FRAGMENT)
         values += _values(file, text)
-    return Held(lines, values, texts)
+    return SecretContent(lines, values, texts)
 
 
 def masked(lines: list[str], root: Path) -> list[str]:
-    if not any(lines) or not (known := held(root)).texts:
+    if not any(lines) or not (known := secret_content(root)).texts:
         return lines
     text = "\n".join(MASK if line.strip("\ufeff \t") in known.lines else line for line in lines)
     shown = sorted({value.text for value in known.values if value.text in text}, key=len)
@@ -87,31 +87,46 @@ def masked(lines: list[str], root: Path) -> list[str]:
     plain = {value for value in weak if value in str(root) or _is_committed(Repo(root), value.encode())}
     spans = _fragments(text, keys)
     for value in set(shown) - plain:
-        spans += [(found.start(), len(value)) for found in re.finditer(re.escape(value), text)]
-    pieces, end = [], -1
-    for at, length in sorted(spans):
-        if at > end:
-            pieces += [text[max(end, 0) : at], MASK]
-        end = max(end, at + length)
-    return "".join([*pieces, text[max(end, 0) :]]).split("\n")
+        spans += [found.span() for found in re.finditer(re.escape(value), text)]
+    return _covered(text, spans).split("\n")
+
+
+def _covered(text: str, spans: list[tuple[int, int]]) -> str:
+    """Spans that touch or overlap share one mask."""
+    pieces: list[str] = []
+    position = 0
+    for start, end in sorted(spans):
+        if start > position or not pieces:
+            pieces += [text[position:start], MASK]
+        position = max(position, end)
+    return "".join([*pieces, text[position:]])
 
 
 def _fragments(text: str, keys: set[str]) -> list[tuple[int, int]]:
-    """The start and length of each stretch of a key, unless it is only a word, as in `django-insecure-`."""
+    """The start and end of each stretch of a key, unless it is only a word, as in `django-insecure-`."""
     parts = {key[at : at + FRAGMENT] for key in keys for at in range(len(key) - FRAGMENT + 1)}
+    if not parts:
+        return []
     spans: list[tuple[int, int]] = []
-    for at in range(len(text) if keys else 0):
+    start = end = 0
+    for at in range(len(text)):
         if text[at : at + FRAGMENT] in parts:
-            start = spans.pop()[0] if spans and at < sum(spans[-1]) else at
-            spans.append((start, at + FRAGMENT - start))
-    return [(at, length) for at, length in spans if not WORDS.fullmatch(text, at, at + length)]
+            if at < end:
+                spans.pop()
+            else:
+                start = at
+            end = at + FRAGMENT
+            spans.append((start, end))
+    return [(start, end) for start, end in spans if not WORDS.fullmatch(text, start, end)]
 
 
-def require_no_copy(repo: Repo, paths: Iterable[bytes], known: Held) -> None:
+def require_no_copy(repo: Repo, paths: Iterable[bytes], known: SecretContent) -> None:
     """Refuse a changed file that holds a key, or is a whole secret file with a weaker password in it."""
     keys = {value.text.encode(): value.file for value in known.values if value.is_key}
     wholes = {known.texts[value.file]: value for value in known.values if value.is_credential}
-    for path in sorted(paths) if wholes else ():
+    if not wholes:
+        return
+    for path in sorted(paths):
         file = repo.root / os.fsdecode(path)
         content = b"" if file.is_symlink() else _start(file, COPY_BYTES)
         found = {key: source for key, source in keys.items() if key in content}

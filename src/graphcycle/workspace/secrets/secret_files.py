@@ -34,7 +34,7 @@ EXCEPTIONS = (
 HEAD_BYTES = 16 * 1024
 # Other people's code, whose test keys and `credentials` modules must stay readable.
 NOT_SEARCHED = {".git", "__pycache__", *TOOL_FOLDERS["packages"]}
-TOOL_MARKERS = {"CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "autoload.php", "build_info", "Manifest.lock"}
+TOOL_SIGNS = {"CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "autoload.php", "build_info", "Manifest.lock"}
 """A build tool, Python, Composer, RubyGems or CocoaPods fills such a folder. Only its top is searched."""
 MAX_OPENED = 2_000
 """Untracked files whose content is examined, nearest the top first. The rest are judged by name."""
@@ -98,7 +98,7 @@ def within_reach(tree: Path, listed: Listed | None = None) -> set[Path]:
     if not (tree / ".git").exists():
         return set()
     trees = {folders(Repo(tree)).main_tree or tree.resolve(): None} | {tree.resolve(): listed}
-    return {file for each, known in trees.items() for file in _untracked(Repo(each), known)}
+    return {file for root, known in trees.items() for file in _untracked(Repo(root), known)}
 
 
 def _ask_git(repo: Repo) -> Listed:
@@ -142,5 +142,5 @@ def _search(paths: list[str]) -> Iterator[str]:
 def _listing(folder: str, changed: float) -> tuple[list[str], list[str]]:
     """The folders to search next, and the names of secrets. Read again only after a change."""
     is_folder = {entry.name: entry.is_dir(follow_symlinks=False) for entry in os.scandir(folder)}
-    inner = set(filter(is_folder.get, is_folder)) if TOOL_MARKERS.isdisjoint(is_folder) else set()
+    inner = set(filter(is_folder.get, is_folder)) if TOOL_SIGNS.isdisjoint(is_folder) else set()
     return sorted(inner - NOT_SEARCHED), list(filter(has_secret_name, is_folder))

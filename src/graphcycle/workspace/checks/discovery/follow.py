@@ -7,9 +7,16 @@ from posixpath import basename
 
 from graphcycle.workspace.checks.discovery import shell
 from graphcycle.workspace.checks.discovery.files import Files, join
+from graphcycle.workspace.checks.discovery.invocations import (
+    KINDS,
+    Invocation,
+    Kind,
+    group,
+    ignoring_failure,
+    single,
+)
 from graphcycle.workspace.checks.discovery.knowledge import COMMANDS, RUNNERS, TOOLS, assign, first_rule
 from graphcycle.workspace.checks.discovery.runners import Runners
-from graphcycle.workspace.checks.discovery.steps import Step, group, ignoring_failure, single
 
 MAX_COMMANDS = 20_000
 MAX_DEPTH = 24
@@ -26,10 +33,10 @@ class Follower:
         self.files = files
         self.runners = Runners(self)
         self.budget = MAX_COMMANDS
-        self.done: dict[Hashable, Step] = {}
+        self.done: dict[Hashable, Invocation] = {}
         self.open: set[Hashable] = set()
 
-    def once(self, key: Hashable, folder: str, follow: Callable[[], Step]) -> Step:
+    def once(self, key: Hashable, folder: str, follow: Callable[[], Invocation]) -> Invocation:
         """Follows each thing once, and stops at cycles and at the limits."""
         if key not in self.done:
             self.budget -= 1
@@ -40,15 +47,15 @@ class Follower:
             self.open.remove(key)
         return self.done[key]
 
-    def script(self, text: str, folder: str = "", *, strict: bool = False, arguments: str = "") -> Step:
+    def script(self, text: str, folder: str = "", *, strict: bool = False, arguments: str = "") -> Invocation:
         variables = {"@": arguments, "*": arguments}
-        folders, steps = {0: folder}, list[Step]()
+        folders, invocations = {0: folder}, list[Invocation]()
         for simple in shell.split(text, strict):
             self.budget -= 1
             folders = {depth: name for depth, name in folders.items() if depth <= simple.depth}
             here, line = folders[max(folders)], shell.substitute(simple.text, variables).strip()
             if self.budget < 0 or len(line) > MAX_COMMAND_LENGTH:
-                return group(folder, [*steps, single("", folder, "broken")])
+                return group(folder, [*invocations, single("", folder, "broken")])
             if found := ASSIGNMENT.fullmatch(line):
                 assign(variables, found[1], found[2].strip("'\""))
             elif found := re.fullmatch(r"(?:cd|pushd) (.*)|popd.*", line):
@@ -57,21 +64,23 @@ class Follower:
                 computed = "$" in target or target == "-"
                 folders[simple.depth] = folder if computed else join(here, target)
                 if computed and not re.search(COMMANDS["top_folder"], target):
-                    steps.append(single(line, here, "unknown"))
+                    invocations.append(single(line, here, "unknown"))
             else:
-                step = self.command(line, here)
+                invocation = self.command(line, here)
                 if not all(re.match(COMMANDS["scratch"], path) for path in simple.writes):
-                    step = group(here, [step._replace(standalone=False), single(line, here, "rewrites")])
+                    invocation = group(
+                        here, [invocation._replace(standalone=False), single(line, here, "rewrites")]
+                    )
                 if simple.piped or simple.writes:
-                    step = step._replace(standalone=False)
-                steps.append(ignoring_failure(step) if simple.ignored else step)
-        return group(folder, steps)
+                    invocation = invocation._replace(standalone=False)
+                invocations.append(ignoring_failure(invocation) if simple.ignored else invocation)
+        return group(folder, invocations)
 
-    def command(self, text: str, folder: str) -> Step:
+    def command(self, text: str, folder: str) -> Invocation:
         text = re.sub(COMMANDS["on_path"], "", text)
         return self.once((text, folder), folder, lambda: self._launch(text, folder))
 
-    def _launch(self, text: str, folder: str) -> Step:
+    def _launch(self, text: str, folder: str) -> Invocation:
         line = LOCATED.sub(r"\2", text)
         defined = []
         while found := LAUNCHER.match(line) or INSTALLING_LAUNCHER.match(line):
@@ -87,13 +96,14 @@ class Follower:
             program, *arguments = shlex.split(line)
         except ValueError:
             return single("", folder, "unknown")
-        step = self._program(text, folder, program, arguments)
-        if kind := step.effects and first_rule(COMMANDS["unsafe"], _spaced([text, *arguments])):
-            step = step._replace(effects=step.effects | single(text, folder, kind).effects)
-        standalone = not re.search(COMMANDS["needs_context"], text) and step.standalone
-        return step._replace(text=text, defined=(*step.defined, *defined), standalone=standalone)
+        invocation = self._program(text, folder, program, arguments)
+        kind = first_rule(COMMANDS["unsafe"], _spaced([text, *arguments])) if invocation.effects else None
+        if kind:
+            invocation = invocation._replace(effects=invocation.effects | single(text, folder, kind).effects)
+        standalone = not re.search(COMMANDS["needs_context"], text) and invocation.standalone
+        return invocation._replace(text=text, defined=(*invocation.defined, *defined), standalone=standalone)
 
-    def _program(self, text: str, folder: str, program: str, arguments: list[str]) -> Step:
+    def _program(self, text: str, folder: str, program: str, arguments: list[str]) -> Invocation:
         name, path = basename(program), join(folder, re.sub(r"^\$\{?\w+\}?/", "", program))
         operands = [word for word in arguments if not word.startswith("-")]
         if program in COMMANDS["shells"] and operands:
@@ -107,38 +117,43 @@ class Follower:
             if source and re.match(r"(?!#!)|#!.*\b(ba|da|z)?sh\b", source) and not name.endswith("w"):
                 return self._file(path, folder, arguments, strict=False)
             if name in TOOLS and TOOLS[name]["ecosystem"] != "shell":
-                step = self._tool(text, folder, name, arguments)
-                return step._replace(defined=((path, source),), standalone=bool(source))
+                invocation = self._tool(text, folder, name, arguments)
+                return invocation._replace(defined=((path, source),), standalone=bool(source))
             return self._opaque(text, folder, path)
-        if name in RUNNERS and (task := self.runners.follow(text, folder, name, arguments)):
-            return task._replace(standalone=True)
-        step = self._tool(text, folder, name, arguments)
-        if re.fullmatch(COMMANDS["interpreters"], name) and step.kinds == {"unknown"}:
+        if name in RUNNERS and (recipe := self.runners.follow(text, folder, name, arguments)):
+            return recipe._replace(standalone=True)
+        invocation = self._tool(text, folder, name, arguments)
+        if re.fullmatch(COMMANDS["interpreters"], name) and invocation.kinds == {"unknown"}:
             scripts = [word for word in operands if re.search(r"\.\w+$|/", word) and " " not in word]
             if scripts:
                 return self._opaque(text, folder, join(folder, scripts[0]))
-        return step
+        return invocation
 
-    def _file(self, path: str, folder: str, arguments: list[str], strict: bool) -> Step:
+    def _file(self, path: str, folder: str, arguments: list[str], strict: bool) -> Invocation:
         source = self.files.text(path)
 
-        def follow() -> Step:
+        def follow() -> Invocation:
             if not source:
                 return single(path, folder, "nothing" if path.endswith("/activate") else "broken")
             here = re.sub(COMMANDS["own_folder"], lambda _: "./" + join(path, ".."), source)
             return self.script(here, folder, strict=strict, arguments=shlex.join(arguments))
 
-        step = self.once((path, folder, tuple(arguments), strict), folder, follow)
-        return group(folder, [step], [(path, source)])._replace(standalone=True)
+        invocation = self.once((path, folder, tuple(arguments), strict), folder, follow)
+        return group(folder, [invocation], [(path, source)])._replace(standalone=True)
 
-    def _opaque(self, text: str, folder: str, path: str) -> Step:
+    def _opaque(self, text: str, folder: str, path: str) -> Invocation:
         """A program in another language: known only by its name."""
         present = "*" in path or self.files.read(path) is not None
         is_test = is_test_file(path) or re.search(COMMANDS["test_runner_file"], path)
-        step = single(text, folder, "broken" if not present else "test" if is_test else "unknown")
-        return step if is_test_file(path) else step._replace(defined=((path, self.files.text(path)),))
+        kind: Kind = "test" if is_test else "unknown"
+        invocation = single(text, folder, kind if present else "broken")
+        return (
+            invocation
+            if is_test_file(path)
+            else invocation._replace(defined=((path, self.files.text(path)),))
+        )
 
-    def _tool(self, text: str, folder: str, name: str, arguments: list[str]) -> Step:
+    def _tool(self, text: str, folder: str, name: str, arguments: list[str]) -> Invocation:
         tool, line = TOOLS.get(name, {}), _spaced(arguments)
         kind = first_rule(tool.get("rules", []), line) or "unknown"
         if kind not in ("nothing", "unknown"):
@@ -146,18 +161,19 @@ class Follower:
         if (configured := tool.get("configured")) and re.search(configured["arguments"], line):
             names = configured.get("settings", tool["settings"])
             settings = [self.files.text(path) for path in named_settings(text, folder)]
-            settings = settings or [part for f in {"", folder} for _, part in self.files.matching(f, names)]
+            if not settings:
+                settings = [part for parent in {"", folder} for _, part in self.files.matching(parent, names)]
             if re.search(configured["pattern"], "\n".join([line, *settings])):
-                kind = configured["kind"]
-        step = single(text, folder, kind, tool.get("name", ""))
+                kind = KINDS[configured["kind"]]
+        invocation = single(text, folder, kind, tool.get("name", ""))
         for fault, pattern, replacement in tool.get("repairs", []):
             if kind == fault and (repaired := re.sub(pattern, replacement, text)) != text:
                 # A tool that only lists what is wrong fails once its output is required to be empty.
                 tested = single(repaired, folder, "format", tool["name"])
-                return step._replace(
+                return invocation._replace(
                     parts=(tested if kind == "toothless" else self.command(repaired, folder),)
                 )
-        return step
+        return invocation
 
 
 def _spaced(arguments: list[str]) -> str:

@@ -5,6 +5,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from graphcycle.workspace.checks.discovery.invocations import KINDS, Kind
+
 
 def _load(name: str) -> dict[str, Any]:
     return tomllib.loads((Path(__file__).parent / "data" / f"{name}.toml").read_text("utf-8"))
@@ -19,7 +21,7 @@ def _by_program(entries: dict[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 COMMANDS = _load("commands")
-PLACES = _load("places")
+SEARCH = _load("search")
 ECOSYSTEMS = _load("ecosystems")
 RUNNERS = _by_program(_load("runners"))
 TOOLS = _by_program(
@@ -31,12 +33,12 @@ TOOLS = _by_program(
 )
 
 
-def first_rule(rules: list[str], arguments: str) -> str | None:
+def first_rule(rules: list[str], arguments: str) -> Kind | None:
     """The kind given by the first `kind regex` rule that matches. Arguments have a space at each end."""
     for rule in rules:
         kind, _, pattern = rule.partition(" ")
         if re.search(pattern, arguments):
-            return kind
+            return KINDS[kind]
     return None
 
 

@@ -7,8 +7,8 @@ from posixpath import dirname
 
 from graphcycle.workspace.checks.discovery.files import Files, join
 from graphcycle.workspace.checks.discovery.knowledge import assign
+from graphcycle.workspace.checks.discovery.recipes import Recipe
 from graphcycle.workspace.checks.discovery.shell import UNKNOWN
-from graphcycle.workspace.checks.discovery.tasks import Task
 
 MAX_EXPANDED_CHARACTERS = 2_000_000
 MAX_EXPANSION_DEPTH = 15
@@ -29,7 +29,7 @@ class Makefile:
         self.files, self.folder, self.overrides = files, dirname(path), overrides
         self.variables = {"MAKE": "make", "CURDIR": ".", "PWD": ".", "RM": "rm -f", "CC": "cc", "CXX": "c++"}
         self.written: dict[str, list[tuple[str, str]]] = {}
-        self.rules: dict[str, list[Task]] = {}
+        self.rules: dict[str, list[Recipe]] = {}
         self.shared: list[tuple[str, str]] = []
         self.budget = MAX_EXPANDED_CHARACTERS
         self._read(path, (path,))
@@ -59,7 +59,7 @@ class Makefile:
                             self._read(other, (*including, other))
             elif found := RULE.match(line):
                 local = ASSIGNMENT.match(found[2].strip())
-                rule = Task([found[3]] if found[3] else [], [] if local else [found[2]], [source])
+                rule = Recipe([found[3]] if found[3] else [], [] if local else [found[2]], [source])
                 if local:
                     self._assign(local, source)
                 for target in self._words(found[1], set()):
@@ -93,25 +93,27 @@ class Makefile:
     def _words(self, text: str, used: set[str]) -> list[str]:
         return re.sub(r"\$\([^()]*\)|\|", " ", self._expand(text, used).replace(")/", ")./")).split()
 
-    def tasks(self) -> dict[str, Task]:
+    def recipes(self) -> dict[str, Recipe]:
         phony = set(
-            self._words(" ".join(n for rule in self.rules.get(".PHONY", []) for n in rule.needs), set())
+            self._words(" ".join(need for rule in self.rules.get(".PHONY", []) for need in rule.needs), set())
         )
-        tasks = {target: self._task(target, target in phony) for target in self.rules if self.budget > 0}
-        ordinary = [target for target in tasks if target[0] != "." and "%" not in target]
+        recipes = {target: self._recipe(target, target in phony) for target in self.rules if self.budget > 0}
+        ordinary = [target for target in recipes if target[0] != "." and "%" not in target]
         default = self.variables.get(".DEFAULT_GOAL", "").split() or ordinary[:1]
-        return {**tasks, "": Task([], default, self.written.get(".DEFAULT_GOAL", []))}
+        return {**recipes, "": Recipe([], default, self.written.get(".DEFAULT_GOAL", []))}
 
     def _rule_for(self, name: str) -> str:
         patterns = [] if name in self.rules else self.patterns[:100]
-        return next((p for p in patterns if fnmatchcase(name, p.replace("%", "*"))), name)
+        return next((pattern for pattern in patterns if fnmatchcase(name, pattern.replace("%", "*"))), name)
 
-    def _task(self, target: str, phony: bool) -> Task:
+    def _recipe(self, target: str, phony: bool) -> Recipe:
         used, rules = set[str](), self.rules[target]
         needs = [name for rule in rules for text in rule.needs for name in self._words(text, used)]
         lines = [self._expand(line, used).replace("$@", target) for rule in rules for line in rule.lines]
         defined = [source for rule in rules for source in rule.defined] + self.shared
-        defined += [s for name in sorted(used) if "VERSION" not in name for s in self.written.get(name, [])]
+        defined += [
+            source for name in sorted(used) if "VERSION" not in name for source in self.written.get(name, [])
+        ]
         self.budget -= len(defined) + len(needs) + sum(map(len, lines))
         if not phony and not needs and re.fullmatch(r"tests?|lint|check", target):
             # With a file or folder of that name, make finds the target up to date and runs nothing.
@@ -121,7 +123,7 @@ class Makefile:
         # A prerequisite with no rule is a source file, unless it is named like a target.
         needs = [name for name in needs if name in self.rules or re.fullmatch(r"[a-z][\w-]*", name)]
         needs = [name for name in needs if name in self.rules or not self.files.glob(join(self.folder, name))]
-        return Task([part for line in lines for part in line.split("\n")], needs, defined)
+        return Recipe([part for line in lines for part in line.split("\n")], needs, defined)
 
 
 def _statements(text: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from graphcycle.workspace.checks.discovery.files import Files, dig, items, join, table, texts
 from graphcycle.workspace.checks.discovery.follow import Follower
-from graphcycle.workspace.checks.discovery.knowledge import ECOSYSTEMS, PLACES, RUNNERS
+from graphcycle.workspace.checks.discovery.knowledge import ECOSYSTEMS, RUNNERS, SEARCH
 
 
 class Mention(NamedTuple):
@@ -17,13 +17,13 @@ class Mention(NamedTuple):
 
 
 def in_ci(files: Files) -> Iterator[Mention]:
-    for path, _ in files.matching("", PLACES["ci_files"]):
+    for path, _ in files.matching("", SEARCH["ci_files"]):
         data = files.data(path)
         triggers = data.get("on", "push")
         events = set(table(triggers) or texts(triggers))
         if dig(triggers, "push.tags") and not dig(triggers, "push.branches"):
             events.discard("push")
-        if events & set(PLACES["ci_events"]) and not is_aside(basename(path)):
+        if events & set(SEARCH["ci_events"]) and not is_aside(basename(path)):
             scripts = list(_scripts(data, ""))
             if basename(path) == "Jenkinsfile":
                 scripts = [
@@ -38,23 +38,23 @@ def _scripts(node: Any, folder: str) -> Iterator[tuple[str, str]]:
             yield from _scripts(entry, folder)
         entry = table(entry)
         described = [f"{key}={value}" for key, value in entry.items() if isinstance(value, str)]
-        if any(re.match(PLACES["ci_skip"], line) for line in described):
+        if any(re.match(SEARCH["ci_skip"], line) for line in described):
             continue
         named = entry.get("working-directory") or dig(entry, "defaults.run.working-directory")
         named = named or dig(entry, "with.working-directory") or entry.get("workingDirectory")
         here = join("", named) if isinstance(named, str) else folder
-        if action := PLACES["ci_actions"].get(str(entry.get("uses")).split("@")[0].lower()):
+        if action := SEARCH["ci_actions"].get(str(entry.get("uses")).split("@")[0].lower()):
             given = {"args": action[1], "command": "", **table(entry.get("with"))}
             yield " ".join(action[0].format_map(given).split()), here
         for key, value in entry.items():
-            if key in PLACES["ci_keys"] and texts(value):
+            if key in SEARCH["ci_keys"] and texts(value):
                 yield "\n".join(texts(value)), here
-            elif key not in PLACES["ci_other_keys"] and not is_aside(key):
+            elif key not in SEARCH["ci_other_keys"] and not is_aside(key):
                 yield from _scripts(value, here)
 
 
 def in_docs(files: Files) -> Iterator[Mention]:
-    for path, text in files.matching("", PLACES["docs"]):
+    for path, text in files.matching("", SEARCH["docs"]):
         blocks = re.findall(r"^ *```.*\n((?s:.*?))(?:^ *```|\Z)|^(?: {4}|\t)(.+)|`([^`\n]+)`", text, re.M)
         for block in map("".join, blocks):
             lines = [re.sub(r"^\s*[$%>] ", "", line).strip() for line in block.split("\n")]
@@ -64,22 +64,21 @@ def in_docs(files: Files) -> Iterator[Mention]:
 
 def _is_plain_call(line: str) -> bool:
     """Docs are full of examples and of tools' names, so only whole, plain calls are taken from them."""
-    return bool(re.fullmatch(PLACES["documented_call"], line.split(" #")[0].strip()))
+    return bool(re.fullmatch(SEARCH["documented_call"], line.split(" #")[0].strip()))
 
 
 def declared(follower: Follower, folder: str) -> Iterator[Mention]:
     for runner in {runner["name"]: runner for runner in RUNNERS.values() if "offer" in runner}.values():
-        for name, task in sorted(follower.runners.tasks(runner, folder).items()):
-            if re.fullmatch(PLACES["task_names"], name):
+        for name, recipe in sorted(follower.runners.recipes(runner, folder).items()):
+            if re.fullmatch(SEARCH["task_names"], name):
                 call = runner["offer"] or follower.runners.caller(runner, folder)
-                yield Mention(f"{call} {name}", folder, f"{task.defined[0][0]} declares it")
-    for path, _ in follower.files.matching(folder, PLACES["scripts"]):
+                yield Mention(f"{call} {name}", folder, f"{recipe.defined[0][0]} declares it")
+    for path, _ in follower.files.matching(folder, SEARCH["scripts"]):
         name = path.removeprefix(f"{folder}/")
-        if re.fullmatch(PLACES["task_names"], basename(name).removesuffix(".sh")) and follower.files.text(
-            path
-        ):
-            shell = re.match(r"#!.*\b(bash|sh)\b|(?!#!)", follower.files.text(path))
-            plain = shell and not re.match(r"#!.* -", follower.files.text(path)) and name.endswith(".sh")
+        script = follower.files.text(path)
+        if script and re.fullmatch(SEARCH["task_names"], basename(name).removesuffix(".sh")):
+            shell = re.match(r"#!.*\b(bash|sh)\b|(?!#!)", script)
+            plain = name.endswith(".sh") and not re.match(r"#!.* -", script)
             call = f"{shell[1] or 'sh'} {name}" if shell and plain else f"./{name}"
             yield Mention(call, folder, f"{path} is the project's script")
 
@@ -99,4 +98,4 @@ def conventional(files: Files, folder: str) -> Iterator[Mention]:
 
 def is_aside(name: str) -> bool:
     """Whether a workflow, job or task is named for something other than the everyday checks."""
-    return bool(re.search(PLACES["aside"], name.lower()))
+    return bool(re.search(SEARCH["aside"], name.lower()))

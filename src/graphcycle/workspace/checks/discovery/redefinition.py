@@ -67,16 +67,18 @@ def _tree(changed_paths: list[str], read: Callable[[str], bytes | None]) -> File
 def _trace(follower: Follower, command: str) -> Trace:
     defined, tools, named = defaultdict(set), set[str](), set[str]()
     whole = follower.script(command)
-    for step in whole.walk():
-        named.update(named_settings(step.text, step.folder) if step.effects else [])
-        for path, text in step.defined:
+    for invocation in whole.walk():
+        named.update(named_settings(invocation.text, invocation.folder) if invocation.effects else [])
+        for path, text in invocation.defined:
             if text:
                 defined[path].add(text)
-            if "unknown" in step.kinds:  # what cannot be followed may run any tool that it names
+            if "unknown" in invocation.kinds:  # what cannot be followed may run any tool that it names
                 tools.update(TOOLS[word]["name"] for word in re.findall(r"[\w-]+", text) if word in TOOLS)
     for effect in whole.effects:
         words = effect.text.split() if effect.kind == "unknown" else []
-        tools.update([effect.tool], (TOOLS[basename(w)]["name"] for w in words if basename(w) in TOOLS))
+        tools.update(
+            [effect.tool], (TOOLS[basename(word)]["name"] for word in words if basename(word) in TOOLS)
+        )
     return Trace(defined, tools - {""}, named)
 
 

@@ -8,10 +8,10 @@ from posixpath import dirname
 from typing import TYPE_CHECKING
 
 from graphcycle.workspace.checks.discovery.files import dig, join, texts
+from graphcycle.workspace.checks.discovery.invocations import Invocation, group, ignoring_failure, single
 from graphcycle.workspace.checks.discovery.knowledge import RUNNERS
 from graphcycle.workspace.checks.discovery.makefile import Makefile
-from graphcycle.workspace.checks.discovery.steps import Step, group, ignoring_failure, single
-from graphcycle.workspace.checks.discovery.tasks import READERS, Runner, Task
+from graphcycle.workspace.checks.discovery.recipes import READERS, Recipe, Runner
 
 if TYPE_CHECKING:
     from graphcycle.workspace.checks.discovery.follow import Follower
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 class Runners:
     def __init__(self, follower: "Follower") -> None:
         self.follower, self.files = follower, follower.files
-        self.read: dict[Hashable, dict[str, Task]] = {}
+        self.read: dict[Hashable, dict[str, Recipe]] = {}
 
-    def tasks(
+    def recipes(
         self, runner: Runner, folder: str, file: str = "", given: tuple[str, ...] = ()
-    ) -> dict[str, Task]:
+    ) -> dict[str, Recipe]:
         """The tasks in the first of the runner's files that has any. `given` holds `NAME=value` words."""
         key = (runner["name"], folder, file, given)
         if key not in self.read:
@@ -34,70 +34,78 @@ class Runners:
                 if self.read[key] or not self.files.text(path):
                     continue
                 if runner["reader"] == "makefile":
-                    self.read[key] = Makefile(self.files, path, dict(w.split("=", 1) for w in given)).tasks()
+                    overrides = dict(word.split("=", 1) for word in given)
+                    self.read[key] = Makefile(self.files, path, overrides).recipes()
                 else:
                     self.read[key] = READERS[runner["reader"]](self.files, path, runner)
         return self.read[key]
 
-    def follow(self, text: str, folder: str, program: str, arguments: list[str]) -> Step | None:
+    def follow(self, text: str, folder: str, program: str, arguments: list[str]) -> Invocation | None:
         """None when the call names no task, and so is one of the program's own commands."""
         runner = RUNNERS[program]
         options, names, rest = _parse(runner, arguments)
         here = join(folder, options.get("folder", ""))
         given = tuple(word for word in names if re.match(r"\w+=", word))
         names = [word for word in names if word not in given] or [""]
-        tasks = self.tasks(runner, here, options.get("file", ""), given)
+        recipes = self.recipes(runner, here, options.get("file", ""), given)
         if re.match(runner.get("own", "$."), " ".join([program, *arguments])):
             return None
         if "workspaces" in options or runner.get("workspaces"):
             return self._workspaces(runner, here, names, rest)
-        if runner.get("has_commands") and "run" not in options and names[0] not in tasks:
+        if runner.get("has_commands") and "run" not in options and names[0] not in recipes:
             launches = names[0] and program in runner.get("launches", [])
             return (
                 self.follower.command(f"{shlex.quote(names[0])} {rest}".strip(), here) if launches else None
             )
         if "installs" in runner:
             names = [name for word in names for name in word.split(",")]
-            names = ["" if n not in tasks and re.fullmatch(runner["default_for"], n) else n for n in names]
-        steps = [self._task(runner, tasks, here, name, given, rest) for name in names]
-        steps += [single(text, here, "installs")] * ("installs" in runner)
-        step = group(here, steps, self.files.matching(here, runner.get("settings", [])))
-        return ignoring_failure(step) if "ignore" in options else step
+            names = [
+                "" if name not in recipes and re.fullmatch(runner["default_for"], name) else name
+                for name in names
+            ]
+        invocations = [self._recipe(runner, recipes, here, name, given, rest) for name in names]
+        if "installs" in runner:
+            invocations.append(single(text, here, "installs"))
+        invocation = group(here, invocations, self.files.matching(here, runner.get("settings", [])))
+        return ignoring_failure(invocation) if "ignore" in options else invocation
 
-    def _task(
+    def _recipe(
         self,
         runner: Runner,
-        tasks: dict[str, Task],
+        recipes: dict[str, Recipe],
         folder: str,
         name: str,
         given: tuple[str, ...],
         rest: str,
-    ) -> Step:
-        def follow(name: str, rest: str = "") -> Step:
-            return self._task(runner, tasks, folder, name, given, rest)
+    ) -> Invocation:
+        def follow(name: str, rest: str = "") -> Invocation:
+            return self._recipe(runner, recipes, folder, name, given, rest)
 
-        def body() -> Step:
-            if name not in tasks:
+        def body() -> Invocation:
+            if name not in recipes:
                 pattern = re.sub(r"^/\^?|\$?/$", "", name.replace(".*", "*").replace(".+", "*"))
-                similar = [other for other in tasks if "*" in pattern and fnmatchcase(other, pattern)]
+                similar = [other for other in recipes if "*" in pattern and fnmatchcase(other, pattern)]
                 called = [
-                    self.follower.command(f"{self.caller(runner, folder)} {n}", folder) for n in similar
+                    self.follower.command(f"{self.caller(runner, folder)} {other}", folder)
+                    for other in similar
                 ]
                 return group(folder, called) if called else single(name, folder, "broken")
-            task = tasks[name]
+            recipe = recipes[name]
             hooks = [form.format(name) for form in runner.get("hooks", [])]
-            steps = [follow(other) for other in task.needs]
-            steps += [follow(hook)._replace(standalone=False) for hook in hooks if hook in tasks]
-            for line in task.lines:
+            invocations = [follow(other) for other in recipe.needs]
+            invocations += [follow(hook)._replace(standalone=False) for hook in hooks if hook in recipes]
+            for line in recipe.lines:
                 flags = re.match(r"[-@+ \t]*", line)
                 prefix = flags[0] if flags else ""
                 script = f"{line[len(prefix) :]} {rest}"
-                step = self.follower.script(script, join(folder, task.folder), strict="strict" in runner)
-                steps.append(ignoring_failure(step) if "-" in prefix else step)
-            step = group(folder, steps, task.defined)
+                invocation = self.follower.script(
+                    script, join(folder, recipe.folder), strict="strict" in runner
+                )
+                invocations.append(ignoring_failure(invocation) if "-" in prefix else invocation)
+            invocation = group(folder, invocations, recipe.defined)
             if "call" in runner and re.fullmatch(r"[a-z][\w:.-]*", name) and not given and not rest:
-                return step._replace(text=f"{self.caller(runner, folder)} {name}", standalone=True)
-            return step
+                return invocation._replace(text=f"{self.caller(runner, folder)} {name}", standalone=True)
+            return invocation
 
         return self.follower.once((runner["name"], folder, name, given, rest), folder, body)
 
@@ -108,27 +116,30 @@ class Runners:
                 return str(call)
         return str(runner["call"])
 
-    def _workspaces(self, runner: Runner, folder: str, names: list[str], rest: str) -> Step:
+    def _workspaces(self, runner: Runner, folder: str, names: list[str], rest: str) -> Invocation:
         """Filters are not evaluated: every package that has the script counts as running it."""
         package = self.files.data(join(folder, "package.json"))
         patterns = texts(package.get("workspaces")) + texts(dig(package, "workspaces.packages"))
         patterns += texts(self.files.data(join(folder, "pnpm-workspace.yaml")).get("packages"))
         manifests = [
-            path for p in patterns[:100] for path in self.files.glob(join(folder, f"{p}/package.json"))
+            path
+            for pattern in patterns[:100]
+            for path in self.files.glob(join(folder, f"{pattern}/package.json"))
         ]
         turbo = self.files.data(join(folder, "turbo.json")) if runner["name"] == "turbo" else {}
         for name in names:  # grows while it is read, so that dependencies of dependencies are met
             entry = dig(turbo, f"tasks.{name}.dependsOn") or dig(turbo, f"pipeline.{name}.dependsOn")
             names += sorted({re.sub(r".*[#^]", "", other) for other in texts(entry)} - set(names))
-        steps = [
-            self._task(RUNNERS["npm"], tasks, here, name, (), rest)
-            for here in [*map(dirname, manifests)]
-            for tasks in [self.tasks(RUNNERS["npm"], here)]
-            for name in names
-            if name in tasks
-        ]
+        invocations = []
+        for here in map(dirname, manifests):
+            recipes = self.recipes(RUNNERS["npm"], here)
+            invocations += [
+                self._recipe(RUNNERS["npm"], recipes, here, name, (), rest)
+                for name in names
+                if name in recipes
+            ]
         settings = self.files.matching(folder, runner.get("settings", []))
-        return group(folder, steps or [single(names[0], folder, "unknown")], settings)
+        return group(folder, invocations or [single(names[0], folder, "unknown")], settings)
 
 
 def _parse(runner: Runner, arguments: list[str]) -> tuple[dict[str, str], list[str], str]:
@@ -137,14 +148,17 @@ def _parse(runner: Runner, arguments: list[str]) -> tuple[dict[str, str], list[s
     words = iter(arguments)
     for word in words:
         flag, equals, value = word.partition("=")
-        meaning = next((m for m, flags in runner.get("options", {}).items() if flag in flags.split()), "")
+        meaning = next(
+            (name for name, flags in runner.get("options", {}).items() if flag in flags.split()), ""
+        )
         if word == "--":
             rest += words
         elif meaning and (word.startswith("-") or not names):
             if meaning.endswith("=") and not equals:
                 value = next(words, "")
             options[meaning.rstrip("=")] = value
-            names += [value] * (meaning == "task=")
+            if meaning == "task=":
+                names.append(value)
         elif names and runner.get("one_task"):
             rest.append(word)
         elif not word.startswith("-") and not word.isdigit():

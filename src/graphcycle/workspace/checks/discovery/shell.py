@@ -32,6 +32,13 @@ class Simple(NamedTuple):
     writes: list[str]
 
 
+class Scanned(NamedTuple):
+    text: str
+    separator: str  # what follows it
+    depth: int
+    captured: bool  # by `$(...)` or `<(...)`
+
+
 def split(text: str, strict: bool) -> Iterator[Simple]:
     """`strict` says that the shell stops at the first failure, as under `set -e`."""
     functions = {first or second for first, second in FUNCTION.findall(text)}
@@ -39,27 +46,31 @@ def split(text: str, strict: bool) -> Iterator[Simple]:
     pipefail = "pipefail" in text
     for pattern, replacement in [*SIMPLIFY, (FUNCTION, "")]:
         text = pattern.sub(replacement, text)
-    parts = [part for part in _scan(text) if part[0]]
+    parts = [part for part in _scan(text) if part.text]
+    ignored = _ignored(parts, strict, pipefail)
+    for index, part in enumerate(parts):
+        if part.text.split()[0] not in functions and not part.text.endswith("]]"):
+            writes = [found[1] for found in REDIRECT.finditer(part.text) if found[1]]
+            yield Simple(part.text, part.depth, ignored[index], parts[index - 1].separator == "|", writes)
+
+
+def _ignored(parts: list[Scanned], strict: bool, pipefail: bool) -> list[bool]:
+    """Whether each one's failure is lost. From the end, as a chain of `&&` shares its last link's fate."""
     lost, ignored = False, []
-    for index in reversed(range(len(parts))):
-        _, after, _, captured = parts[index]
-        following = parts[index + 1][0] if index + 1 < len(parts) else None
-        if after == "||":
-            fails = any(re.match(r"exit [^0]|false", part[0]) for part in parts[index + 1 : index + 5])
-            lost = following in ("true", ":", "exit 0") or (
-                not fails and (following or "").startswith("echo")
-            )
-        elif after in (";", "\n", "&"):
-            lost = after == "&" or (not strict and following is not None)
-        ignored.append(lost or captured or (after == "|" and not pipefail))
-    for index, (command, _, depth, _) in enumerate(parts):
-        if command.split()[0] not in functions and not command.endswith("]]"):
-            writes = [found[1] for found in REDIRECT.finditer(command) if found[1]]
-            yield Simple(command, depth, ignored[-1 - index], parts[index - 1][1] == "|", writes)
+    for index, part in reversed(list(enumerate(parts))):
+        following = [later.text for later in parts[index + 1 : index + 5]]
+        if part.separator == "||":
+            fallback = following[0] if following else ""
+            fails = any(re.match(r"exit [^0]|false", text) for text in following)
+            lost = fallback in ("true", ":", "exit 0") or (fallback.startswith("echo") and not fails)
+        elif part.separator in (";", "\n", "&"):
+            lost = part.separator == "&" or (bool(following) and not strict)
+        ignored.append(lost or part.captured or (part.separator == "|" and not pipefail))
+    return ignored[::-1]
 
 
-def _scan(text: str) -> Iterator[tuple[str, str, int, bool]]:
-    """(command, the separator after it, depth, whether its output is captured)."""
+def _scan(text: str) -> Iterator[Scanned]:
+    # For each open bracket: the command that it interrupted, and whether that was quoted and captured.
     outer: list[tuple[list[str], bool, bool]] = []
     current: list[str] = []
     position, quoted, captured = 0, False, False
@@ -73,13 +84,14 @@ def _scan(text: str) -> Iterator[tuple[str, str, int, bool]]:
         elif not quoted and token == ")" and not outer:
             current = []  # a label in a `case`
         elif not quoted and (token in SEPARATORS or token == ")"):
-            yield KEYWORDS.sub("", "".join(current).strip(), 1), token, len(outer), captured
+            yield Scanned(KEYWORDS.sub("", "".join(current).strip(), 1), token, len(outer), captured)
             current, quoted, captured = outer.pop() if token == ")" else ([], False, captured)
         elif quoted or not token.startswith("#") or token == "#":
-            quoted ^= token == '"'
+            if token == '"':
+                quoted = not quoted
             current.append(token)
     if quoted or outer:
-        yield UNKNOWN, "\n", 0, False
+        yield Scanned(UNKNOWN, "\n", 0, False)
 
 
 def substitute(text: str, variables: dict[str, str]) -> str:
