@@ -77,13 +77,13 @@ class Terminals:
         for name in self.opened:
             print(self.screen(name))
         ours = [
-            each
-            for each in psutil.process_iter(["environ"])
-            if (each.info["environ"] or {}).get("HOME") == str(self.hosts.home)
+            process
+            for process in psutil.process_iter(["environ"])
+            if (process.info["environ"] or {}).get("HOME") == str(self.hosts.home)
         ]
-        for each in ours:
+        for process in ours:
             with suppress(psutil.NoSuchProcess):
-                each.kill()
+                process.kill()
 
 
 @pytest.fixture

@@ -139,7 +139,7 @@ def test_subagents_and_tasks_are_recorded_by_id_alone(pair, repo):
     for event in ("SubagentStart", "SubagentStop", "TaskCreated", "TaskCompleted"):
         assert not fire(ANN, event, repo, agent_id="a1", agent_type="Explore", task_id=7, **words)
     agent, task = {"agent_id": "a1", "agent_type": "Explore"}, {"task_id": "7"}
-    assert [(each.kind, each.data) for each in pair.journal.events(SESSION_LOG, ANN.id)] == [
+    assert [(event.kind, event.data) for event in pair.journal.events(SESSION_LOG, ANN.id)] == [
         *(("subagent_started", agent), ("subagent_stopped", agent)),
         *(("task_created", task), ("task_completed", task)),
     ]
@@ -178,7 +178,7 @@ def test_a_locked_journal_or_an_input_that_never_ends_does_not_hold_up_the_host(
     with start("claude", "Stop", repo) as unfed, locks.locked(pair.folder):
         assert fire(ANN, "SessionEnd", repo) is None
         assert unfed.wait(25) == 0
-    assert [each.kind for each in pair.journal.events(MEMBER, ANN.id)] == ["joined"]
+    assert [event.kind for event in pair.journal.events(MEMBER, ANN.id)] == ["joined"]
 
 
 @pytest.mark.parametrize("damage", ["key lost", "wrong key", "emptied", "scrambled", "anchor"])

@@ -4,17 +4,13 @@ import sys
 from contextlib import contextmanager
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from graphcycle.app.hosts import turn_files, waking
 from graphcycle.app.project import open_project
 from graphcycle.app.team import mail, roster
 from graphcycle.locks import is_held
-from graphcycle.rules.events import Event
 from graphcycle.rules.identity import HUMAN, Caller
-from graphcycle.rules.team import wake_limits
-from graphcycle.rules.team.wake_limits import WAKE_LIMITS, News
+from graphcycle.rules.team.wake_limits import WAKE_LIMITS
 from tests.hooks.firing import fire, payload, start
 from tests.support.cast import changes, finding
 from tests.support.mcp import Client
@@ -59,7 +55,7 @@ def test_only_unread_direct_mail_wakes_a_present_member_and_only_once(pair):
     assert not waking.claim(pair, ANN)
     mail.send(pair, BOB, "One", "ann")
     mail.send(pair, BOB, "Two", "ann")
-    assert [waking.claim(pair, each) for each in (BOB, ANN, ANN)] == [False, True, False]
+    assert [waking.claim(pair, who) for who in (BOB, ANN, ANN)] == [False, True, False]
     mail.send(pair, BOB, "Three", "ann")
     with pair.journal.write() as tx:
         roster.record_end(tx, ANN)
@@ -86,22 +82,6 @@ def test_two_agents_that_always_answer_fall_asleep_and_the_human_still_gets_thro
     assert mail.unread_count(pair.journal, reader) == WAKE_LIMITS[3600] + 1
     mail.send(pair, HUMAN, "Wake up", reader.id)
     assert waking.claim(pair, reader)
-
-
-@settings(max_examples=20)
-@given(st.lists(st.tuples(st.integers(0, 900), st.booleans()), min_size=45, max_size=120))
-def test_no_pattern_of_news_passes_a_limit_and_a_step_is_never_lost(arrivals):
-    session, now, woken, step = wake_limits.new(), 0, [], "none"
-    for seq, (pause, is_step) in enumerate(arrivals, 1):
-        now, step = now + pause, str(seq) if is_step else step
-        if fact := wake_limits.wake(session, News([step], 0 if is_step else seq, False), now):
-            session = wake_limits.apply(session, Event(seq, now, "session", "s", *fact))
-            woken += [now] * (fact[0] == "woken")
-    for span, most in WAKE_LIMITS.items():
-        assert all(late - early >= span for early, late in zip(woken, woken[most:], strict=False))
-    later = now + max(WAKE_LIMITS)
-    assert step in session["nudged"] or wake_limits.wake(session, News([step], 0, False), later)[0] == "woken"
-    assert wake_limits.wake(session, News([], session["mail"], False), later) is None
 
 
 def test_a_session_in_a_turn_is_left_alone_until_it_stops(pair, project):

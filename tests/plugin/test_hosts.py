@@ -107,6 +107,23 @@ def test_claude_s_model_cannot_attest_and_gets_no_other_tool_approved(hosts, rep
     assert parsed(asked) == {"answer": None, "notes": 1}
 
 
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_a_model_sees_a_result_once_and_no_output_schema(hosts, repo, probes, name):
+    install(hosts, name, **probes)
+    hosts[name].script(mcp("undecodable"), say("Done"))
+    hosts.session(name, WHO, repo)
+    assert hosts[name].results[-1].count("udce9") == 1
+    assert "bytes_on_disk" not in hosts[name].requests[-1].text
+
+
+def test_a_model_sees_a_result_once_in_codex_s_code_mode(hosts, repo, probes):
+    """The plugin keeps its tools out of code mode, but a server that was registered by hand is in it."""
+    hosts.configure_codex(f'[mcp_servers.graph]\ncommand = "{probes["python"]}"\nrequired = true')
+    hosts.codex.script(tool("exec", "text(await tools.mcp__graph__undecodable({}))"), say("Done"))
+    hosts.session("codex", "Go", repo)
+    assert hosts.codex.results[-1].count("udce9") == 1
+
+
 def test_claude_without_hooks_is_known_by_its_environment(hosts, repo, probes):
     install(hosts, "claude", **probes)
     args = "--settings", '{"disableAllHooks": true}', "--allowedTools", "mcp__plugin_graph_graph"

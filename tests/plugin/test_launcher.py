@@ -124,12 +124,12 @@ def test_sessions_that_start_at_once_share_a_build_that_outlives_an_impatient_ho
     impatient = start(plugin)
     eventually(lambda: installs(home))
     others = [start(plugin), start(plugin)]
-    for each in others:
-        assert "preparing" in each.stderr.readline()
+    for other in others:
+        assert "preparing" in other.stderr.readline()
     os.killpg(impatient.pid, signal.SIGKILL)
     finish(impatient, -signal.SIGKILL)
     (home / "go").touch()
-    assert [finish(each)["pin"] for each in others] == [1, 1]
+    assert [finish(other)["pin"] for other in others] == [1, 1]
     assert len(installs(home)) == 1
 
 

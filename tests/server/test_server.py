@@ -69,7 +69,7 @@ def test_other_hosts_get_a_structured_copy_that_survives_a_name_that_is_not_utf8
     assert result["structuredContent"] == {"name": r"caf\udce9"}
     assert client.output_schemas["undecodable"] == {
         "type": "object",
-        "properties": {"name": {"type": "string"}, "size": {"type": "integer"}},
+        "properties": {"name": {"type": "string"}, "bytes_on_disk": {"type": "integer"}},
         "required": ["name"],
     }
     assert "structuredContent" not in client.start("fail", how="refuse").future.result(DEADLINE)["result"]

@@ -36,7 +36,7 @@ class Item(TypedDict):
 
 class File(TypedDict):
     name: str
-    size: NotRequired[int]
+    bytes_on_disk: NotRequired[int]
 
 
 def whoami(call):

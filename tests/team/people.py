@@ -15,6 +15,6 @@ def texts(project, caller):
     found, after = [], None
     while True:
         messages, after = mail.inbox(project.journal, caller, after)
-        found += [each["text"] for each in messages]
+        found += [message["text"] for message in messages]
         if after is None:
             return found

@@ -51,7 +51,7 @@ def test_the_human_sees_makes_and_withdraws_offers(here, command):
     assert command("handoff", "offer", "codex", "From me", "--json")["sender"] == "human"
     handoffs.receive(here, BOB)
     assert "human → codex  received by codex:b\n  | From me" in command("handoff")
-    assert [each["note"] for each in command("handoff", "--json")["handoffs"]] == ["From Ada", "From me"]
+    assert [offer["note"] for offer in command("handoff", "--json")["handoffs"]] == ["From Ada", "From me"]
 
 
 def test_an_agent_s_shell_neither_acts_as_the_human_nor_reads_others_text(here, command):

@@ -15,7 +15,7 @@ UUID = "0198c0de-1111-7222-8333-444455556666"
 
 
 def waiting(project, caller):
-    return [each["id"] for each in handoffs.waiting(project.journal, caller)]
+    return [offer["id"] for offer in handoffs.waiting(project.journal, caller)]
 
 
 def actions(project, caller):

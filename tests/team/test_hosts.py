@@ -72,7 +72,7 @@ def test_two_live_hosts_exchange_mail_and_hand_over_a_run_in_mid_cycle(hosts, pr
     assert "agent's shell" in posed
     assert "what a newcomer cannot see" in hosts.claude.requests[0].text
     assert "Joining again is harmless" in hosts.codex.requests[0].text
-    members = {each["name"]: each["session"] for each in graphcycle_json(project, "team")["members"]}
+    members = {who["name"]: who["session"] for who in graphcycle_json(project, "team")["members"]}
     assert members == {"ada": f"claude:{claude}", "bob": f"codex:{codex}"}
     graphcycle(project, "journal", "verify", "--refold")
 
@@ -98,7 +98,7 @@ def test_codex_resumes_a_run_after_claude_ran_out_of_quota_without_an_offer(host
     assert "exactly its two `actions`" in hosts.codex.requests[0].text
     assert standing["handoffs"] == []
     assert all(part in standing["briefing"] for part in ("Raise the value", "graph/raise-the-value", "F001"))
-    assert [each["recommended"] for each in standing["actions"]] == [True, False]
+    assert [action["recommended"] for action in standing["actions"]] == [True, False]
     assert 'run_control(action="resume", run="R1")' in standing["actions"][0]["do"]
     assert heads[0] == heads[1]
     assert done["state"] == "done"

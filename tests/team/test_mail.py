@@ -84,7 +84,7 @@ def test_a_member_s_own_room_messages_never_hide_another_s(here):
     mail.send(here, BOB, "Last")
     assert texts(here, ADA) == ["First", "Last"]
     mail.acknowledge(here, ADA, [first["id"]])
-    assert [each["text"] for each in mail.inbox(here.journal, ADA).messages] == ["Last"]
+    assert [message["text"] for message in mail.inbox(here.journal, ADA).messages] == ["Last"]
     late = Caller("claude", "late")
     roster.join(here, late)
     assert texts(here, late) == []

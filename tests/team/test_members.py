@@ -10,7 +10,7 @@ from tests.team.people import ADA, BOB, CY, join_all, texts
 
 
 def row(project, name):
-    return next(each for each in roster.roster(project.journal)["members"] if each["name"] == name)
+    return next(who for who in roster.roster(project.journal)["members"] if who["name"] == name)
 
 
 def test_no_name_poses_as_the_human_a_host_or_a_member(here):
@@ -83,7 +83,7 @@ def test_only_a_recorded_end_shows_as_ended_and_it_completes_nothing(here, monke
 def test_hooks_can_peek_at_membership_and_unread_direct_mail(here):
     def seen(caller):
         labels = ("member", f"session:{caller.id}"), ("message", f"unread:{caller.id}")
-        return [hook_query.has_any(here.root, [each]) for each in labels]
+        return [hook_query.has_any(here.root, [label]) for label in labels]
 
     assert seen(ADA) == [False, False]
     join_all(here)

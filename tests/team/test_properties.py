@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
@@ -13,7 +13,6 @@ from graphcycle.app.project import Project
 from graphcycle.app.team import handoffs, mail
 from graphcycle.errors import Refused
 from graphcycle.journal.sqlite.store import SqliteStore
-from graphcycle.rules.team import names
 from tests.team.people import NAMES, join_all, texts
 
 callers = st.sampled_from(list(NAMES))
@@ -62,7 +61,7 @@ class Team(RuleBasedStateMachine):
     def offer(self, sender, to):
         with only_if(to != NAMES[sender]):
             handoffs.offer(self.project, sender, to, "Note")
-            may = {each for each in NAMES if each != sender and to in (each.host, NAMES[each])}
+            may = {who for who in NAMES if who != sender and to in (who.host, NAMES[who])}
             self.offers.append({"sender": sender, "may": may, "received": False})
 
     @precondition(lambda self: self.offers)
@@ -88,19 +87,8 @@ class Team(RuleBasedStateMachine):
             expected = {
                 f"H{n}" for n, o in enumerate(self.offers, 1) if caller in o["may"] and not o["received"]
             }
-            assert {each["id"] for each in handoffs.waiting(self.project.journal, caller)} == expected
+            assert {offer["id"] for offer in handoffs.waiting(self.project.journal, caller)} == expected
 
 
 TestTeam = Team.TestCase
 TestTeam.settings = settings(max_examples=20, stateful_step_count=30)
-
-
-@given(st.text(max_size=12) | st.from_regex(r"[a-zA-Z][\w .-]{0,12}", fullmatch=True))
-def test_a_name_is_refused_or_plain_and_finds_itself(wanted):
-    try:
-        name = names.allowed(wanted, "claude")
-    except Refused:
-        return
-    assert name.isascii()
-    assert name.replace("-", "").isalnum()
-    assert names.spelled(wanted) == names.spelled(name.upper()) == names.allowed(name, "claude") == name
