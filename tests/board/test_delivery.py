@@ -9,7 +9,9 @@ from markdown_it import MarkdownIt
 
 from graphcycle.app.board import delivery, views
 from graphcycle.errors import Refused
+from graphcycle.rules.board.delivery import END, with_receipt
 from graphcycle.workspace.forge import github as gh
+from graphcycle.workspace.forge import registry
 from graphcycle.workspace.git import Repo, remotes
 from tests.board.boards import Board
 from tests.support.github_api import HOST, NAME, URL
@@ -162,8 +164,8 @@ def test_a_merge_into_a_prerequisites_branch_ships_only_with_that_branch(board, 
 
 
 def test_a_receipt_stays_one_block_of_text_however_it_is_worded():
-    lines = ["```\rCloses #1, @everyone", f"\n\n{delivery.END}\n<img src=x>", "`" * 70_000]
-    body = delivery.with_receipt(delivery.with_receipt("- A list\n", lines) + "\nAfterwards", lines)
+    lines = ["```\rCloses #1, @everyone", f"\n\n{END}\n<img src=x>", "`" * 70_000]
+    body = with_receipt(with_receipt("- A list\n", lines) + "\nAfterwards", lines)
     tokens = MarkdownIt().parse(body)
     assert [each.content for each in tokens if each.type == "inline"] == ["A list", "Afterwards"]
     [block] = [each.content for each in tokens if each.type == "code_block"]
@@ -183,9 +185,12 @@ def test_remotes_are_read_as_people_write_them(repo):
         git(repo, "config", "remote.origin.url", url)
         assert gh.repository(Repo(repo), "origin") == ("github.com", "acme/my.shop")
     git(repo, "remote", "add", "upstream", "gh:public/shop")
-    assert remotes.for_pull_requests(Repo(repo)) == "origin"
+    assert registry.remote_for_pull_requests(Repo(repo)) == "origin"
     git(repo, "config", "remote.upstream.gh-resolved", "base")
-    assert (remotes.for_branches(Repo(repo)), remotes.for_pull_requests(Repo(repo))) == ("origin", "upstream")
+    assert (remotes.for_branches(Repo(repo)), registry.remote_for_pull_requests(Repo(repo))) == (
+        "origin",
+        "upstream",
+    )
 
 
 def test_no_token_goes_to_a_host_that_gh_does_not_know(project, github):

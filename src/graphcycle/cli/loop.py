@@ -25,9 +25,9 @@ class Narrator:
 
     def tell(self, board: Loop, as_json: bool) -> None:
         cards = [
-            each for each in board.cards() if self._is_news(each["id"], (each["column"], each["status"]))
+            card for card in board.cards() if self._is_news(card["id"], (card["column"], card["status"]))
         ]
-        held_back = self._is_news("", board.held_back) and board.held_back
+        held_back = board.held_back if self._is_news("", board.held_back) else None
         if as_json:
             if cards or held_back or self._is_news("begun", True):
                 self.last["begun"] = True

@@ -12,8 +12,8 @@ from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import here, say_question
 from graphcycle.rules.board.names import PRIORITIES
 from graphcycle.rules.board.state import Task
+from graphcycle.rules.calls import cost_in_words
 from graphcycle.rules.events import Json
-from graphcycle.rules.run.proof import cost_in_words
 
 _COLOURS = {"ready": "green", "in-review": "cyan", "blocked": "yellow"}
 
@@ -87,7 +87,8 @@ def edit(
     as_json: bool,
 ) -> None:
     """Change a task. --after replaces its prerequisites. Humans only."""
-    needs, words = after if after or no_after else None, _text(text, file)
+    needs = after if after or no_after else None
+    words = _text(text, file)
     _report(
         tasks.edit(here(), caller(), id, title=title, text=words, priority=priority, after=needs), as_json
     )
@@ -143,18 +144,20 @@ def show(id: str, as_json: bool) -> None:
         emit(shown)
         return
     say_card(shown)
-    base, evidence = shown["base"], shown["evidence"] or {}
+    base, screenshots = shown["base"], shown["evidence"] or {}
     parts = {
         **{name: shown[name] for name in ("text", "priority", "brief", "branch", "worktree")},
         **{name: ", ".join(shown[name]) for name in ("after", "runs")},
         "base": base and f"{base['branch']} at {base['commit'][:12]}",
         "answers": "\n".join(shown["answers"]),
         **{
-            name: "\n".join(f"{one['by']}: {one['text']}" for one in shown[name])
+            name: "\n".join(f"{said['by']}: {said['text']}" for said in shown[name])
             for name in ("notes", "rework")
         },
-        "screenshots, in `graphcycle console`": ", ".join(one["name"] for one in evidence.get("shots", ())),
-        "no UI to show": evidence.get("no_ui"),
+        "screenshots, in `graphcycle console`": ", ".join(
+            shot["name"] for shot in screenshots.get("shots", ())
+        ),
+        "no UI to show": screenshots.get("no_ui"),
         "pull request": (shown["pull_request"] or {}).get("url"),
         "cost": shown["cost"]["calls"] and cost_in_words(shown["cost"]),
         "you can move it to": ", ".join(to for to, why in shown["moves"].items() if not why),
@@ -180,5 +183,5 @@ def stats(as_json: bool) -> None:
         say(f"Cycle time: median {cycle['median'] / 3600:.1f} h, p90 {cycle['p90'] / 3600:.1f} h")
         say(f"Same day: {shown['same_day_share']:.0%}")
         say(f"By month: {', '.join(f'{month}: {count}' for month, count in shown['velocity'].items())}")
-        unpriced = f" ({cost['unpriced_calls']} calls report no price)" * bool(cost["unpriced_calls"])
+        unpriced = f" ({cost['unpriced_calls']} calls report no price)" if cost["unpriced_calls"] else ""
         say(f"Cost: ${cost['mean']:.2f} per task, ${cost['total']:.2f} in all{unpriced}")

@@ -21,6 +21,7 @@ def _at(repo: Repo, commit: str, branch: str, task: str | None = None) -> Base:
 
 def _mainline(repo: Repo, merged: list[Task], ask_remote: bool) -> Base:
     """The default branch, here or on the remote, whichever is further on and has these tasks in it."""
+    from graphcycle.workspace.forge import registry
     from graphcycle.workspace.git import branches
 
     status = branches.status(repo)
@@ -29,7 +30,7 @@ def _mainline(repo: Repo, merged: list[Task], ask_remote: bool) -> Base:
         raise Refused("There is no default branch with a commit to start from. Make one, or check it out.")
     known = [lookup(repo, f"refs/heads/{name}")]
     with suppress(Refused):
-        remote = remotes.for_pull_requests(repo)
+        remote = registry.remote_for_pull_requests(repo)
         known.append(lookup(repo, f"refs/remotes/{remote}/{name}"))
         if ask_remote:
             known.append(remotes.tip(repo, remote, name))
@@ -41,7 +42,7 @@ def _mainline(repo: Repo, merged: list[Task], ask_remote: bool) -> Base:
     # Where the code host named no merge commit, only the remote is sure to have the work.
     tips = [tip for tip in known if tip and all(merges) and has_merges(tip)]
     if merged and not tips:
-        latest = remotes.tip(repo, remotes.for_pull_requests(repo), name)
+        latest = remotes.tip(repo, registry.remote_for_pull_requests(repo), name)
         tips = [latest] if latest and has_merges(latest) else []
     if not tips:
         lacks = ", ".join(task["id"] for task in merged) or "any commit"

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from threading import Thread
@@ -11,12 +11,12 @@ from graphcycle.app import config
 from graphcycle.app.board import claims
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
-from graphcycle.rules.board import labels
+from graphcycle.rules.board import labels, schedule
 from graphcycle.rules.board.fold import TASK
-from graphcycle.rules.board.names import PRIORITIES
 from graphcycle.rules.board.settings import MOST_PARALLEL
 from graphcycle.rules.board.state import Task
 from graphcycle.rules.events import Json
+from graphcycle.rules.labels import Label
 
 LOOK_AGAIN_SECONDS = 1.0
 """How soon a change is noticed that makes no event: a moved branch, an edited file, a dead loop."""
@@ -68,35 +68,21 @@ class Loop:
                 self.spending &= set(self.threads)
 
     def tick(self) -> None:
-        """Checks and housekeeping always go on. Rework needs a free place; new work also needs room."""
-        journal, limits = self.journal, self.settings
-        running, checked = journal.find(TASK, labels.due("follow")), journal.find(TASK, labels.due("check"))
-        ready, blocked = (
-            journal.count(TASK, labels.column("ready")),
-            journal.count(TASK, labels.column("blocked")),
-        )
+        """Checks and housekeeping always go on. `schedule` says what paid work may begin."""
+        journal = self.journal
+        running, to_check = journal.find(TASK, labels.due("follow")), journal.find(TASK, labels.due("check"))
+        ready = journal.count(TASK, labels.column("ready"))
+        blocked = journal.count(TASK, labels.column("blocked"))
         for task in running:
             self._take(task, may_spend=True)
-        for task in (
-            *checked,
-            *journal.find(TASK, labels.due("tidy"), limit=MOST_PARALLEL),
-            *self._to_restack(),
-        ):
+        to_tidy = journal.find(TASK, labels.due("tidy"), limit=MOST_PARALLEL)
+        for task in (*to_check, *to_tidy, *self._to_restack()):
             self._take(task, may_spend=False)
         busy = self.spending | {task["id"] for task in running}
-        # Work under way will end up ready or blocked, so it counts towards both caps.
-        room = min(limits.max_ready - ready, limits.max_blocked - blocked)
-        room -= len({task["id"] for task in checked} - busy)
-        places = {"rework": limits.parallel, "new": min(limits.parallel, room)}
-        for priority in PRIORITIES:
-            for kind, most in places.items():
-                for task in self._due(f"due:{kind}:{priority}", most, busy):
-                    self._take(task, may_spend=True)
-        self.held_back = None
-        if ready >= limits.max_ready or blocked >= limits.max_blocked:
-            self.held_back = (
-                f"{ready} ready and {blocked} blocked: no new work until you have dealt with some."
-            )
+        load = schedule.Load(ready, blocked, busy, {task["id"] for task in to_check})
+        for task in schedule.to_take_up(self.settings, load, self._oldest):
+            self._take(task, may_spend=True)
+        self.held_back = schedule.held_back(self.settings, load)
 
     def cards(self) -> list[Json]:
         """The tasks that it has taken up since the last call, or is still working on."""
@@ -110,12 +96,8 @@ class Loop:
         ids, self.taken = sorted(self.taken, key=lambda id: int(id[1:])), self.taken & set(self.threads)
         return [views.card(commit_task.named(self.journal, id)) for id in ids]
 
-    def _due(self, label: str, most: int, busy: set[str]) -> Iterator[Task]:
-        """A task that another loop holds takes up a place too."""
-        for task in self.journal.find(TASK, label, limit=most) if len(busy) < most else ():
-            if len(busy) < most and task["id"] not in busy:
-                busy.add(task["id"])
-                yield task
+    def _oldest(self, label: Label, most: int) -> list[Task]:
+        return self.journal.find(TASK, label, limit=most)
 
     def _to_restack(self) -> list[Task]:
         if not (stacked := self.journal.find(TASK, labels.stacked())):
@@ -125,7 +107,9 @@ class Loop:
         return bases.moved(self.project, stacked)
 
     def _take(self, task: Task, may_spend: bool) -> None:
-        if (id := task["id"]) in self.threads or (held := claims.claim(self.project, id)) is None:
+        id = task["id"]
+        held = None if id in self.threads else claims.claim(self.project, id)
+        if held is None:
             return
         from graphcycle.app.board import task_jobs
 
@@ -165,7 +149,9 @@ class Loop:
                     *self.journal.find(TASK, labels.open_pull_request()),
                 ]
                 self._guarded(lambda: delivery.tick(self.project))
-                self.delivered += [one["id"] for one in before if self.journal.get(TASK, one["id"]) != one]
+                self.delivered += [
+                    task["id"] for task in before if self.journal.get(TASK, task["id"]) != task
+                ]
 
     def _sync_files(self) -> None:
         if (folder := self.settings.folder) is None:

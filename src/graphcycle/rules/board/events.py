@@ -171,8 +171,9 @@ class PullRequestOpened(TypedDict):
     url: str
     commit: str
     """As pushed."""
+    forge: NotRequired[str]
     repository: NotRequired[list[str]]
-    """How the forge finds it again. The demo's scripted pull requests have none."""
+    """Its host and name. The demo's scripted pull requests have none."""
     reviews: NotRequired[list[str]]
     """The ids of the requests for changes that have become rework."""
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 MOST_PARALLEL = 64
 
 
-class Settings(NamedTuple):
+class BoardSettings(NamedTuple):
     parallel: int = 3
     max_ready: int = 6
     max_blocked: int = 10
@@ -13,3 +13,6 @@ class Settings(NamedTuple):
     """Seconds between looks at the code host."""
     folder: str | None = None
     """Where the tasks are also kept as Markdown files."""
+
+
+Settings = BoardSettings

@@ -1,18 +1,23 @@
-"""The one way to reach GitHub: `gh api`, which holds the login and prints the server's own JSON."""
+"""The `Forge` for GitHub, through `gh api`, which holds the login and prints the server's own JSON."""
 
 import json
 import os
 import re
 import shutil
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlencode
 
 from graphcycle.errors import Refused
+from graphcycle.rules.board.delivery import ChangeRequest, Listing, PullRequest
+from graphcycle.rules.board.names import PullRequestState
 from graphcycle.rules.events import Json
-from graphcycle.workspace.git import Repo, remotes
+from graphcycle.workspace.forge.protocol import Repository, Source
+from graphcycle.workspace.git import Repo, remotes, setting
 from graphcycle.workspace.processes import process
 
+TITLE = "GitHub"
+LIST_COMMAND = "gh pr list"
 PUBLIC = "github.com"
 TIMEOUT_SECONDS = 60
 NO_LOGIN = 4
@@ -42,31 +47,8 @@ query PullRequest($owner: String!, $name: String!, $number: Int!) {
 """
 
 
-class Invalid(Refused):
+class _Invalid(Refused):
     """GitHub understood the request and will not do it, so a retry would not help."""
-
-
-class Repository(NamedTuple):
-    host: str
-    name: str
-    """With its owner: `acme/shop`."""
-
-
-class Review(NamedTuple):
-    id: str
-    author: str
-    text: str
-
-
-class PullRequest(NamedTuple):
-    state: str
-    """open, closed or merged."""
-    base_branch: str
-    base: str
-    head: str
-    merge: str | None
-    requests: list[Review]
-    """Requests for changes from people with write access, unless they have approved since."""
 
 
 def _gh(*args: str, stdin: bytes = b"") -> process.Finished:
@@ -97,9 +79,11 @@ def _api(host: str, method: str, path: str, body: Json | None = None) -> Any:
     if done.status:
         # Of a refused request, `gh` itself may report no more than "Validation Failed".
         errors = reply.get("errors", [])
-        details = [str(each.get("message", each) if isinstance(each, dict) else each) for each in errors]
-        kind = Invalid if "HTTP 422" in said else Refused
-        raise kind(" ".join([f"{host} refused: {said}", *(each for each in details if each not in said)]))
+        details = [str(error.get("message", error) if isinstance(error, dict) else error) for error in errors]
+        kind = _Invalid if "HTTP 422" in said else Refused
+        raise kind(
+            " ".join([f"{host} refused: {said}", *(detail for detail in details if detail not in said)])
+        )
     return reply
 
 
@@ -109,12 +93,16 @@ def _behind_alias(host: str) -> str:
     return found[1] if found else host
 
 
-def repository(repo: Repo, remote: str) -> Repository:
-    """Where a remote is on GitHub."""
+def is_default(repo: Repo, remote: str) -> bool:
+    """As `gh repo set-default` records it."""
+    return setting(repo, f"remote.{remote}.gh-resolved") == "base"
+
+
+def repository(repo: Repo, remote: str) -> Repository | None:
     urls = remotes.addresses(repo, remote)
     found = next(filter(None, (ADDRESS.fullmatch(url) for url in urls if ":" in url)), None)
     if not found:
-        raise Refused(f"The remote {remote} is not on GitHub, so it has no pull requests.")
+        return None
     host = found["host"].lower()
     if host != PUBLIC and not found["web"]:
         host = _behind_alias(host)
@@ -127,47 +115,72 @@ def repository(repo: Repo, remote: str) -> Repository:
 
 
 def current_name(where: Repository) -> Repository:
-    """After any rename. This also proves the login."""
     return Repository(where.host, _api(where.host, "GET", f"repos/{where.name}")["full_name"])
 
 
-def pulls_from(where: Repository, head: str) -> list[Json]:
-    """In any state, newest first. `head` is `owner:branch`."""
-    query = urlencode({"head": head, "state": "all", "per_page": 100})
-    return list(_api(where.host, "GET", f"repos/{where.name}/pulls?{query}"))
+def _listing(pull: Json) -> Listing:
+    state: PullRequestState = "merged" if pull["merged_at"] else pull["state"]
+    return Listing(
+        pull["number"], pull["html_url"], state, pull["base"]["ref"], pull["head"]["sha"], pull["body"] or ""
+    )
 
 
-def create(where: Repository, **fields: str) -> Json:
-    return dict(_api(where.host, "POST", f"repos/{where.name}/pulls", fields))
+def _head(source: Source) -> str:
+    return f"{source.repository.name.partition('/')[0]}:{source.branch}"
 
 
-def update(where: Repository, number: int, **fields: str) -> Json:
-    return dict(_api(where.host, "PATCH", f"repos/{where.name}/pulls/{number}", fields))
+def pulls_from(where: Repository, source: Source) -> list[Listing]:
+    query = urlencode({"head": _head(source), "state": "all", "per_page": 100})
+    return list(map(_listing, _api(where.host, "GET", f"repos/{where.name}/pulls?{query}")))
 
 
-def _review(node: Json) -> Review:
+def create(where: Repository, source: Source, base: str, title: str, description: str) -> Listing:
+    fields = {"head": _head(source), "base": base, "title": title, "body": description}
+    return _listing(_api(where.host, "POST", f"repos/{where.name}/pulls", fields))
+
+
+def _patch(where: Repository, number: int, fields: Json) -> Listing:
+    return _listing(_api(where.host, "PATCH", f"repos/{where.name}/pulls/{number}", fields))
+
+
+def update(
+    where: Repository, number: int, *, base: str | None = None, description: str | None = None
+) -> Listing:
+    fields = {"body": description, "base": base}
+    return _patch(where, number, {name: value for name, value in fields.items() if value is not None})
+
+
+def reopen(where: Repository, number: int) -> Listing | None:
+    try:
+        return _patch(where, number, {"state": "open"})
+    except _Invalid:
+        return None
+
+
+def _change_request(node: Json) -> ChangeRequest:
     comments = node["comments"]["nodes"]
     parts = [node["body"].strip()]
-    for each in comments:
-        place = f"{each['path']}:{each['originalLine']}" if each["originalLine"] else each["path"]
-        parts.append(f"{place}: {each['body'].strip()}")
+    for comment in comments:
+        path, line = comment["path"], comment["originalLine"]
+        place = f"{path}:{line}" if line else path
+        parts.append(f"{place}: {comment['body'].strip()}")
     if more := node["comments"]["totalCount"] - len(comments):
         parts.append(f"({more} more comments are on the pull request.)")
-    return Review(node["id"], node["author"]["login"], "\n\n".join(filter(None, parts)))
+    return ChangeRequest(node["id"], node["author"]["login"], "\n\n".join(filter(None, parts)))
 
 
 def look(where: Repository, number: int) -> PullRequest:
     owner, name = where.name.split("/")
     query = {"query": LOOK, "variables": {"owner": owner, "name": name, "number": number}}
     pull = _api(where.host, "POST", "graphql", query)["data"]["repository"]["pullRequest"]
-    requests: list[Review] = []
+    requests: list[ChangeRequest] = []
     for node in pull["reviews"]["nodes"]:
         if not node["author"] or not node["authorCanPushToRepository"]:
             continue
         if node["state"] == "APPROVED":
-            requests = [each for each in requests if each.author != node["author"]["login"]]
+            requests = [request for request in requests if request.author != node["author"]["login"]]
         else:
-            requests.append(_review(node))
+            requests.append(_change_request(node))
     merge = pull["mergeCommit"] and pull["mergeCommit"]["oid"]
     return PullRequest(
         pull["state"].lower(), pull["baseRefName"], pull["baseRefOid"], pull["headRefOid"], merge, requests

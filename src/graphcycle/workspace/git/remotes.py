@@ -10,25 +10,21 @@ FETCH_PAUSES = (0.1, 0.5, 2, 8)
 """A fetch reads every worktree's HEAD, and fails while one is being made or removed."""
 
 
-def _names(repo: Repo) -> list[str]:
+def names(repo: Repo) -> list[str]:
     return os.fsdecode(git(repo, "remote")).splitlines()
 
 
 def for_branches(repo: Repo) -> str:
     """The remote that branches are pushed to."""
-    names = _names(repo)
-    if not names:
+    known = names(repo)
+    if not known:
         raise Refused("This repository has no remote. Add one with `git remote add origin URL`.")
-    for name in (setting(repo, "remote.pushDefault"), "origin", *names * (len(names) == 1)):
-        if name in names:
+    for name in (setting(repo, "remote.pushDefault"), "origin"):
+        if name in known:
             return name
-    raise Refused(f"Choose among the remotes {', '.join(names)} with `git config remote.pushDefault NAME`.")
-
-
-def for_pull_requests(repo: Repo) -> str:
-    """The one chosen with `gh repo set-default`. A remote named upstream may be public, so it is no guess."""
-    chosen = (name for name in _names(repo) if setting(repo, f"remote.{name}.gh-resolved") == "base")
-    return next(chosen, None) or for_branches(repo)
+    if len(known) == 1:
+        return known[0]
+    raise Refused(f"Choose among the remotes {', '.join(known)} with `git config remote.pushDefault NAME`.")
 
 
 def addresses(repo: Repo, remote: str) -> list[str]:
@@ -38,9 +34,9 @@ def addresses(repo: Repo, remote: str) -> list[str]:
 
 def fetch(repo: Repo, remote: str, *commits: str) -> None:
     """Bring commits into the object store. No ref changes, nor FETCH_HEAD."""
-    if missing := [each for each in commits if not has_commit(repo, each)]:
+    if missing := [commit for commit in commits if not has_commit(repo, commit)]:
         skipped = ("tags", "prune", "recurse-submodules", "write-fetch-head", "write-commit-graph")
-        options = ("--quiet", "--refmap=", *(f"--no-{each}" for each in skipped))
+        options = ("--quiet", "--refmap=", *(f"--no-{feature}" for feature in skipped))
         settings = [f"remote.{remote}.followRemoteHEAD=never"]
         for pause in (*FETCH_PAUSES, None):
             try:
@@ -56,7 +52,7 @@ def tip(repo: Repo, remote: str, branch: str) -> str | None:
     """Where a branch is on the remote now. The commit is fetched."""
     ref = f"refs/heads/{branch}"
     listed = os.fsdecode(git(repo, "ls-remote", "--heads", "--", remote, ref)).splitlines()
-    commit = next((each.split()[0] for each in listed if each.endswith(f"\t{ref}")), None)
+    commit = next((entry.split()[0] for entry in listed if entry.endswith(f"\t{ref}")), None)
     if commit:
         fetch(repo, remote, commit)
     return commit

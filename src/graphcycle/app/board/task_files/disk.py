@@ -66,14 +66,13 @@ def root_of(project: Project, folder: Path | str) -> Path:
         raise Refused(f"{top} holds the repository. Set `[board] folder` to a place of its own.")
     _require_outside_work_trees(top)
     name = (git.main_tree or git.common).name
-    own = (
-        each for each in (top.iterdir() if top.exists() else ()) if os.path.exists(index_of(project, each))
-    )
-    free = (each for each in _names(top / name, "") if not any(each.glob(f"{PRIVATE}/*.json")))
+    existing = top.iterdir() if top.exists() else ()
+    own = (path for path in existing if os.path.exists(index_of(project, path)))
+    free = (path for path in _names(top / name, "") if not any(path.glob(f"{PRIVATE}/*.json")))
     root = next(itertools.chain(own, free))
-    for each in (root, *(root / name for name in (*FOLDERS.values(), KEPT, PRIVATE))):
-        if each.is_symlink():
-            raise Refused(f"{each} is a link, which could lead to where agents write. Make it a folder.")
+    for path in (root, *(root / name for name in (*FOLDERS.values(), KEPT, PRIVATE))):
+        if path.is_symlink():
+            raise Refused(f"{path} is a link, which could lead to where agents write. Make it a folder.")
     _require_outside_work_trees(root)
     return root
 
@@ -134,7 +133,7 @@ def _rename_if_free(source: Path, target: Path) -> bool:
 def keep(root: Path, path: Path, why: str, name: str | None = None) -> Path:
     """Set a file aside as it is, with the reason beside it."""
     (root / KEPT).mkdir(0o700, exist_ok=True)
-    kept = next(each for each in _like(root / KEPT / (name or path.name)) if not os.path.lexists(each))
+    kept = next(like for like in _like(root / KEPT / (name or path.name)) if not os.path.lexists(like))
     quoted = "".join(f"    {line}\n" for line in why.splitlines())
     advice = (
         "The file is unchanged. Copy what you need into the task's own file, or correct it and move it back."
@@ -166,7 +165,7 @@ def write(root: Path, path: Path, content: bytes, old: tuple[Path, str] | None) 
         if old[0] == path:
             done = _rename_if_free(draft, path)
             return (path, (status.st_mtime_ns, status.st_size, status.st_ino)) if done else None
-    target = next(each for each in itertools.chain([path], _like(path)) if _rename_if_free(draft, each))
+    target = next(like for like in itertools.chain([path], _like(path)) if _rename_if_free(draft, like))
     return target, (status.st_mtime_ns, status.st_size, status.st_ino)
 
 

@@ -51,7 +51,7 @@ def add(project: Project, file: TaskFile, title: str, column: Column, since: int
         raise Refused("A new task has nothing to answer or to give feedback on. Remove that part.")
     same = (title, file.text, HUMAN.id)
     recent = project.journal.find(TASK, after=since)
-    task = next((each for each in recent if (each["title"], each["text"], each["by"]) == same), None)
+    task = next((like for like in recent if (like["title"], like["text"], like["by"]) == same), None)
     priority, after = file.priority or "normal", file.after or ()
     task = task or tasks.add(project, HUMAN, title, file.text, priority=priority, after=after)
     if "note" in file.typed and not task["notes"]:
@@ -63,15 +63,16 @@ def choice_in(asked: Question, typed: str) -> tuple[str | None, str]:
     """The option that was chosen, and the human's own words."""
     said = typed.rstrip(".)").casefold()
     meant = {
-        each["id"]
-        for number, each in enumerate(asked["options"], 1)
-        if said in (str(number), each["id"], each["label"].rstrip(".)").casefold())
+        option["id"]
+        for number, option in enumerate(asked["options"], 1)
+        if said in (str(number), option["id"], option["label"].rstrip(".)").casefold())
     }
     if len(meant) == 1:
         return meant.pop(), ""
     if both := re.fullmatch(r"(?s)(\d+)(?::(?!\d)|[.)]\s|\s[-\u2013\u2014]\s)(.*)", typed):
         return both[1], both[2].strip()
-    if (first := re.match(r"(\d{1,3})(?![\w.,]?\d)\b", typed)) and 0 < int(first[1]) <= len(asked["options"]):
+    first = re.match(r"(\d{1,3})(?![\w.,]?\d)\b", typed)
+    if first and 0 < int(first[1]) <= len(asked["options"]):
         raise Refused(
             f"It is not clear whether {typed[:80]!r} chooses option {first[1]} of {asked['id']}. "
             f"Write `{first[1]}: your words` to choose it, or begin with a word."
@@ -87,8 +88,8 @@ def _answers(reader: Reader, file: TaskFile, seen: Task) -> Iterator[tuple[str, 
         asked = asking.named(reader, id)
         choice, text = choice_in(asked, typed)
         chosen = questions.option_meant({**asked, "status": "open"}, choice, text)
-        wanted = (chosen and chosen["id"], text)
-        if not (given := asked["answer"]) or (given["option"], given["text"]) != wanted:
+        wanted, given = (chosen["id"] if chosen else None, text), asked["answer"]
+        if not given or (given["option"], given["text"]) != wanted:
             questions.option_meant(asked, choice, text)
             yield id, choice, text
 
@@ -124,14 +125,14 @@ def _require_quotes_intact(file: TaskFile, seen: Task) -> None:
 
 def said_since(task: Task, seen: Task) -> list[str]:
     return [
-        each["text"]
-        for each in (*task["notes"][len(seen["notes"]) :], *task["rework"][len(seen["rework"]) :])
+        remark["text"]
+        for remark in (*task["notes"][len(seen["notes"]) :], *task["rework"][len(seen["rework"]) :])
     ]
 
 
 def _is_to_move(task: Task, seen: Task, column: Column) -> bool:
     """A move is made only from the column in which the human saw the task."""
-    went = [each["to"] for each in task["history"][len(seen["history"]) :]]
+    went = [move["to"] for move in task["history"][len(seen["history"]) :]]
     if column == seen["column"] or (went and column == task["column"]):
         return False
     if went:

@@ -11,6 +11,7 @@ import yaml
 
 from graphcycle.errors import Refused
 from graphcycle.rules import questions
+from graphcycle.rules.board.names import FINISHED
 from graphcycle.rules.board.state import Task, open_questions
 from graphcycle.rules.lengths import clipped
 from graphcycle.rules.questions import Question
@@ -63,28 +64,27 @@ def _harmless(found: re.Match[str]) -> str:
 
 
 def _question(asked: Question) -> str:
-    options = (
-        f"{number}. {_clipped(each['label'])}"
-        + " (recommended)" * (each["id"] == asked["recommended"])
-        + f" (add {each['needs']})" * bool(each["needs"])
-        for number, each in enumerate(asked["options"], 1)
-    )
+    options = []
+    for number, option in enumerate(asked["options"], 1):
+        recommended = " (recommended)" if option["id"] == asked["recommended"] else ""
+        needs = f" (add {option['needs']})" if option["needs"] else ""
+        options.append(f"{number}. {_clipped(option['label'])}{recommended}{needs}")
     parts = (_clipped(asked["text"]), _clipped(asked["context"]), "\n".join(options))
     how = "Type a number, your own words, or both as `1: your words`."
     return _quote(f"Question {asked['id']}", *filter(None, parts), how)
 
 
 def _below(task: Task, status: str, feedback: str) -> Iterator[str]:
-    yield _quote(f"{task['id']} is {task['column']}", _clipped(status) * (task["column"] != "blocked"))
+    yield _quote(f"{task['id']} is {task['column']}", "" if task["column"] == "blocked" else _clipped(status))
     if task["brief"]:
         yield _quote("Brief", _clipped(task["brief"]))
     said = questions.answers(task["questions"])
-    said += [f"{each['by']}: {each['text']}" for each in (*task["rework"], *task["notes"])]
+    said += [f"{remark['by']}: {remark['text']}" for remark in (*task["rework"], *task["notes"])]
     if said:
         yield _quote("So far", *map(_clipped, said[-NOTES_SHOWN:]))
     for asked in open_questions(task):
         yield from (_question(asked), f"Answer to {asked['id']}:")
-    if feedback or task["column"] in ("ready", "in-review"):
+    if feedback or task["column"] in FINISHED:
         how = "To approve, move this file from ready to in-review. For rework, type feedback and move it"
         yield from (_quote("Your turn", f"{how} to outstanding."), f"Feedback: {feedback}".rstrip())
     yield "Note:"
@@ -100,10 +100,10 @@ def render(task: Task, status: str, foreign: str = "", feedback: str = "") -> st
 
 def _words(node: yaml.Node, key: str) -> list[str]:
     nodes = node.value if isinstance(node, yaml.SequenceNode) else [node]
-    if not all(isinstance(each, yaml.ScalarNode) for each in nodes):
+    if not all(isinstance(item, yaml.ScalarNode) for item in nodes):
         raise Refused(f"`{key}` in the front matter must be plain words, as in `after: [T1, T2]`.")
-    words = re.findall(r"[^\s,;]+", " ".join(each.value for each in nodes))
-    return [each for each in words if each not in ("null", "~")]
+    words = re.findall(r"[^\s,;]+", " ".join(item.value for item in nodes))
+    return [word for word in words if word not in ("null", "~")]
 
 
 def _entries(source: str) -> list[tuple[yaml.Node, yaml.Node]]:
@@ -181,7 +181,7 @@ def parse(source: str) -> TaskFile:
         raise Refused("The title has gone. Begin the text with a line such as `# The title`.")
     text = re.sub(rf"(?im)^\\(\\*{_DIVIDER})", r"\1", text).strip()
     id, version, priority = (" ".join(ours.get(key, ())) or None for key in KEYS[:3])
-    after = [each.upper() for each in ours["after"]] if "after" in ours else None
+    after = [needed.upper() for needed in ours["after"]] if "after" in ours else None
     typed, quoted = _typed("".join(below).split("\n"))
     known = (id and id.upper(), version and version.lower(), priority and priority.lower(), after)
     return TaskFile(*known, title, text, foreign, typed, quoted)

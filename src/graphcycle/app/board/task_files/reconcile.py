@@ -75,12 +75,12 @@ class Mirror:
         claims: dict[str | None, list[str]] = {entry.id: [name] for name, entry in self.entries.items()}
         for name, (file, _) in edited.items():
             claims.setdefault(file.id, []).append(name)
-        for name, (file, digest) in sorted(edited.items(), key=lambda each: _turn(each[1][0])):
+        for name, (file, digest) in sorted(edited.items(), key=lambda item: _turn(item[1][0])):
             done: list[str] = []
             try:
                 # Of several files for one task, only the one that is where we put it is taken for it.
                 if file.id and len(claims[file.id]) > 1 and name != self.last.get(file.id):
-                    other = next(each for each in claims[file.id] if each != name)
+                    other = next(rival for rival in claims[file.id] if rival != name)
                     raise Refused(
                         f"It is a second file for {file.id}, besides {other}. For a new task, remove its "
                         "`id` and `version` lines and give it a new name."
@@ -91,7 +91,7 @@ class Mirror:
                 partly = f" Before that, the file {' and '.join(done)}." if done else ""
                 yield self._set_aside(name, f"{refusal}{partly}")
             else:
-                yield from (f"{name}: {each}." for each in done)
+                yield from (f"{name}: {deed}." for deed in done)
 
     def _identified(self, name: str, file: TaskFile) -> TaskFile:
         """An editor that still shows a new task as it was typed saves it again without its id."""
@@ -118,8 +118,8 @@ class Mirror:
             )
         if id and version:
             seen = import_edit.as_written(journal, commit_task.named(journal, id), version)
-            for each in import_edit.take_in(self.project, file, seen, column):
-                done.append(each)
+            for deed in import_edit.take_in(self.project, file, seen, column):
+                done.append(deed)
             if file.typed.get("feedback") in import_edit.said_since(commit_task.named(journal, id), seen):
                 self.spent.add(name)
             if done or column != seen["column"]:
@@ -152,7 +152,8 @@ class Mirror:
             old = self.root / name, self.entries[name].digest
             with suppress(FileNotFoundError, Refused):
                 file = _parsed(disk.read(old[0]))
-                foreign, feedback = file.foreign, file.typed.get("feedback", "") * (name not in self.spent)
+                foreign = file.foreign
+                feedback = "" if name in self.spent else file.typed.get("feedback", "")
         leaf = Path(name or self.last.get(task["id"]) or _file_name(task)).name
         content = render(task, views.status(task), foreign, feedback).encode(errors="replace")
         written = disk.write(self.root, self.root / disk.FOLDERS[task["column"]] / leaf, content, old)

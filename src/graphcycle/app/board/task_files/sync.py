@@ -24,20 +24,26 @@ def _first_look(root: Path) -> int:
 def _load(path: Path) -> Index:
     try:
         head, entries = json.loads(path.read_bytes())
-        return Index(head, {name: Entry(a, b, c, tuple(stamp)) for name, (a, b, c, stamp) in entries.items()})
+        return Index(
+            head,
+            {
+                name: Entry(id, version, digest, tuple(stamp))
+                for name, (id, version, digest, stamp) in entries.items()
+            },
+        )
     except (FileNotFoundError, ValueError, TypeError, AttributeError):
         # Each file names its task and version, so the index can be made again.
         return Index(0, {})
 
 
 def _sync(project: Project, root: Path) -> Iterator[str]:
-    began, place = _first_look(root), disk.index_of(project, root)
+    began, index_file = _first_look(root), disk.index_of(project, root)
     root.mkdir(0o700, parents=True, exist_ok=True)
-    place.parent.mkdir(0o700, exist_ok=True)
-    yield from (f"A late edit is kept as {each}." for each in disk.late_edits(root))
-    index, found = _load(place), disk.scan(root)
+    index_file.parent.mkdir(0o700, exist_ok=True)
+    yield from (f"A late edit is kept as {kept}." for kept in disk.late_edits(root))
+    index, found = _load(index_file), disk.scan(root)
     known = {name: entry.stamp for name, entry in index.entries.items()}
-    if found == known and project.journal.head() == index.head and place.exists():
+    if found == known and project.journal.head() == index.head and index_file.exists():
         return
     changed = [name for name, stamp in found.items() if stamp != known.get(name)]
     saved = (found[name][0] for name in changed)
@@ -51,9 +57,9 @@ def _sync(project: Project, root: Path) -> Iterator[str]:
 
     mirror = Mirror(project, root, index, found)
     yield from mirror.take_in(changed)
-    draft = place.with_suffix(".new")
+    draft = index_file.with_suffix(".new")
     draft.write_text(json.dumps(mirror.write_out()))
-    draft.replace(place)
+    draft.replace(index_file)
 
 
 def sync(project: Project, folder: Path | str) -> list[str]:

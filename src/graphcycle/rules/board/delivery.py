@@ -1,0 +1,148 @@
+"""What a code host says of pull requests, and what that means for a task."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from graphcycle.rules.board import stops
+from graphcycle.rules.board.events import (
+    ChangesRequested,
+    DeliveryFailed,
+    MergedInside,
+    PullRequestMerged,
+    ReviewsHeard,
+    TaskFact,
+    asked,
+)
+from graphcycle.rules.board.names import PullRequestState
+from graphcycle.rules.board.state import Delivery, Task, is_delivered, is_merged, merge_commit
+from graphcycle.rules.events import Nothing
+
+TITLE_LIMIT = 200
+RECEIPT_LIMIT = 30_000
+REVIEW_LIMIT = 20_000
+BEGIN, END = "<!-- graphcycle receipt -->", "<!-- end of graphcycle receipt -->"
+
+
+class Listing(NamedTuple):
+    """A pull request as it is listed, made or changed."""
+
+    number: int
+    url: str
+    state: PullRequestState
+    base_branch: str
+    head: str
+    description: str
+
+
+class ChangeRequest(NamedTuple):
+    id: str
+    author: str
+    text: str
+
+
+class PullRequest(NamedTuple):
+    """A pull request as it is followed."""
+
+    state: PullRequestState
+    base_branch: str
+    base: str
+    head: str
+    merge: str | None
+    requests: list[ChangeRequest]
+    """From people with write access, unless they have approved since."""
+
+
+def in_push_order(undelivered: Iterable[Task]) -> Iterator[Task]:
+    """A stacked task's base is its prerequisite's branch, so that goes first."""
+    due = {task["id"]: task for task in undelivered}
+    while due:
+        lowest = next(id for id, task in due.items() if not task["base"] or task["base"]["task"] not in due)
+        yield due.pop(lowest)
+
+
+def is_still_wanted(before: Task, now: Task) -> bool:
+    """The network is slow, and the human may have thought again."""
+    return now["column"] == "in-review" and now["approved"] == before["approved"] and not is_delivered(now)
+
+
+def with_receipt(description: str, lines: list[str]) -> str:
+    """What people wrote around the receipt stays. As a code block it mentions nobody and closes no issue."""
+    block = "\n".join(f"    {line}" for line in "\n".join(lines).splitlines())
+    if len(block) > RECEIPT_LIMIT:
+        block = f"{block[:RECEIPT_LIMIT]}\n    (cut; `graphcycle receipt` has the rest)"
+    ours = f"{BEGIN}\n\n{block}\n\n{END}"
+    if earlier := re.search(rf"(?ms)^{BEGIN}.*?^{END}", description):
+        return description[: earlier.start()] + ours + description[earlier.end() :]
+    return f"{description}\n\n{ours}".lstrip()
+
+
+def to_reuse(listed: Sequence[Listing], commit: str, known: Delivery | None) -> Listing | None:
+    """Of the pull requests from a task's branch, the one that this commit belongs in."""
+    for pull in sorted(listed, key=lambda pull: pull.state != "open"):
+        ours = known is not None and pull.number == known["number"]
+        if ours and known and "inside" in known:
+            continue
+        if pull.state == "open" or (ours and pull.state == "closed") or pull.head == commit:
+            return pull
+    return None
+
+
+def is_to_reopen(pull: Listing, known: Delivery | None) -> bool:
+    """The human was asked about the closing, and has approved again."""
+    if known is None or pull.number != known["number"]:
+        return False
+    return pull.state == "closed" and known["state"] == "closed"
+
+
+def _rework(request: ChangeRequest, heard: list[str]) -> TaskFact:
+    text = re.sub("[\0\ud800-\udfff]", "\ufffd", request.text) or "(The review has no text.)"
+    if len(text) > REVIEW_LIMIT:
+        text = f"{text[:REVIEW_LIMIT]}\n(The rest is on the pull request.)"
+    by = f"reviewer {request.author}"
+    return ("changes_requested", ChangesRequested(by=by, text=text, fields=ReviewsHeard(reviews=heard)))
+
+
+def has_landed(carrier: Task) -> bool:
+    return carrier["pull_request"] is not None and carrier["pull_request"]["state"] == "merged"
+
+
+def _merged(known: Delivery, pull: PullRequest, carrier: Task | None, carried: bool) -> list[TaskFact]:
+    """A merge into another task's branch ships nothing until that branch is merged, with this in it."""
+    if carrier is None:
+        return [("pull_request_merged", PullRequestMerged(merge_commit=pull.merge))]
+    if carried:
+        return [("pull_request_merged", PullRequestMerged(merge_commit=merge_commit(carrier)))]
+    facts: list[TaskFact] = []
+    if "inside" not in known:
+        facts.append(("pull_request_seen", MergedInside(inside=carrier["id"])))
+    if has_landed(carrier) or carrier["column"] == "abandoned":
+        fate = "had been merged already" if has_landed(carrier) else "is abandoned"
+        why = (
+            f"It was merged into the branch of {carrier['id']}, which {fate}, so it has not shipped. "
+            "Move it to in-review again for a new pull request."
+        )
+        facts += [("pull_request_closed", Nothing()), ("delivery_failed", DeliveryFailed(why=why))]
+    return facts
+
+
+def news(known: Delivery, pull: PullRequest, carrier: Task | None, carried: bool) -> list[TaskFact]:
+    """`carrier` is the task whose branch is its base. `carried` says that it landed with this inside."""
+    if pull.state == "merged":
+        return _merged(known, pull, carrier, carried)
+    if pull.state == "closed":
+        return [("pull_request_closed", Nothing()), asked(stops.closed(known["url"]))]
+    new = [request for request in pull.requests if request.id not in known["reviews"]]
+    heard = [*known["reviews"], *(request.id for request in new)]
+    return [_rework(request, heard) for request in new]
+
+
+def new_base(task: Task, under: Task, pull: PullRequest) -> str | None:
+    """Where an open pull request must point once the task `under` it is merged.
+
+    A host may do this itself only if the merged branch is deleted. A merge into that branch ships nothing.
+    """
+    if not (task["base"] and under["base"] and is_merged(under)):
+        return None
+    stranded = pull.state == "open" and pull.base_branch == task["base"]["branch"]
+    return under["base"]["branch"] if stranded else None
