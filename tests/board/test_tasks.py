@@ -10,9 +10,11 @@ from graphcycle.app import config, inputs, questions
 from graphcycle.app.board import briefs, tasks, views
 from graphcycle.errors import Refused
 from graphcycle.rules.board import figures, stops, table
+from graphcycle.rules.board.events import moved
 from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.board.names import COLUMNS
 from graphcycle.rules.board.state import answers, pending
+from graphcycle.rules.events import UnexpectedEvent
 from graphcycle.rules.identity import HUMAN
 from graphcycle.server.board_tools import TOOLS
 from tests.board.boards import AGENT, NO_COST, Board, briefed, prepared
@@ -274,3 +276,21 @@ def test_a_failed_delivery_is_not_reported_of_the_rework_that_followed(board):
     board.move(id, "outstanding", feedback="Pulled")
     board.report(id, prepared(1))
     assert views.status(board[board.pretend(id, "ready")]) == "graph/T1"
+
+
+def test_a_question_of_format_1_is_answered_without_a_new_patch(board):
+    id, question = board.add(), stops.no_brief([])
+    question["options"][1]["then"] = [("recorded", {"fields": {"failures": [], "brief": ""}})]
+    board.report(id, stops.asked(question))
+    board.answer(id, "skip")
+    assert (board[id]["column"], board[id]["brief"]) == ("outstanding", "")
+    assert "recorded" not in [event.kind for event in board.project.journal.events(TASK, id)]
+
+
+def test_moves_that_never_come_to_rest_are_refused_and_nothing_is_stored(board, monkeypatch):
+    id = board.add()
+    head = board.project.journal.head()
+    monkeypatch.setattr(table, "consequence", lambda task, answered: moved("outstanding", "loop"))
+    with pytest.raises(UnexpectedEvent, match="does not come to rest"):
+        tasks.note(board.project, HUMAN, id, "A note")
+    assert board.project.journal.head() == head
