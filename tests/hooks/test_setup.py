@@ -48,7 +48,7 @@ def restore():
 
 def is_within(small, large):
     rest = iter(large)
-    return all(each in rest for each in small)
+    return all(letter in rest for letter in small)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_the_entry_starts_a_server_that_knows_its_host_and_project(repo, home, h
     register(host)
     (file,) = home.rglob(path)
     entry = json.loads(file.read_text())[key]["graph"]
-    argv = [entry["command"], *(each.replace("${workspaceFolder}", str(repo)) for each in entry["args"])]
+    argv = [entry["command"], *(word.replace("${workspaceFolder}", str(repo)) for word in entry["args"])]
     del os.environ["GRAPHCYCLE_HOME"]
     with Client(
         home if host == "cursor" else repo, "its-client", None, argv=argv, env=entry["env"]
@@ -210,11 +210,11 @@ GAPS = st.lists(st.sampled_from(["", " ", "\r\n", '// "}, \n', "/* ,{ // */"]), 
 @given(st.dictionaries(TEXT, VALUES, max_size=3), GAPS, st.booleans(), VALUES)
 def test_putting_and_dropping_a_member_disturbs_no_other_and_no_comment(servers, gaps, last_comma, value):
     members = [f"{gaps[0]}{json.dumps(k)}{gaps[1]}:{json.dumps(v)}{gaps[2]}" for k, v in servers.items()]
-    inside = ",".join(members) + "," * (last_comma and bool(servers))
+    inside = ",".join(members) + ("," if last_comma and servers else "")
     text = f'{gaps[3]}{{{gaps[4]}"s":{gaps[5]}{{{inside}{gaps[6]}}}}}{gaps[7]}'
     added = jsonc.put(text, ["s", "new"], value)
     assert jsonc.loads(added) == {"s": {"new": value, **servers}} and is_within(text, added)
     assert "".join(jsonc.drop(added, ["s", "new"]).split()) == "".join(text.split())
     for name in servers:
-        rest = {key: each for key, each in servers.items() if key != name}
+        rest = {key: server for key, server in servers.items() if key != name}
         assert jsonc.loads(jsonc.drop(text, ["s", name])) == {"s": rest}

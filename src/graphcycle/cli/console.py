@@ -35,14 +35,15 @@ def open_console(
         human("open the console to a tunnel")
     if not trusted and not browser:
         raise Refused(f"With --no-open nobody could get in. {OWN_TERMINAL}")
-    served = Console(project, port, tunnel and tunnel_origin(tunnel))
+    served = Console(project, port, tunnel_origin(tunnel) if tunnel else None)
     links = {"url": served.link() if trusted else f"{served.address}/"}
     if tunnel:
         links["tunnel_url"] = served.link(served.keys.tunnel)
     # On one line, because a reader cannot wait for the end of the output.
     say(json.dumps(links) if as_json else "\n".join(f"{name}: {link}" for name, link in links.items()))
     if not as_json:
-        say("Whoever has the link can act as you. " * trusted + "Ctrl-C stops the console.", err=True)
+        warning = "Whoever has the link can act as you. " if trusted else ""
+        say(f"{warning}Ctrl-C stops the console.", err=True)
     unopened = threading.Event()
 
     def show() -> None:

@@ -6,6 +6,7 @@ import click
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
+# Control characters but for tab and newline, then the marks that change the direction of text.
 _UNSAFE = [
     *range(0x09),
     *range(0x0B, 0x20),

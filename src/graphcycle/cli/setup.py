@@ -8,7 +8,7 @@ import click
 
 from graphcycle.app import known_hosts
 from graphcycle.app.setup import host_configs, registration
-from graphcycle.app.setup.registration import Action, Edit
+from graphcycle.app.setup.registration import Action, HostEdit
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.errors import Refused
 
@@ -52,13 +52,13 @@ def setup(hosts: tuple[str, ...], restore: bool, preview: bool, yes: bool, as_js
         emit({"changes": done})
 
 
-def _preview(edit: Edit) -> None:
+def _preview(edit: HostEdit) -> None:
     say(PREVIEWS[edit.action].format(edit.file))
     if edit.snippet:
         say(json.dumps(edit.snippet, indent=2))
 
 
-def _carry_out(edit: Edit, wanted: bool, as_json: bool) -> dict[str, object]:
+def _carry_out(edit: HostEdit, wanted: bool, as_json: bool) -> dict[str, object]:
     backup = registration.apply(edit) if wanted else None
     if wanted and not as_json:
         say(f"Done. Restart {known_hosts.hosts()[edit.host].title}.", colour="green")

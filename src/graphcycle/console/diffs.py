@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from markupsafe import Markup
 from pygments.lexers import find_lexer_class_for_filename
@@ -24,11 +24,13 @@ FILE_LINES = 50_000
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _CLASSES = ((Comment, "c"), (String, "s"), (Keyword, "k"), (Number, "n"), (Name.Function, "f"))
-_KINDS = {"+": "add", "-": "del", " ": "same"}
+
+RowKind = Literal["add", "del", "same", "hunk", "cited"]
+_KINDS: dict[str, RowKind] = {"+": "add", "-": "del", " ": "same"}
 
 
-class Row(NamedTuple):
-    kind: str
+class DiffRow(NamedTuple):
+    kind: RowKind
     old: int | None
     new: int | None
     text: str
@@ -39,8 +41,8 @@ def _escaped(code: str) -> str:
 
 
 @cache
-def _class(kind: Any) -> str | None:
-    return next((name for family, name in _CLASSES if kind in family), None)
+def _class(token_type: Any) -> str | None:
+    return next((name for family, name in _CLASSES if token_type in family), None)
 
 
 @lru_cache(maxsize=256)
@@ -52,30 +54,35 @@ def _coloured(path: str, code: str) -> list[str]:
     for _, kind, piece in lexer().get_tokens_unprocessed(f"{code}\n"):
         name = _class(kind)
         lines = _escaped(piece).split("\n")
-        pieces.append("\n".join(f'<span class="{name}">{n}</span>' if name and n else n for n in lines))
+        pieces.append(
+            "\n".join(f'<span class="{name}">{line}</span>' if name and line else line for line in lines)
+        )
     coloured = "".join(pieces).removesuffix("\n")
     # A lexer is not trusted to give back all that it was given.
     intact = re.sub("<[^>]*>", "", coloured) == _escaped(code)
     return (coloured if intact else _escaped(code)).split("\n")
 
 
-def rows(patch: str) -> Iterator[Row]:
+def rows(patch: str) -> Iterator[DiffRow]:
     old = new = -1
     for line in patch.removesuffix("\n").split("\n"):
         if hunk := _HUNK.match(line):
             old, new = map(int, hunk.groups())
-            yield Row("hunk", None, None, line)
+            yield DiffRow("hunk", None, None, line)
         elif old < 0:
             if line.startswith(("old mode", "new mode")):
-                yield Row("hunk", None, None, line)
+                yield DiffRow("hunk", None, None, line)
         elif kind := _KINDS.get(line[:1]):
-            yield Row(kind, None if kind == "add" else old, None if kind == "del" else new, line[1:])
-            old, new = old + (kind != "add"), new + (kind != "del")
+            yield DiffRow(kind, None if kind == "add" else old, None if kind == "del" else new, line[1:])
+            if kind != "add":
+                old += 1
+            if kind != "del":
+                new += 1
         else:
-            yield Row("hunk", None, None, line)
+            yield DiffRow("hunk", None, None, line)
 
 
-def _markup(path: str, shown: Sequence[Row], colour: bool) -> list[str]:
+def _markup(path: str, shown: Sequence[DiffRow], colour: bool) -> list[str]:
     code = "\n".join(row.text for row in shown if row.kind != "hunk")
     colour = colour and all(len(row.text) < COLOURED_WIDTH for row in shown)
     lines = iter(_coloured(path, code) if colour else _escaped(code).split("\n"))
@@ -88,7 +95,7 @@ def _markup(path: str, shown: Sequence[Row], colour: bool) -> list[str]:
 
 def excerpt(finding: Json) -> Markup:
     shown = [
-        Row("cited" if number == finding["line"] else "same", None, number, text[:2000])
+        DiffRow("cited" if number == finding["line"] else "same", None, number, text[:2000])
         for number, text in finding["excerpt"]
     ]
     return Markup("".join(_markup(finding["path"], shown, colour=True) if shown else ()))
@@ -99,13 +106,14 @@ def blocks(path: str, patch: str, findings: Sequence[Json] = (), colour: bool = 
     shown = list(rows(patch))
     if len(shown) > FILE_LINES:
         shown[FILE_LINES:] = [
-            Row("hunk", None, None, f"{len(shown) - FILE_LINES:,} more lines are not shown")
+            DiffRow("hunk", None, None, f"{len(shown) - FILE_LINES:,} more lines are not shown")
         ]
     lines = _markup(path, shown, colour)
     cited: dict[tuple[int | None, str | None], list[Json]] = {}
-    for each in findings:
-        if each["path"] == path:
-            cited.setdefault((each["line"], dict(each["excerpt"]).get(each["line"])), []).append(each)
+    for finding in findings:
+        if finding["path"] == path:
+            as_it_read = dict(finding["excerpt"]).get(finding["line"])
+            cited.setdefault((finding["line"], as_it_read), []).append(finding)
     found, start = [], 0
     for end, row in enumerate(shown, 1):
         here = cited.get((row.new, row.text.removesuffix("\r")), []) if cited else []
@@ -122,13 +130,15 @@ def _key(change: Change) -> str:
 
 def files(changes: Sequence[Change], findings: Sequence[Json] = (), only: str = "") -> list[Json]:
     """`blocks` is None for a file that has no room on the page."""
-    changes = [each for each in changes if only in ("", _key(each))]
-    colour, room = sum(len(each.patch) for each in changes) <= COLOURED_CHARACTERS, PAGE_LINES
+    changes = [change for change in changes if only in ("", _key(change))]
+    colour = sum(len(change.patch) for change in changes) <= COLOURED_CHARACTERS
+    room = PAGE_LINES
     shown = []
     for change in changes:
         size = change.patch.count("\n")
-        fits = bool(only) or size <= room
-        room -= size * fits
-        parts = blocks(change.path, change.patch, findings, colour) if fits else None
+        parts = None
+        if only or size <= room:
+            room -= size
+            parts = blocks(change.path, change.patch, findings, colour)
         shown.append({**change._asdict(), "key": _key(change), "blocks": parts})
     return shown

@@ -20,6 +20,12 @@ class Spacing(NamedTuple):
     detour: int
 
 
+class Position(NamedTuple):
+    along: float
+    """In steps from the first node."""
+    detour: bool
+
+
 LYING = Spacing(127, WIDTH // 2, HEIGHT // 2, 80, 162)
 UPRIGHT = Spacing(50, HEIGHT // 2, WIDTH // 2, 122, 276)
 
@@ -28,44 +34,44 @@ def _straight(mode: str, path: tuple[str, ...]) -> tuple[str, ...]:
     """The first way to the end, in the table's order, that visits no node twice."""
     if path[-1] in table.FINAL_NODES:
         return path
-    onward = (each.target for each in table.edges(mode) if each.node == path[-1] and each.target not in path)
+    onward = (edge.target for edge in table.edges(mode) if edge.node == path[-1] and edge.target not in path)
     return next(filter(None, (_straight(mode, (*path, node)) for node in onward)), ())
 
 
 @cache
-def _places(mode: str) -> dict[str, tuple[float, bool]]:
-    """How far along each node is, and whether it is a detour."""
+def _positions(mode: str) -> dict[str, Position]:
     edges = table.edges(mode)
-    nodes = dict.fromkeys(node for each in edges for node in (each.node, each.target))
+    nodes = dict.fromkeys(node for edge in edges for node in (edge.node, edge.target))
     like = table.WRITE_MODES[0] if mode in table.WRITE_MODES else mode
     spine = [node for node in _straight(like, (table.FIRST_NODE[mode],)) if node in nodes]
-    places = {node: (float(n), False) for n, node in enumerate(spine)}
+    positions = {node: Position(index, detour=False) for index, node in enumerate(spine)}
     wanted = {
-        node: mean(spine.index(each.node) for each in edges if each.target == node and each.node in spine)
+        node: mean(spine.index(edge.node) for edge in edges if edge.target == node and edge.node in spine)
         for node in nodes
         if node not in spine
     }
     along = -1.0
     for node in sorted(wanted, key=wanted.__getitem__):
         along = max(wanted[node], along + 1)
-        places[node] = (along, True)
-    return places
+        positions[node] = Position(along, detour=True)
+    return positions
 
 
-def _curve(at: Spacing, start: tuple[float, bool], end: tuple[float, bool]) -> list[tuple[float, float]]:
+def _curve(at: Spacing, start: Position, end: Position) -> list[tuple[float, float]]:
     """The four points of a Bézier curve, each as (along, across)."""
-    a, b = ((along + 0.5) * at.step for along, _ in (start, end))
-    way, span = (1 if b > a else -1), abs(start[0] - end[0])
-    if start[1] != end[1]:
+    a, b = (start.along + 0.5) * at.step, (end.along + 0.5) * at.step
+    way = 1 if b > a else -1
+    span = abs(start.along - end.along)
+    if start.detour != end.detour:
         near, far = at.spine + at.half_across, at.detour - at.half_across
-        first, last = (far, near) if start[1] else (near, far)
+        first, last = (far, near) if start.detour else (near, far)
         # Apart, so that a way out and its way back do not coincide.
-        lane = at.half_along * (0.2 if start[1] else -0.2)
+        lane = at.half_along * (0.2 if start.detour else -0.2)
         lean = max(-0.55, min(0.55, (b - a) / at.step / 3)) * at.half_along
         a, b, middle = a + lean + lane, b - lean + lane, (near + far) / 2
         return [(a, first), (a, middle), (b, middle), (b, last)]
-    across = at.detour if start[1] else at.spine
-    if span <= 1 and (way > 0 or start[1]):
+    across = at.detour if start.detour else at.spine
+    if span <= 1 and (way > 0 or start.detour):
         a, b = a + way * at.half_along, b - way * at.half_along
         return [(a, across), (a, across), (a, across), (b, across)]
     edge = across - at.half_across
@@ -78,17 +84,20 @@ def drawing(mode: str, current: str, moves: list[Json], at: Spacing) -> Json:
     def point(along: float, across: float) -> tuple[int, int]:
         return (round(along), round(across)) if at is LYING else (round(across), round(along))
 
-    places = _places(mode)
-    taken = {(each["from"], each["to"]) for each in moves}
-    visits = Counter((table.FIRST_NODE[mode], *(each["to"] for each in moves)))
+    def path(start: Position, end: Position) -> str:
+        points = [point(along, across) for along, across in _curve(at, start, end)]
+        first, *rest = (f"{x},{y}" for x, y in points)
+        return f"M{first} C{' '.join(rest)}"
+
+    positions = _positions(mode)
+    taken = {(move["from"], move["to"]) for move in moves}
+    visits = Counter((table.FIRST_NODE[mode], *(move["to"] for move in moves)))
     outcomes: dict[tuple[str, str], list[str]] = {}
     for edge in table.edges(mode):
         outcomes.setdefault((edge.node, edge.target), []).append(edge.outcome)
     edges = [
         {
-            "path": "M{},{} C{},{} {},{} {},{}".format(
-                *(n for each in _curve(at, places[start], places[end]) for n in point(*each))
-            ),
+            "path": path(positions[start], positions[end]),
             "title": f"{start} → {end}: {', '.join(said)}",
             "taken": (start, end) in taken,
         }
@@ -101,13 +110,13 @@ def drawing(mode: str, current: str, moves: list[Json], at: Spacing) -> Json:
             "visits": visits[name],
             "current": name == current,
         }
-        for name, (along, detour) in places.items()
+        for name, (along, detour) in positions.items()
     ]
-    length = (max(along for along, _ in places.values()) + 1) * at.step
-    breadth = at.detour if any(detour for _, detour in places.values()) else at.spine
+    length = (max(along for along, _ in positions.values()) + 1) * at.step
+    breadth = at.detour if any(detour for _, detour in positions.values()) else at.spine
     return {
         "size": point(length, breadth + at.half_across + 12),
         "box": (WIDTH, HEIGHT),
         "nodes": nodes,
-        "edges": sorted(edges, key=lambda each: bool(each["taken"])),
+        "edges": sorted(edges, key=lambda edge: bool(edge["taken"])),
     }

@@ -33,7 +33,7 @@ HEADERS = {
     "x-content-type-options": "nosniff",
 }
 STATIC = Path(__file__).parent / "static"
-PUBLIC = {f"/static/{each.name}" for each in STATIC.iterdir()}
+PUBLIC = {f"/static/{file.name}" for file in STATIC.iterdir()}
 BROWSER = "browser"
 """A browser's cookie. It says only that a link was opened there, so that there may be a key to try."""
 LOCKED = "This console is locked. Run `graphcycle console` in your own terminal, and open the link it prints."
@@ -95,7 +95,8 @@ class Guard:
                 MutableHeaders(scope=message).update(HEADERS | caching)
             await send(message)
 
-        await (self._stop(Request(scope)) or self.app)(scope, receive, with_headers)
+        respond = self._stop(Request(scope)) or self.app
+        await respond(scope, receive, with_headers)
 
     def _stop(self, request: Request) -> Response | None:
         keys, headers = self.keys, request.headers
@@ -105,7 +106,9 @@ class Guard:
             return PlainTextResponse("Unknown host. Start the console with `--tunnel https://NAME`.", 403)
         reading = request.method in ("GET", "HEAD")
         ours = (keys.tunnel,) if tunnelled else (f"http://{host}", keys.tunnel)
-        if (origin not in ours) if origin else not reading:
+        # A browser names the origin of every request that can change something.
+        from_here = origin in ours if origin else reading
+        if not from_here:
             return PlainTextResponse("This request came from another site.", 403)
         if reading:
             return self._stop_reading(request, tunnelled)

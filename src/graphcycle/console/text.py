@@ -4,10 +4,11 @@ import re
 import time
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
+from markdown_it.utils import EnvType, OptionsDict
 from markupsafe import Markup
 
 from graphcycle.rules.lengths import clipped
@@ -24,27 +25,35 @@ class _Markdown(MarkdownIt):
         return url.lower().startswith(("https://", "http://"))
 
 
-def _link(renderer: Any, tokens: Sequence[Token], index: int, *rest: Any) -> str:
+def _link(
+    renderer: RendererHTML, tokens: Sequence[Token], index: int, options: OptionsDict, env: EnvType
+) -> str:
     link = tokens[index]
     link.attrs |= {"rel": "noopener noreferrer", "target": "_blank", "title": link.attrs["href"]}
-    return str(renderer.renderToken(tokens, index, *rest))
+    return renderer.renderToken(tokens, index, options, env)
 
 
-def _heading(renderer: Any, tokens: Sequence[Token], index: int, *rest: Any) -> str:
+def _heading(
+    renderer: RendererHTML, tokens: Sequence[Token], index: int, options: OptionsDict, env: EnvType
+) -> str:
     """A writer's headings stay out of the page's own outline."""
     token = tokens[index]
     return f'<p class="heading {token.tag}">' if token.nesting > 0 else "</p>"
 
 
-def _cell(renderer: Any, tokens: Sequence[Token], index: int, *rest: Any) -> str:
+def _cell(
+    renderer: RendererHTML, tokens: Sequence[Token], index: int, options: OptionsDict, env: EnvType
+) -> str:
     """Without its alignment, which would be an inline style."""
     return f"<{tokens[index].tag}>"
 
 
 _parser = _Markdown("js-default", {"html": False, "breaks": True, "maxNesting": 24}).disable("image")
-_RULES = {"link_open": _link, "heading_open": _heading, "heading_close": _heading}
-for _name, _rule in (_RULES | {"th_open": _cell, "td_open": _cell}).items():
-    _parser.add_render_rule(_name, _rule)
+_parser.add_render_rule("link_open", _link)
+_parser.add_render_rule("heading_open", _heading)
+_parser.add_render_rule("heading_close", _heading)
+_parser.add_render_rule("th_open", _cell)
+_parser.add_render_rule("td_open", _cell)
 
 
 @lru_cache(maxsize=512)
@@ -62,13 +71,14 @@ def visible(text: str) -> str:
 def ticks(text: str) -> Markup:
     """Plain text, with only its `code` marked."""
     parts = re.split("`([^`\n]+)`", visible(text))
-    return Markup().join(Markup("<code>{}</code>").format(p) if n % 2 else p for n, p in enumerate(parts))
+    parts[1::2] = [Markup("<code>{}</code>").format(code) for code in parts[1::2]]
+    return Markup().join(parts)
 
 
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return "\N{EN DASH}"
-    size, unit = next((each for each in _UNITS if seconds >= each[0]), (1, "s"))
+    size, unit = next(((size, unit) for size, unit in _UNITS if seconds >= size), (1, "s"))
     amount = seconds / size
     return f"{round(amount, 1 if amount < 10 else 0):g} {unit}"
 
@@ -87,7 +97,7 @@ def words(name: str) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def headline(text: str) -> str:
@@ -96,5 +106,6 @@ def headline(text: str) -> str:
 
 
 FILTERS = {
-    each.__name__: each for each in (markdown, visible, ticks, duration, ago, money, words, counted, headline)
+    function.__name__: function
+    for function in (markdown, visible, ticks, duration, ago, money, words, counted, headline)
 }

@@ -1,15 +1,18 @@
 """One whole cycle on a small project: real git, checks and journal, with scripted agents."""
 
-import json
 import os
 import shlex
 import sys
 from pathlib import Path
 
+import tomlkit
+
+from graphcycle.app.config import PROJECT_FILE
 from graphcycle.app.demo import agent
 from graphcycle.app.project import Project, open_project
 from graphcycle.app.runs.start import Starter, Work, start_work
 from graphcycle.app.seating import ROLES
+from graphcycle.journal.locate import config_file
 from graphcycle.rules.identity import HUMAN
 from graphcycle.rules.run.state import Run
 from graphcycle.workspace import sandbox
@@ -18,26 +21,25 @@ from graphcycle.workspace.git.checkpoints import checkpoint
 from graphcycle.workspace.git.snapshot import snapshot
 
 
+def seat_script(script: str) -> None:
+    """Write a configuration in which this Python file fills every seat."""
+    agents = {f"scripted-{seat}": {"command": [sys.executable, "-I", "-S", script]} for seat in ROLES}
+    seats = {seat: f"scripted-{seat}" for seat in ROLES}
+    config_file().write_text(tomlkit.dumps({"agents": agents, "seats": seats}), encoding="utf-8")
+
+
 def prepare(folder: Path) -> Project:
     """Make the project, and point this process at a state folder of its own, away from the user's."""
     home, root = folder / "state", folder / "project"
-    for each in (home, root):
-        each.mkdir(0o700)
+    home.mkdir(0o700)
+    root.mkdir(0o700)
     os.environ["GRAPHCYCLE_HOME"] = str(home)
-    command = json.dumps([sys.executable, "-I", "-S", agent.__file__], ensure_ascii=False)
-    agents = "".join(f"[agents.scripted-{seat}]\ncommand = {command}\n" for seat in ROLES)
-    seats = "".join(f'{seat} = "scripted-{seat}"\n' for seat in ROLES)
-    (home / "config.toml").write_text(f"{agents}[seats]\n{seats}", encoding="utf-8")
+    seat_script(agent.__file__)
 
     python = shlex.quote(sys.executable)
-    gate, test = (
-        json.dumps(f"{python} -m {each}", ensure_ascii=False)
-        for each in ("py_compile login.py", "unittest -q")
-    )
-    for name, text in {
-        **agent.script()["files"],
-        ".graphcycle.toml": f"[checks]\ngate = {gate}\ntest = {test}\n",
-    }.items():
+    checks = {"gate": f"{python} -m py_compile login.py", "test": f"{python} -m unittest -q"}
+    files = {**agent.script()["files"], PROJECT_FILE: tomlkit.dumps({"checks": checks})}
+    for name, text in files.items():
         (root / name).write_text(text, encoding="utf-8")
     repo = Repo(root)
     git(repo, "init", "--quiet", "--initial-branch=main")

@@ -19,8 +19,10 @@ def _write(lines: Json, request: Json) -> Json:
     """Which write this is shows in the files, so the agent keeps no state."""
     root = Path(request["cwd"])
     code = (root / "login.py").read_text(encoding="utf-8")
-    part = next((each for each in lines["write"][1:] if each["replace"][0] in code), lines["write"][0])
-    for name, text in (part.get("files") or {"login.py": code.replace(*part["replace"])}).items():
+    first, *later = lines["write"]
+    part = next((part for part in later if part["replace"][0] in code), first)
+    files = part.get("files") or {"login.py": code.replace(*part["replace"])}
+    for name, text in files.items():
         (root / name).write_text(text, encoding="utf-8")
     answers = [{"id": id, "action": "fixed", "note": part["summary"]} for id in request["open_findings"]]
     return {"summary": part["summary"], "answers": answers, "blocked": None}
@@ -34,9 +36,10 @@ def _review(lines: Json, request: Json) -> Json:
             "findings": lines["findings"],
             "previous": [],
         }
-    status, note = (
-        ("withdrawn", "So it is.") if request["step"] == "rebut" else ("resolved", "Old failures expire.")
-    )
+    if request["step"] == "rebut":
+        status, note = "withdrawn", "So it is."
+    else:
+        status, note = "resolved", "Old failures expire."
     previous = [{"id": id, "status": status, "note": note} for id in request["open_findings"]]
     return {
         "verdict": "approved",
@@ -48,9 +51,14 @@ def _review(lines: Json, request: Json) -> Json:
 
 def reply(request: Json) -> Json:
     lines = script()
-    if request["step"] in ("spec", "triage"):
-        return dict(lines["spec"]) if request["step"] == "spec" else {"rulings": lines["rulings"]}
-    return (_write if request["step"] == "write" else _review)(lines, request)
+    match request["step"]:
+        case "spec":
+            return dict(lines["spec"])
+        case "triage":
+            return {"rulings": lines["rulings"]}
+        case "write":
+            return _write(lines, request)
+    return _review(lines, request)
 
 
 if __name__ == "__main__":

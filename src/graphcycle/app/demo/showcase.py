@@ -3,20 +3,18 @@
 Tasks are built by real runs. The agents, the team's sessions and the code host are scripted, and say so.
 """
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from graphcycle.app import commit_task
 from graphcycle.app.board import briefs, task_jobs, tasks, worktrees
-from graphcycle.app.demo import agent, showcase_agent, starter
+from graphcycle.app.demo import seat_script, showcase_agent, starter
 from graphcycle.app.hosts import hook_messages
 from graphcycle.app.project import Project
 from graphcycle.app.runs import plans
 from graphcycle.app.runs.start import Work, start_work
 from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.app.views import run_view
-from graphcycle.journal.locate import config_file
 from graphcycle.rules.board.task import LOOP, SET_ASIDE, moved, step
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN, Caller
@@ -24,14 +22,10 @@ from graphcycle.rules.identity import HUMAN, Caller
 NO_HOST = "The demo has no code host. This approval and pull request are scripted, and nothing was pushed."
 
 
-def _cast() -> None:
-    old, new = (json.dumps(each.__file__, ensure_ascii=False) for each in (agent, showcase_agent))
-    config_file().write_text(config_file().read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
-
-
 def _build(project: Project, id: str) -> None:
     briefs.expand(project, commit_task.named(project.journal, id))
-    if step(task := commit_task.named(project.journal, id)) == "code":
+    task = commit_task.named(project.journal, id)
+    if step(task) == "code":
         task = worktrees.prepare(project, task)
         own = project._replace(root=worktrees.present(project, task).root)
         start_work(own, starter(), Work(briefs.goal(project, task), task=id))
@@ -87,16 +81,17 @@ def _team(project: Project, plan_run: str) -> None:
 
 def populate(project: Project) -> None:
     """`project` comes from `demo.prepare`. No loop is left running, so each task stays in its column."""
-    _cast()
+    seat_script(showcase_agent.__file__)
     lines, ids = showcase_agent.script(), dict[str, str]()
-    for each in lines["tasks"]:
-        after, priority = [ids[each["after"]]] if "after" in each else [], each.get("priority", "normal")
-        added = tasks.add(project, HUMAN, each["title"], each["text"], after=after, priority=priority)
-        ids[each["title"]] = added["id"]
+    for story in lines["tasks"]:
+        after = [ids[story["after"]]] if "after" in story else []
+        priority = story.get("priority", "normal")
+        added = tasks.add(project, HUMAN, story["title"], story["text"], after=after, priority=priority)
+        ids[story["title"]] = added["id"]
     with ThreadPoolExecutor(len(ids)) as pool:
         planned = pool.submit(_plan, project, lines["plan"])
-        briefed = [ids[each["title"]] for each in lines["tasks"] if "brief" in each]
+        briefed = [ids[story["title"]] for story in lines["tasks"] if "brief" in story]
         list(pool.map(partial(_build, project), briefed))
-    for each in lines["tasks"]:
-        _place(project, ids[each["title"]], each.get("column", "outstanding"))
+    for story in lines["tasks"]:
+        _place(project, ids[story["title"]], story.get("column", "outstanding"))
     _team(project, planned.result())

@@ -49,22 +49,25 @@ def reply(request: Json) -> Json:
     lines, step, prompt = script(), request["step"], request["prompt"]
     if step == "chat":
         return _chat(lines, request)
-    if (plan := lines["plan"])["requirement"] in prompt:
+    plan = lines["plan"]
+    if plan["requirement"] in prompt:
         if step != "draft":
             return _review(plan, request)
         text = plan["draft"].replace(*plan["mend"]) if request["open_findings"] else plan["draft"]
         return {"plan": text, "answers": _fixed(request)}
-    story: Json = next((each for each in lines["tasks"] if each["title"] in prompt), {})
+    story: Json = next((task for task in lines["tasks"] if task["title"] in prompt), {})
     if step == "expand":
         return {"brief": story.get("brief", "Do as the task says."), "questions": story.get("questions", [])}
     if "files" not in story:
-        return dict(runpy.run_path(str(Path(__file__).with_name("agent.py")))["reply"](request))
+        # This file runs on its own, outside the package, so it cannot import its neighbour.
+        demo_agent = runpy.run_path(str(Path(__file__).with_name("agent.py")))
+        return dict(demo_agent["reply"](request))
     if step == "spec":
         criteria = [{"text": text, "check": None} for text in story["criteria"]]
         return {"goal": story["title"], "criteria": criteria, "scope": list(story["files"])}
     if step == "triage":
         return {"rulings": [{"id": id, **story["ruling"]} for id in request["open_findings"]]}
-    return (_write if step == "write" else _review)(story, request)
+    return _write(story, request) if step == "write" else _review(story, request)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ SOURCE = "SOURCE is graphcycle's git URL, or a clean checkout."
 Action = Literal["add", "update", "restore", "remove", "none"]
 
 
-class Edit(NamedTuple):
+class HostEdit(NamedTuple):
     host: str
     action: Action
     file: Path
@@ -122,7 +122,7 @@ def _registered(text: str | None, host: Host) -> Json:
     return servers if isinstance(servers, dict) else {}
 
 
-def plan(name: str) -> Edit:
+def plan(name: str) -> HostEdit:
     host = _host(name)
     snippet = {host.key: {NAME: _entry(name, {})}}
     with _refusing(host.file, f"To do it yourself, merge in:\n{json.dumps(snippet, indent=2)}"):
@@ -137,7 +137,7 @@ def plan(name: str) -> Edit:
                 )
         entry = _entry(name, servers.get(NAME, {}))
         if servers.get(NAME) == entry:
-            return Edit(name, "none", host.file, before, before)
+            return HostEdit(name, "none", host.file, before, before)
         _require_replaceable(host.file)
         snippet[host.key][NAME]["args"] = entry["args"]
         after = before or ""
@@ -147,7 +147,7 @@ def plan(name: str) -> Edit:
                     after = jsonc.put(after, [host.key, NAME, key], value)
         else:
             after = jsonc.put(after, [host.key, NAME], entry)
-        return Edit(name, "update" if NAME in servers else "add", host.file, before, after, snippet)
+        return HostEdit(name, "update" if NAME in servers else "add", host.file, before, after, snippet)
 
 
 def _backups(name: str) -> list[Path]:
@@ -156,7 +156,7 @@ def _backups(name: str) -> list[Path]:
     return sorted(numbered, key=lambda backup: int(backup.name))
 
 
-def plan_restore(name: str) -> Edit:
+def plan_restore(name: str) -> HostEdit:
     """Undo the latest change. If the file has been edited since, only our own entry is taken back."""
     host = _host(name)
     if not (backups := _backups(name)):
@@ -165,12 +165,12 @@ def plan_restore(name: str) -> Edit:
         now, earlier = host_configs.read(host.file), host_configs.read(backups[-1] / "before")
         _require_replaceable(host.file)
         if now == host_configs.read(backups[-1] / "after"):
-            return Edit(name, "restore", host.file, now, earlier)
+            return HostEdit(name, "restore", host.file, now, earlier)
         if now is None or not host_configs.is_ours(_registered(now, host).get(NAME)):
-            return Edit(name, "none", host.file, now, now)
+            return HostEdit(name, "none", host.file, now, now)
         old, path = _registered(earlier, host).get(NAME), [host.key, NAME]
         after = jsonc.put(now, path, old) if old else jsonc.drop(now, path)
-        return Edit(name, "remove", host.file, now, after)
+        return HostEdit(name, "remove", host.file, now, after)
 
 
 def _require_replaceable(file: Path) -> None:
@@ -180,7 +180,7 @@ def _require_replaceable(file: Path) -> None:
         raise ValueError("it has hard links, which would be left with the old text")
 
 
-def apply(edit: Edit) -> Path | None:
+def apply(edit: HostEdit) -> Path | None:
     """Make a planned edit. Gives the folder of its backup, if it needed one."""
     if edit.action == "none":
         return None
@@ -197,7 +197,7 @@ def apply(edit: Edit) -> Path | None:
         return None
 
 
-def _back_up(edit: Edit) -> Path:
+def _back_up(edit: HostEdit) -> Path:
     """Kept with our own private files, since a host's settings often hold other servers' keys."""
     number = max((int(backup.name) for backup in _backups(edit.host)), default=0) + 1
     folder = Path(locate.home()) / "backups" / edit.host / str(number)
