@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from graphcycle.app.board import tasks, views
+from graphcycle.app.board import agent_views, tasks
+from graphcycle.app.board.agent_views import Overview, TaskLine, TaskShown
 from graphcycle.errors import Refused
-from graphcycle.rules.events import Json
 from graphcycle.server.call import Call
 from graphcycle.server.tool import RECORDS, Tool
 
@@ -20,22 +20,22 @@ def board(
     after: Annotated[list[str] | None, Field(description="Tasks that it builds on")] = None,
     priority: Literal["urgent", "high", "normal", "low"] = "normal",
     column: str | None = None,
-) -> Json:
+) -> Overview | TaskLine | TaskShown:
     """The tasks that `graphcycle loop` builds in the background. Use `ask` for a task's questions. A move
     that is the human's or the loop's is refused."""
     project, caller = call.project, call.caller
     if action == "list":
-        return views.overview(project, column)
+        return agent_views.overview(project, column)
     if action == "add":
         added = tasks.add(project, caller, title, text, after=after or (), priority=priority)
-        return {**views.line(added), "next": "The user's `graphcycle loop` takes it up."}
+        return {**agent_views.line(added), "next": "The user's `graphcycle loop` takes it up."}
     if id is None:
         raise Refused(f"Give the `id` of the task to {action}.")
     if action == "show":
-        return views.for_agent(project, id)
+        return agent_views.shown(project, id)
     if action == "note":
-        return views.line(tasks.note(project, caller, id, text))
-    return views.line(tasks.move(project, caller, id, column or "", feedback=text))
+        return agent_views.line(tasks.note(project, caller, id, text))
+    return agent_views.line(tasks.move(project, caller, id, column or "", feedback=text))
 
 
 TOOLS = [Tool(board, RECORDS)]
