@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 
 from mcp.server import ServerRequestContext
 
-from graphcycle.agents import claude_settings
+from graphcycle.agents.claude import settings as claude_settings
 from graphcycle.app.hosts.pinned_identity import pinned
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import Caller
