@@ -4,6 +4,8 @@ import hashlib
 import json
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -71,3 +73,30 @@ def test_every_kind_of_event_in_it_still_folds(old):
             kinds.add((topic.name, event.kind))
         assert old.journal.get(topic, key) == states[stream], f"Raise the version of the {topic.name} topic."
     assert len(kinds) == 68
+
+
+WITH_A_NEW_FIELD = """
+from graphcycle.cli.main import main
+from graphcycle.app.views import run_view
+from graphcycle.rules.run.state import RUN
+
+fold, view = RUN.apply, run_view.view
+RUN.apply = lambda run, event: {"novelty": "made by the fold", **fold(run, event)}
+RUN.version += 1
+run_view.view = lambda project, run, *rest, **named: {**view(project, run, *rest, **named), "novelty": run["novelty"]}
+main()
+"""
+
+
+def test_one_new_field_in_a_run_needs_no_rebuild(old, repo, cast):
+    def newer(*words):
+        argv = [sys.executable, "-c", WITH_A_NEW_FIELD, *words, "--json"]
+        return json.loads(subprocess.check_output(argv, cwd=repo))
+
+    assert newer("status", "R1")["novelty"] == "made by the fold"
+    assert newer("journal", "verify", "--refold")["ok"]
+    assert newer("status")["novelty"] == "made by the fold"
+    assert query(old.journal, "SELECT stale_through FROM folds WHERE topic = 'run'") == [(0,)]
+    assert newer("journal", "verify")["ok"]
+    assert newer("journal", "verify", "--refold")["ok"]
+    assert "A newer graphcycle" in graphcycle(repo, "run", "More", "--worktree", status=2).stderr
