@@ -94,7 +94,7 @@ def test_others_write_while_labels_are_refreshed_and_nothing_of_theirs_is_lost(r
             ["N1", "N2"],
             ["N3"],
         ]
-    assert len(written) > 3
+    assert len(written) == 3
     assert journal.get(NEW, "N3") == written[-1]
     assert_sound(journal)
 

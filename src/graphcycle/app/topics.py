@@ -10,6 +10,6 @@ from graphcycle.rules.run.state import RUN
 from graphcycle.rules.team.handoffs import HANDOFF
 from graphcycle.rules.team.mail import MESSAGE
 from graphcycle.rules.team.members import MEMBER
-from graphcycle.rules.team.wake_limits import SESSION
+from graphcycle.rules.team.wake_limits import SESSION_LOG
 
-TOPICS: list[Topic[Any, Any]] = [RUN, REMEMBERED, CHAT, MEMBER, MESSAGE, HANDOFF, SESSION, TASK]
+TOPICS: list[Topic[Any, Any]] = [RUN, REMEMBERED, CHAT, MEMBER, MESSAGE, HANDOFF, SESSION_LOG, TASK]

@@ -7,6 +7,8 @@ one union, so mypy refuses a misspelt kind or field, and a fold that leaves a ki
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Generic, NamedTuple, Never, NoReturn, TypedDict, TypeVar, cast
 
+from graphcycle.rules.fold_versions import FOLD_VERSIONS
+
 Json = dict[str, Any]
 """For the edges only: what an outside program sends, and what a door shows."""
 Fact = tuple[str, Mapping[str, object]]
@@ -40,7 +42,7 @@ class Topic(Generic[State, TopicFact]):
 
     `apply` is the fold. It gets None before a stream's first event, and may change the state in place.
     `labels` names the indexes under which a state can be found.
-    `version` is raised whenever the same events would give another state or other labels.
+    `version` comes from `FOLD_VERSIONS`, for every topic of the product.
     """
 
     def __init__(
@@ -48,9 +50,10 @@ class Topic(Generic[State, TopicFact]):
         name: str,
         apply: Callable[[State | None, Event[TopicFact]], State],
         labels: Callable[[State], Iterable[str]],
-        version: int = 1,
+        version: int | None = None,
     ) -> None:
-        self.name, self.apply, self.labels, self.version = name, apply, labels, version
+        self.name, self.apply, self.labels = name, apply, labels
+        self.version = version or FOLD_VERSIONS.get(name, 1)
 
 
 class UnexpectedEvent(Exception):

@@ -12,5 +12,5 @@ FOLD_VERSIONS = {
     "remembered": 1,
     "run": 1,
     "session": 1,
-    "task": 1,
+    "task": 2,
 }

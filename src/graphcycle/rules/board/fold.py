@@ -253,4 +253,4 @@ def _labels(task: Task) -> Iterator[Label]:
     yield from {labels.asks(question["cause"]) for question in questions.still_open(task["questions"])}
 
 
-TASK = Topic("task", apply, _labels, version=2)
+TASK = Topic("task", apply, _labels)
