@@ -64,10 +64,9 @@ def test_its_bytes_are_as_they_were_released():
 
 
 def test_every_kind_of_event_in_it_still_folds(old):
-    topics = {topic.name: topic for topic in TOPICS}
     states, kinds = {}, set()
     for stream in dict.fromkeys((event["topic"], event["key"]) for event in journal_admin.export(old)):
-        topic, key = topics[stream[0]], stream[1]
+        topic, key = TOPICS[stream[0]], stream[1]
         for event in old.journal.events(topic, key):
             states[stream] = json.loads(json.dumps(topic.apply(states.get(stream), event)))
             kinds.add((topic.name, event.kind))
@@ -83,7 +82,7 @@ from graphcycle.rules.run.state import RUN
 fold, view = RUN.apply, run_view.view
 RUN.apply = lambda run, event: {"novelty": "made by the fold", **fold(run, event)}
 RUN.version += 1
-run_view.view = lambda project, run, *rest, **named: {**view(project, run, *rest, **named), "novelty": run["novelty"]}
+run_view.view = lambda here, run, *rest, **more: {**view(here, run, *rest, **more), "novelty": run["novelty"]}
 main()
 """
 

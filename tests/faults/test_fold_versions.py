@@ -58,7 +58,7 @@ def require_new_version_for_new_fold(topic, events):
     )
 
 
-@pytest.mark.parametrize("topic", TOPICS, ids=lambda topic: topic.name)
+@pytest.mark.parametrize("topic", TOPICS.values(), ids=TOPICS)
 def test_a_fold_that_changes_has_a_new_version(topic, tmp_path):
     require_new_version_for_new_fold(topic, sample_events(tmp_path))
     assert topic.version == FOLD_VERSIONS[topic.name], "Take the version from rules/fold_versions.py."
@@ -81,7 +81,7 @@ def test_one_new_field_or_label_is_noticed(apply, labels, tmp_path):
 def record():
     with tempfile.TemporaryDirectory() as scratch:
         events = sample_events(Path(scratch))
-    for topic in TOPICS:
+    for topic in TOPICS.values():
         require_new_version_for_new_fold(topic, events)
         (RECORDS / topic.name).write_text(f"{topic.version} {digest(topic, events)}\n")
 

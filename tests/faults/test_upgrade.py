@@ -7,7 +7,7 @@ import venv
 
 import pytest
 
-from tests.support.cast import changes, finding
+from tests.support.cast import changes, finding, stopped
 from tests.support.mcp import Client
 from tests.support.programs import CHECKOUT, IN_CI
 from tests.support.repos import commit, graphcycle, graphcycle_json
@@ -102,3 +102,16 @@ def test_its_running_server_refuses_to_write_once_newer_code_has_opened_the_jour
         assert "Upgrade graphcycle. Nothing was changed." in old.refusal("team_send", text="Hello")
     assert graphcycle(project, "journal", "export").stdout == events
     assert graphcycle_json(project, "journal", "verify", "--refold")["ok"]
+
+
+def test_its_running_driver_stops_and_newer_code_carries_the_run_on(first_release, project, cast):
+    cast.will("write", hold="go")
+    argv = [*first_release, "run", "Raise the value"]
+    with subprocess.Popen(argv, cwd=project, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL):
+        cast.reached("write")
+        events = graphcycle(project, "journal", "export").stdout
+        assert graphcycle_json(project, "status")["state"] == "running"
+        cast.release("go")
+        assert stopped(project)["state"] == "interrupted"
+    assert graphcycle(project, "journal", "export").stdout == events
+    assert graphcycle_json(project, "resume")["verdict"] == "approved"

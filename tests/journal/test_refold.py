@@ -8,12 +8,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from graphcycle import locks
+from graphcycle.app.hosts.hook_events import Occasion
+from graphcycle.app.project import open_project
+from graphcycle.app.team import mail, roster
 from graphcycle.errors import Refused
 from graphcycle.journal import refold
 from graphcycle.journal.hook_query import has_any
 from graphcycle.journal.sqlite.store import SqliteStore
 from graphcycle.rules.events import Topic, refuse_unknown
 from graphcycle.rules.fold_versions import FOLD_VERSIONS
+from graphcycle.rules.identity import HUMAN, Caller
+from graphcycle.rules.team.mail import MESSAGE
+from graphcycle.rules.team.members import MEMBER
 from tests.journal.notes import NOTE, TOPICS, fill, note, query, sql
 
 
@@ -154,14 +160,28 @@ def test_an_older_fold_names_an_event_that_it_cannot_read(repo):
         journal.get(older, "N1")
 
 
-def test_a_hook_never_misses_a_label_that_is_not_yet_in_the_index(repo, monkeypatch):
+def test_a_quick_look_gives_no_answer_from_another_fold_s_labels(repo, monkeypatch):
     journal = fill(repo)
     monkeypatch.setitem(FOLD_VERSIONS, "note", 2)
-    assert has_any(repo, [("note", "all v2")])
+    assert has_any(repo, [("note", "all v2")]) is None
     add(journal, NEW, "N4")
-    assert has_any(repo, [("note", "all v2")])
+    assert has_any(repo, [("note", "all v2")]) is None
     journal.find(NEW)
     assert [has_any(repo, [("note", label)]) for label in ("all v2", "all")] == [True, False]
+
+
+def test_hooks_are_right_while_labels_are_stale(repo, monkeypatch):
+    project, member = open_project(repo), Caller("claude", "member")
+    roster.join(project, member)
+    mail.send(project, HUMAN, "Hello", member.id)
+    for topic in (MEMBER, MESSAGE):
+        monkeypatch.setitem(FOLD_VERSIONS, topic.name, topic.version + 1)
+        monkeypatch.setattr(topic, "version", topic.version + 1)
+    head = project.journal.head()
+    Occasion("claude", "stranger", [str(repo)]).ended()
+    assert (project.journal.head(), list(project.folder.rglob("*stranger*"))) == (head, [])
+    assert "unread" in Occasion(*member[:2], [str(repo)]).prompted()
+    assert has_any(repo, [("message", "absent"), ("member", "absent")]) is False
 
 
 def test_a_stream_that_lost_its_last_event_is_not_refreshed_into_a_sound_one(repo):

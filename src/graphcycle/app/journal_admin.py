@@ -33,7 +33,7 @@ def _topics() -> Topics:
     # Only the commands that fold events pay for loading every rule.
     from graphcycle.app.topics import TOPICS
 
-    return {topic.name: topic for topic in TOPICS}
+    return TOPICS
 
 
 def verify(project: Project, *, refold: bool = False) -> AdvisedAudit:

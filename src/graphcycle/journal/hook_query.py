@@ -7,13 +7,18 @@ from graphcycle.errors import Refused
 from graphcycle.journal import locate, registry
 
 
-def has_any(cwd: "str | os.PathLike[str]", wanted: list[tuple[str, str | None]]) -> bool:
-    """Whether a stream may have one of these pairs of topic and label. False if no journal can be read."""
+def has_any(cwd: "str | os.PathLike[str]", wanted: list[tuple[str, str | None]]) -> bool | None:
+    """Whether a stream has one of these pairs of topic and label. False if no journal can be read.
+
+    None if only the whole product can tell, as while another fold's labels are in the index.
+    """
     try:
         known = locate.recognise(locate.repository(os.fspath(cwd))[1])
         if known is None:
             return False
         folder, _ = known
-        return bool(import_module(f"{registry.package_for(folder)}.hook_query").has_any(folder, wanted))
+        query = import_module(f"{registry.package_for(folder)}.hook_query")
+        found: bool | None = query.has_any(folder, wanted)
+        return found
     except (Refused, OSError):
         return False

@@ -1,7 +1,7 @@
 """The kinds of store. Hooks load this, so it stays light.
 
 Each is a package with two modules: `store`, with `open_store(folder) -> Store`, and `hook_query`, with
-`has_any(folder, wanted) -> bool`. A file in a project's state folder may name its kind.
+`has_any(folder, wanted)`. A file in a project's state folder may name its kind.
 """
 
 from graphcycle.errors import Refused

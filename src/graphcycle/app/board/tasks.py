@@ -28,6 +28,7 @@ from graphcycle.rules.board.events import (
     moved,
     reworked,
 )
+from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.board.names import COLUMNS, PRIORITIES, Column, Mover
 from graphcycle.rules.board.state import Change, Task, open_questions
 from graphcycle.rules.board.table import Known
@@ -97,7 +98,7 @@ def add(
     priority: str = "normal",
 ) -> Task:
     fields = _fields(project.journal, title, text, priority, after)
-    with project.journal.write() as tx:
+    with project.journal.write(TASK) as tx:
         return commit_task.add(tx, {**Added(by=caller.id), **fields})
 
 
@@ -115,7 +116,7 @@ def edit(
     """None leaves a field as it is."""
     _require_human(caller, "edit a task")
     wanted = _fields(project.journal, title, text, priority, after)
-    with project.journal.write() as tx:
+    with project.journal.write(TASK) as tx:
         task = commit_task.named(tx, id)
         fields = wanted.copy()
         for name in EDITABLE:
@@ -141,7 +142,7 @@ def note(project: Project, caller: Caller, id: str, text: str) -> Task:
 
 def report(project: Project, id: str, *facts: Fact) -> Task:
     """Record what the loop or delivery has found."""
-    with project.journal.write() as tx:
+    with project.journal.write(TASK) as tx:
         return record_task(project, tx, id, facts)
 
 
@@ -156,7 +157,7 @@ def save_answer(
     """Keep an answer without acting on it. Moving the task to `outstanding` gives its saved answers."""
     _require_human(caller, "answer a question")
     inputs.within_limit(text, "The answer")
-    with project.journal.write() as tx:
+    with project.journal.write(TASK) as tx:
         asked = asking.named(tx, question_id)
         owner = questions.owner_of(asked["id"])
         id = owner if asking.is_task(owner) else lookup.named(tx, owner)["task"]
@@ -228,7 +229,7 @@ def move(
     feedback = _words(feedback, "The feedback") if feedback.strip() else ""
     _require_seen(seen, version, "moved", "edited")
     approved = _approval(project, caller, seen) if table.is_approval(seen, to) else None
-    with project.journal.write() as tx:
+    with project.journal.write(TASK) as tx:
         task = commit_task.named(tx, id)
         _require_seen(task, seen["version"], "moved")
         if task["column"] == to and caller.human and not feedback:

@@ -109,7 +109,13 @@ class Occasion:
         return self._has(("member", labels.joined_as(self.id)), *or_else)
 
     def _has(self, *wanted: "Wanted") -> bool:
-        return bool(self.state) and has_any(self.root, list(wanted))
+        found = has_any(self.root, list(wanted)) if self.state else False
+        if found is not None:
+            return found
+        from graphcycle.app.topics import TOPICS
+
+        journal = self._open()[0].journal
+        return any(journal.count(TOPICS[topic], label) for topic, label in wanted)
 
     def _note_turn(self, turn: "turn_files.Turn") -> bool:
         if joined := self._joined():

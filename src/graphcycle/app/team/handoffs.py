@@ -65,7 +65,7 @@ def offer(
 ) -> Handoff:
     """It carries the named run, or else the caller's own. The seat stays put until it is taken over."""
     require_sendable("note", note, key)
-    with project.journal.write() as tx:
+    with project.journal.write(HANDOFF) as tx:
         address, name = _addressee(tx, to)
         if address in (caller.id, f"{ANY}:{caller.session}"):
             raise Refused("That is this session. Offer it to another, or to a host.")
@@ -144,7 +144,7 @@ def receive(
     project: Project, caller: Caller, id: str | None = None, take_over: bool = False
 ) -> ReceivedHandoff:
     """Its receiver may repeat this, for a fresh briefing or to take over after all."""
-    with project.journal.write() as tx:
+    with project.journal.write(HANDOFF) as tx:
         handoff = _only_waiting(tx, caller) if id is None else named(tx, id)
         handoffs.require_receivable(handoff, caller)
         if handoff["status"] == "offered":

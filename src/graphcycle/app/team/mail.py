@@ -79,7 +79,7 @@ def send(
     envelope = _envelope(project.journal, caller, to, reply_to)
     name = me["name"] if me else HUMAN_NAME
     sending: Sent = {**envelope, "text": text, "sender": caller.id, "sender_name": name, "key": key}
-    with project.journal.write() as tx:
+    with project.journal.write(MESSAGE) as tx:
         if earlier := _sent_before(tx, sending):
             return earlier
         # Every key of this topic is a number, so the count gives the next in one read.
@@ -120,7 +120,7 @@ def acknowledge(project: Project, caller: Caller, ids: Sequence[str]) -> list[st
     """All of them or none. A room message takes the earlier ones with it, for this member alone."""
     if not 0 < len(ids) <= MAX_IDS:
         raise Refused(f"Give between 1 and {MAX_IDS:,} message ids.")
-    with project.journal.write() as tx:
+    with project.journal.write(MESSAGE) as tx:
         me = _member(tx, caller)
         messages = {message["id"]: message for message in (named(tx, id) for id in ids)}
         for id, message in messages.items():

@@ -72,7 +72,7 @@ def _free_name(reader: Reader, host: str) -> str:
 def join(project: Project, caller: Caller, wanted: str | None = None) -> Member:
     """Joining again is harmless. A name is never given out again, so old mail keeps its meaning."""
     name = None if wanted is None else names.allowed(wanted, caller.host)
-    with project.journal.write() as tx:
+    with project.journal.write(MEMBER) as tx:
         if already := member(tx, caller):
             if name not in (None, already["name"]):
                 raise Refused(f"This session has already joined as {already['name']}, and keeps that name.")

@@ -10,7 +10,7 @@ from graphcycle.rules.fold_versions import FOLD_VERSIONS
 _PATIENCE_MS = 100
 
 
-def has_any(folder: str, wanted: list[tuple[str, str | None]]) -> bool:
+def has_any(folder: str, wanted: list[tuple[str, str | None]]) -> bool | None:
     try:
         key = keyed_hash.read_key(os.path.join(locate.home(), locate.KEY_FILE))
         connection = connect(os.path.join(folder, JOURNAL_FILE), writable=False)
@@ -19,9 +19,9 @@ def has_any(folder: str, wanted: list[tuple[str, str | None]]) -> bool:
             connection.execute("BEGIN")
             hasher = keyed_hash.Hasher(key, *connection.execute("SELECT id FROM journal").fetchone())
             for topic, label in wanted:
-                # While another fold's labels are in the index, any stream of the topic may have this one.
-                hashed = hasher.label(topic, label if _is_current(connection, topic) else None)
-                if connection.execute("SELECT 1 FROM labels WHERE label = ?", (hashed,)).fetchone():
+                if not _is_current(connection, topic) and _exists(connection, hasher.label(topic, None)):
+                    return None
+                if _exists(connection, hasher.label(topic, label)):
                     return True
             return False
         finally:
@@ -36,3 +36,7 @@ def _is_current(connection: sqlite3.Connection, topic: str) -> bool:
         query = "SELECT version, stale_through FROM folds WHERE topic = ?"
         progress = connection.execute(query, (topic,)).fetchone()
     return (progress or (1, 0)) == (FOLD_VERSIONS.get(topic, 1), 0)
+
+
+def _exists(connection: sqlite3.Connection, label: bytes) -> bool:
+    return bool(connection.execute("SELECT 1 FROM labels WHERE label = ?", (label,)).fetchone())
