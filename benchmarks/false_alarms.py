@@ -11,13 +11,14 @@ import time
 from itertools import islice
 from pathlib import Path
 
+from graphcycle.workspace.risk import triggers
+
 from graphcycle.errors import Refused
 from graphcycle.rules.path_kinds import is_test
 from graphcycle.workspace.git import Repo, git, tree_of
 from graphcycle.workspace.git.changes import changes
 from graphcycle.workspace.integrity import weakened
 from graphcycle.workspace.integrity.source import language_of
-from graphcycle.workspace.risk import triggers
 
 
 def commits_that_edit_tests(repo):

@@ -15,7 +15,7 @@ from graphcycle.app.project import open_project
 from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.app.views import run_view
 from graphcycle.rules.identity import Caller
-from graphcycle.rules.run.state import RUN
+from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.team.mail import MESSAGE
 from tests.support.cast import FILES, Cast, changes, finding
 from tests.support.repos import graphcycle, make_repo

@@ -15,7 +15,7 @@ from benchmarks.board import add_idle_tasks
 from benchmarks.history import TEXT, add_run
 from benchmarks.stage import at_most, large_repo, throwaway_home
 from graphcycle.app.project import open_project
-from graphcycle.rules.run.state import RUN
+from graphcycle.rules.run.fold import RUN
 from tests.console.driving import as_human, served
 from tests.support.cast import FILES, Cast, changes, finding, rulings
 from tests.support.mcp import Client

@@ -8,7 +8,7 @@ from graphcycle.rules.board.events import moved
 from graphcycle.rules.board.names import LOOP
 from graphcycle.rules.board.state import open_questions
 from graphcycle.rules.identity import HUMAN, Caller
-from graphcycle.rules.run.state import RUN
+from graphcycle.rules.run.fold import RUN
 
 AGENT = Caller("claude", "session-1")
 NO_COST = {"calls": 0, "usd": 0, "unpriced": 0, "tokens": 0, "seconds": 0}

@@ -77,7 +77,7 @@ def test_every_kind_of_event_in_it_still_folds(old):
 WITH_A_NEW_FIELD = """
 from graphcycle.cli.main import main
 from graphcycle.app.views import run_view
-from graphcycle.rules.run.state import RUN
+from graphcycle.rules.run.fold import RUN
 
 fold, view = RUN.apply, run_view.view
 RUN.apply = lambda run, event: {"novelty": "made by the fold", **fold(run, event)}

@@ -17,7 +17,7 @@ from graphcycle.app.topics import TOPICS
 from graphcycle.journal.sqlite.store import SqliteStore
 from graphcycle.rules.events import Event, Topic
 from graphcycle.rules.fold_versions import FOLD_VERSIONS
-from graphcycle.rules.run.state import RUN
+from graphcycle.rules.run.fold import RUN
 from tests.faults.test_first_format import FOLDER
 
 # One file for each topic, so that changes to different topics merge.

@@ -13,7 +13,7 @@ from graphcycle.app.runs.start import Starter, Work, start_work
 from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.app.views import run_view
 from graphcycle.rules.identity import HUMAN, Caller
-from graphcycle.rules.run.state import RUN
+from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.team.members import MEMBER
 from graphcycle.rules.team.wake_limits import SESSION_LOG
 from tests.hooks.firing import fire, payload, start

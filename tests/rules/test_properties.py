@@ -8,9 +8,12 @@ import pytest
 
 from graphcycle.rules import questions
 from graphcycle.rules.events import Event
-from graphcycle.rules.run import engine, findings, proof, replies, table
+from graphcycle.rules.run import engine, findings, proof, table
+from graphcycle.rules.run.fold import apply
 from graphcycle.rules.run.seats import LENSES
-from graphcycle.rules.run.state import apply, driver_jobs
+from graphcycle.rules.run.state import driver_jobs
+from graphcycle.rules.run.steps import STEPS
+from graphcycle.rules.run.steps.faults import Assignment
 
 SEEDS = range(250)
 
@@ -54,7 +57,7 @@ class World:
             "settings": settings,
             "checks": checks,
             "spec": self.reply({"step": "spec", "ids": []}) if mode == "refactor" else None,
-            "plan": {"rounds": [{"plan": "p"}] * self.chance(0.2)},
+            "planning": {"rounds": [{"plan": "p"}] * self.chance(0.2)} if mode == "plan" else None,
         }
         self.append(
             [
@@ -85,7 +88,7 @@ class World:
             self.moves[data["from"], data["outcome"], self.run["mode"]] += 1
         if kind == "moved" and data["from"] in ("critique", "rebut", "challenge"):
             self.require_heard(data["outcome"])
-        if kind == "noted" and data["stage"] not in findings.OPEN_STAGES:
+        if kind == "noted" and data["stage"] in findings.CLOSED_STAGES:
             assert data["by"] != "writer"
             wrote = any(call["step"] == "write" for call in self.run["calls"])
             own_work = wrote and self.run["seats"]["arbiter"]["agent"] == "a"
@@ -93,7 +96,8 @@ class World:
 
     def require_heard(self, outcome):
         """A critic who does not approve leaves a blocker open, unless the human has changed severities."""
-        ledger, said = self.run["findings"], [each.get("reply") for each in self.run["results"].values()]
+        ledger, results = self.run["findings"], self.run["results"]
+        said = [each["reply"] for each in (*results["readings"].values(), results["rebut"]) if each]
         lowered = any(note["act"] == "severity" for each in ledger for note in each["history"])
         if any(each["verdict"] != "approved" for each in said if each) and outcome != "tree changed":
             assert lowered or findings.blocking(ledger)
@@ -171,13 +175,14 @@ class World:
             result = {
                 "reply": self.reply(job),
                 "agent": agent,
+                "blind": False,
                 "secrets": [],
                 "tree": self.tree,
                 "changed": changed,
                 "touched": ["f"] * self.chance(0.8),
             }
             result |= {"unread": ["0:f"] * self.chance(0.1), "delivered": [], "read": [], "left_out": {}}
-            if not replies.faults(self.run, job, result):
+            if not STEPS[job["step"]].faults(Assignment(self.run, job), result):
                 if job["step"] in ("critique", "challenge"):
                     self.passed.add((self.tree, job["step"]))
                 return {"call": account, "result": result}
@@ -215,7 +220,9 @@ class World:
         result |= {
             "setup": [],
             "tests": [],
-            "base": {},
+            "no_sandbox": False,
+            "base": None,
+            "base_tree": run["base_tree"],
             "secrets": [],
             "problems": [problem] * self.chance(0.1),
         }

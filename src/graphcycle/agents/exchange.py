@@ -4,15 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-from graphcycle.rules.calls import FailureKind
+from graphcycle.rules.calls import FailureKind, Thread
 from graphcycle.rules.events import Json
-
-
-class Thread(TypedDict):
-    """A conversation that an agent can resume. Its vendor may keep more in it, and gets that back."""
-
-    agent: str
-    id: str
 
 
 class Request(NamedTuple):
@@ -22,7 +15,7 @@ class Request(NamedTuple):
     cwd: Path
     writable: bool
     open_findings: list[str]
-    thread: Thread | Json | None = None
+    thread: Thread | None = None
     budget_usd: float | None = None
     hidden: Sequence[Path] = ()
     origin: Path | None = None

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import cast
 from uuid import UUID, uuid4
 
 from graphcycle.agents import confinement
-from graphcycle.agents.exchange import Outcome, Request, Thread
+from graphcycle.agents.exchange import Outcome, Request
 from graphcycle.agents.turn import MAX_MESSAGE_BYTES, Turn, parse
+from graphcycle.rules.calls import Thread
 from graphcycle.rules.events import Json
 from graphcycle.rules.run.seats import Seat
 
@@ -60,7 +60,7 @@ class StreamedTurn(Turn):
         if self.failure == "error":
             return None
         if self.thread_id is None:
-            return cast(Thread | None, self.request.thread)
+            return self.request.thread
         return Thread(agent=self.seat["agent"], id=self.thread_id)
 
 
@@ -73,7 +73,7 @@ def resume_or_start(run: Callable[[Seat, Request], StreamedTurn], seat: Seat, re
     return turn.outcome()
 
 
-def _resumable(seat: Seat, thread: Thread | Json | None) -> bool:
+def _resumable(seat: Seat, thread: Thread | None) -> bool:
     """The seat may have changed hands, and a CLI would take any other id for a name to search for."""
     if not thread or thread["agent"] != seat["agent"]:
         return False

@@ -8,8 +8,8 @@ from datetime import datetime
 from pathlib import Path
 
 from graphcycle.agents import failures
-from graphcycle.agents.exchange import Outcome, Request, Thread
-from graphcycle.rules.calls import FailureKind
+from graphcycle.agents.exchange import Outcome, Request
+from graphcycle.rules.calls import FailureKind, Thread
 from graphcycle.rules.run.seats import Seat
 from graphcycle.workspace.processes import process
 

@@ -1,6 +1,6 @@
 """The one way to change a run, and to change a task together with its run."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from graphcycle.app import commit_task
 from graphcycle.app.lookup import driver_lock
@@ -9,28 +9,37 @@ from graphcycle.journal.store import Transaction
 from graphcycle.rules.board.task import Task
 from graphcycle.rules.events import Fact
 from graphcycle.rules.run import engine, project_choices
-from graphcycle.rules.run.state import RUN, Run, driver_jobs
+from graphcycle.rules.run.facts import RunFact
+from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.run.state import Run, driver_jobs
 from graphcycle.workspace.processes import descendants, detached
 
 
-def append(tx: Transaction, run_id: str, facts: Iterable[Fact]) -> Run:
+def append(tx: Transaction, run_id: str, facts: Sequence[RunFact]) -> Run:
     """Append the facts and all that follows from them, so that a stop and its question commit together."""
+    answered = any(fact[0] == "answered" for fact in facts)
     run = tx.get(RUN, run_id)
-    pending = list(facts)
-    answered = any(kind == "answered" for kind, _ in pending)
-    while pending or (run and (pending := commit_task.facts_for(tx, run) or engine.next_facts(run))):
-        kind, data = pending.pop(0)
-        run = tx.append(RUN, run_id, (kind, data))
-        if kind in project_choices.KINDS:
-            tx.append(project_choices.REMEMBERED, project_choices.KEY, (kind, data))
-        if kind == "noted" and data["stage"] == "deferred":
-            commit_task.defer(tx, run, str(data["id"]))
-    assert run is not None
-    commit_task.follow(tx, run, answered)
+    for _ in range(engine.MOST_DERIVATIONS):
+        for fact in facts:
+            run = _append_one(tx, run_id, fact)
+        assert run is not None
+        facts = commit_task.facts_for(tx, run) or engine.next_facts(run)
+        if not facts:
+            commit_task.follow(tx, run, answered)
+            return run
+    raise RuntimeError(f"The rules of {run_id} do not come to rest: they keep giving {facts[0][0]!r}.")
+
+
+def _append_one(tx: Transaction, run_id: str, fact: RunFact) -> Run:
+    run = tx.append(RUN, run_id, fact)
+    if choice := project_choices.outlasting(fact):
+        tx.append(project_choices.CHOICES, project_choices.KEY, choice)
+    if fact[0] == "noted" and fact[1]["stage"] == "deferred":
+        commit_task.defer(tx, run, fact[1]["id"])
     return run
 
 
-def record(project: Project, tx: Transaction, run_id: str, facts: Iterable[Fact]) -> Run:
+def record(project: Project, tx: Transaction, run_id: str, facts: Sequence[RunFact]) -> Run:
     """Append, and see that a driver is there for any work.
 
     It is launched before the commit, and gives up its lock only inside a transaction, so work is
@@ -47,7 +56,7 @@ def record(project: Project, tx: Transaction, run_id: str, facts: Iterable[Fact]
 
 
 def record_task(
-    project: Project, tx: Transaction, task_id: str, facts: Iterable[Fact], *, answered: bool = False
+    project: Project, tx: Transaction, task_id: str, facts: Sequence[Fact], *, answered: bool = False
 ) -> Task:
     task = commit_task.append(tx, task_id, facts, answered=answered)
     if task["run"] and task["run_state"] == "live":

@@ -12,6 +12,7 @@ from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.board.names import BUILT
 from graphcycle.rules.board.state import Task
 from graphcycle.rules.events import Fact, UnexpectedEvent
+from graphcycle.rules.run.facts import RunFact
 from graphcycle.rules.run.state import Run
 
 MOST_MOVES = 20
@@ -94,7 +95,7 @@ def _untangle(tx: Transaction, id: str) -> None:
             _settle(tx, task, stops.keep_asked(task, stops.CYCLE, wanted))
 
 
-def facts_for(tx: Transaction, run: Run) -> list[Fact]:
+def facts_for(tx: Transaction, run: Run) -> list[RunFact]:
     """What its task requires of a run."""
     task = tx.get(TASK, run["task"]) if run["task"] else None
     return into_run.for_run(task, run) if task else []

@@ -8,7 +8,10 @@ from graphcycle.journal.store import Reader
 from graphcycle.locks import is_held
 from graphcycle.rules import questions
 from graphcycle.rules.identity import Caller
-from graphcycle.rules.run.state import PAUSE, RUN, Run, driver_jobs, session_jobs
+from graphcycle.rules.labels import Label
+from graphcycle.rules.run import labels
+from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.run.state import PAUSE, Run, RunState, driver_jobs, session_jobs
 
 NO_RUN = "This project has no run yet. Start one with `graphcycle run GOAL` or `run_start`."
 DRIVER_PROBE_SECONDS = 0.5
@@ -19,16 +22,16 @@ def driver_lock(project: Project, run_id: str) -> Path:
     return project.lock(run_id)
 
 
-def latest(reader: Reader, label: str | None = None) -> Run | None:
+def latest(reader: Reader, label: Label | None = None) -> Run | None:
     return next(iter(reader.find(RUN, label, limit=1, newest_first=True)), None)
 
 
 def named(reader: Reader, name: str) -> Run:
     """By id, or by a plan's name."""
     name = name.strip()
-    if run := reader.get(RUN, name.upper()) or latest(reader, f"plan:{name.lower()}"):
+    if run := reader.get(RUN, name.upper()) or latest(reader, labels.plan_named(name.lower())):
         return run
-    recent = ", ".join(each["id"] for each in reader.find(RUN, limit=5, newest_first=True))
+    recent = ", ".join(other["id"] for other in reader.find(RUN, limit=5, newest_first=True))
     raise Refused(f"There is no run {name[:80]!r} in this project. The latest are: {recent or 'none'}.")
 
 
@@ -39,20 +42,22 @@ def meant(
     journal = project.journal
     if name:
         return named(journal, name)
-    own = journal.find(RUN, f"live:{caller.id}") if caller else []
-    live = own or (journal.find(RUN, "live") if to_change else [])
+    own = journal.find(RUN, labels.live_of_session(caller.id)) if caller else []
+    live = own or (journal.find(RUN, labels.LIVE) if to_change else [])
     if len(live) > 1 and to_change:
-        raise Refused(f"Several runs are under way: {', '.join(each['id'] for each in live)}. Name one.")
-    if run := (live[-1] if live else (caller and latest(journal, f"session:{caller.id}")) or latest(journal)):
+        raise Refused(f"Several runs are under way: {', '.join(other['id'] for other in live)}. Name one.")
+    if live:
+        return live[-1]
+    if run := (caller and latest(journal, labels.of_session(caller.id))) or latest(journal):
         return run
     raise Refused(NO_RUN)
 
 
-def state(project: Project, run: Run) -> str:
+def state(project: Project, run: Run) -> RunState:
     if run["ended"]:
         return run["ended"]
     if waiting := questions.still_open(run["questions"]):
-        return "paused" if all(each["cause"] == PAUSE for each in waiting) else "needs_human"
+        return "paused" if all(question["cause"] == PAUSE for question in waiting) else "needs_human"
     if session_jobs(run):
         return "waiting"
     if not driver_jobs(run) or is_held(driver_lock(project, run["id"])):

@@ -11,7 +11,7 @@ from graphcycle.rules.board.state import Task
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN
 from graphcycle.rules.questions import Question, owner_of
-from graphcycle.rules.run.state import RUN
+from graphcycle.rules.run.fold import RUN
 
 
 def count(project: Project) -> int:

@@ -1,17 +1,61 @@
-"""One paid call: make it, account for it, and judge its reply."""
+"""A paid call, for runs, briefs and chats alike: make it, account for it, and judge its reply."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from graphcycle.agents.call import Request, call
-from graphcycle.agents.prompts import schemas
-from graphcycle.app.runs.checks import hidden
+from graphcycle.app.private_paths import hidden
 from graphcycle.errors import Refused
-from graphcycle.rules.events import Json
+from graphcycle.rules.calls import Call, Failure, Thread, failure
+from graphcycle.rules.run.replies import Heard
 from graphcycle.rules.run.seats import Seat
+from graphcycle.rules.run.steps import Context, Result, Step
+from graphcycle.rules.run.steps.schemas import Schema
+from graphcycle.workspace.git import Repo
+from graphcycle.workspace.git.review_copy import frozen
 
 REPLY_LIMIT = 500_000
-ACCOUNTED = ("model", "version", "tokens_in", "tokens_out", "cost_usd", "seconds")
+MISFITS_NAMED = 10
+Taken = TypeVar("Taken")
+
+
+class Order(NamedTuple):
+    """What an agent is to do, and where."""
+
+    seat: Seat
+    prompt: str
+    repo: Repo
+    tree: str | None
+    """The agent works in a copy of this tree, or with None in the work tree itself."""
+    budget_usd: float
+    open_findings: Sequence[str] = ()
+    thread: Thread | None = None
+
+
+class Unusable(NamedTuple):
+    failure: Failure
+    raw: str
+
+
+class Paid(NamedTuple, Generic[Taken]):
+    call: Call
+    thread: Thread | None
+    outcome: Taken | Unusable
+
+
+def require_fit(schema: Schema, reply: object) -> None:
+    # It costs 90 ms, which only those who check a reply should pay.
+    from jsonschema import Draft202012Validator
+
+    if reply is None:
+        raise Refused("the reply is not one JSON object")
+    if len(json.dumps(reply)) > REPLY_LIMIT:
+        raise Refused(f"the reply is over {REPLY_LIMIT:,} characters")
+    errors = Draft202012Validator(schema).iter_errors(reply)
+    require_sound([f"{error.json_path}: {error.message[-200:]}" for error in errors][:MISFITS_NAMED])
 
 
 def require_sound(faults: list[str]) -> None:
@@ -19,28 +63,51 @@ def require_sound(faults: list[str]) -> None:
         raise Refused("; ".join(faults))
 
 
-def require_fit(schema: Json, reply: object) -> None:
-    if reply is None:
-        raise Refused("the reply is not one JSON object")
-    if len(json.dumps(reply)) > REPLY_LIMIT:
-        raise Refused(f"the reply is over {REPLY_LIMIT:,} characters")
-    require_sound(schemas.misfits(schema, reply))
-
-
-def consult(seat: Seat, request: Request, judge: Callable[[Json], Json]) -> Json:
-    """Gives `call` and `thread`, with either `result`, or `failure` and the `raw` reply.
-
-    `judge` gets the `agent`, its `reply`, and `read` and `blind`. It gives the result, or refuses.
-    """
-    outcome: Json = dict(call(seat, request._replace(hidden=hidden())))
-    account = {"agent": seat["agent"], "name": seat["agent"], **{name: outcome[name] for name in ACCOUNTED}}
-    made = {"call": account, "thread": outcome["thread"]}
-    failure = {"kind": outcome["failure"], "detail": outcome["detail"], "resets_at": outcome["resets_at"]}
-    if not outcome["failure"]:
+def pay_for(step: Step[Any, Any], order: Order, judge: Callable[[Heard[Any], Path], Taken]) -> Paid[Taken]:
+    """`judge` gets a reply that fits the step's schema, and the agent's folder. It may refuse the reply."""
+    agent = order.seat["agent"]
+    with frozen(order.repo, order.tree) if order.tree else nullcontext(order.repo.root) as cwd:
+        request = Request(
+            step=step.known_as,
+            prompt=order.prompt,
+            schema=dict(step.schema),
+            cwd=cwd,
+            writable=step.writes,
+            open_findings=list(order.open_findings),
+            thread=order.thread,
+            budget_usd=order.budget_usd,
+            hidden=hidden(),
+            origin=order.repo.root,
+        )
+        ended = call(order.seat, request)
+        account = Call(
+            agent=agent,
+            name=agent,
+            model=ended["model"],
+            version=ended["version"],
+            tokens_in=ended["tokens_in"],
+            tokens_out=ended["tokens_out"],
+            cost_usd=ended["cost_usd"],
+            seconds=ended["seconds"],
+        )
+        if ended["failure"]:
+            failed = Failure(kind=ended["failure"], detail=ended["detail"], resets_at=ended["resets_at"])
+            return Paid(account, ended["thread"], Unusable(failed, ended["raw"]))
         try:
-            require_fit(request.schema, outcome["reply"])
-            heard = {name: outcome[name] for name in ("reply", "read", "blind")}
-            return {**made, "result": judge({"agent": seat["agent"], **heard})}
+            require_fit(step.schema, ended["reply"])
+            heard = Heard(agent=agent, reply=ended["reply"], read=ended["read"], blind=ended["blind"])
+            return Paid(account, ended["thread"], judge(heard, cwd))
         except Refused as fault:
-            failure = {"kind": "invalid", "detail": str(fault)}
-    return {**made, "failure": failure, "raw": outcome["raw"]}
+            return Paid(account, ended["thread"], Unusable(failure("invalid", str(fault)), ended["raw"]))
+
+
+def by_its_rules(
+    step: Step[Context, Result], context: Context, take: Callable[[Result], Taken]
+) -> Callable[[Result, Path], Taken]:
+    """The judge of a reply that can be checked without looking at any file."""
+
+    def judge(heard: Result, cwd: Path) -> Taken:
+        require_sound(step.faults(context, heard))
+        return take(heard)
+
+    return judge

@@ -12,12 +12,14 @@ from graphcycle.rules import questions
 from graphcycle.rules.board import stops as task_stops
 from graphcycle.rules.board import task as tasks
 from graphcycle.rules.board.task import TASK, Task
-from graphcycle.rules.events import Fact
 from graphcycle.rules.lengths import require_short
 from graphcycle.rules.questions import Question, relays
+from graphcycle.rules.run import labels
+from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.nodes.decision import configure
 from graphcycle.rules.run.nodes.stops import ELEVATE, WAITS
-from graphcycle.rules.run.state import RUN, Run
+from graphcycle.rules.run.requests import steering
+from graphcycle.rules.run.state import Run
 
 MOST_OPTIONS = 20
 QUESTION_LIMIT = 5_000
@@ -45,9 +47,14 @@ def open_questions(project: Project, owner: str | None = None) -> list[Question]
         return tasks.open_questions(commit_task.named(journal, owner))
     if owner:
         waiting = questions.still_open(lookup.named(journal, owner)["questions"])
-        return [named(journal, each["id"]) if relays(each) else each for each in waiting]
-    owners: list[Run | Task] = [*journal.find(RUN, "needs_human"), *journal.find(TASK, "column:blocked")]
-    return [each for one in owners for each in questions.still_open(one["questions"]) if not relays(each)]
+        return [named(journal, question["id"]) if relays(question) else question for question in waiting]
+    owners: list[Run | Task] = [*journal.find(RUN, labels.NEEDS_HUMAN), *journal.find(TASK, "column:blocked")]
+    return [
+        question
+        for stopped in owners
+        for question in questions.still_open(stopped["questions"])
+        if not relays(question)
+    ]
 
 
 def find(project: Project, name: str | None) -> Question:
@@ -56,27 +63,24 @@ def find(project: Project, name: str | None) -> Question:
         return named(project.journal, name)
     waiting = open_questions(project, name)
     if len(waiting) != 1:
-        listed = ", ".join(each["id"] for each in waiting)
+        listed = ", ".join(question["id"] for question in waiting)
         raise Refused(
             f"Several questions are open: {listed}. Name one." if waiting else "No question is open."
         )
     return waiting[0]
 
 
-def _record(project: Project, tx: Transaction, owner: str, facts: list[Fact], answered: bool) -> Run | Task:
-    if is_task(owner):
-        return record_task(project, tx, owner, facts, answered=answered)
-    return record(project, tx, owner, facts)
-
-
 def give(
     project: Project, tx: Transaction, question_id: str, choice: str | None, text: str, through: str
 ) -> Run | Task:
-    asked = named(tx, question_id)
-    facts = questions.answer(asked, choice, text, f"human ({through})")
-    if is_task(owner := questions.owner_of(asked["id"])) and choice is None:
-        facts += task_stops.after_words(asked)
-    return _record(project, tx, owner, facts, answered=True)
+    asked, by = named(tx, question_id), f"human ({through})"
+    owner = questions.owner_of(asked["id"])
+    if not is_task(owner):
+        return record(project, tx, owner, steering.answer(asked, choice, text, by))
+    again = task_stops.after_words(asked) if choice is None else []
+    return record_task(
+        project, tx, owner, [*questions.answer(asked, choice, text, by), *again], answered=True
+    )
 
 
 def answer(project: Project, question_id: str, choice: str | None, text: str, through: str) -> Run | Task:
@@ -106,7 +110,8 @@ def go_on_unasked(project: Project, run: Run) -> bool:
         return False
     with project.journal.write() as tx:
         waiting = questions.still_open(lookup.named(tx, run["id"])["questions"])
-        if offered := [each["cause"] for each in waiting] == [ELEVATE]:
+        offered = [question["cause"] for question in waiting] == [ELEVATE]
+        if offered:
             record(project, tx, run["id"], [configure(elevated="off")])
     return offered
 
@@ -138,14 +143,11 @@ def ask(project: Project, name: str, text: str, context: str, options: Sequence[
     question = from_agent(text, context, options, task_stops.WAITS if is_task(name) else WAITS)
     with project.journal.write() as tx:
         owner = _owner(tx, name)
-        if (over := owner.get("ended") or owner.get("column")) in (
-            "done",
-            "cancelled",
-            "complete",
-            "abandoned",
-        ):
+        over = commit_task.named(tx, name)["column"] if is_task(name) else lookup.named(tx, name)["ended"]
+        if over in ("done", "cancelled", "complete", "abandoned"):
             raise Refused(f"{owner['id']} is already {over}. Ask the user directly.")
-        repeated = any(each["text"] == question["text"] for each in questions.still_open(owner["questions"]))
-        return _record(
-            project, tx, owner["id"], [] if repeated else [task_stops.asked(question)], answered=False
+        repeated = any(
+            other["text"] == question["text"] for other in questions.still_open(owner["questions"])
         )
+        facts = [] if repeated else [questions.asked(question)]
+        return (record_task if is_task(name) else record)(project, tx, owner["id"], facts)

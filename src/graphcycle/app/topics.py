@@ -3,12 +3,12 @@
 from graphcycle.journal.refold import AnyTopic
 from graphcycle.rules.board.chat import CHAT
 from graphcycle.rules.board.task import TASK
-from graphcycle.rules.run.project_choices import REMEMBERED
-from graphcycle.rules.run.state import RUN
+from graphcycle.rules.run.project_choices import CHOICES
+from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.team.handoffs import HANDOFF
 from graphcycle.rules.team.mail import MESSAGE
 from graphcycle.rules.team.members import MEMBER
 from graphcycle.rules.team.wake_limits import SESSION_LOG
 
-_ALL: list[AnyTopic] = [RUN, REMEMBERED, CHAT, MEMBER, MESSAGE, HANDOFF, SESSION_LOG, TASK]
+_ALL: list[AnyTopic] = [RUN, CHOICES, CHAT, MEMBER, MESSAGE, HANDOFF, SESSION_LOG, TASK]
 TOPICS = {topic.name: topic for topic in _ALL}

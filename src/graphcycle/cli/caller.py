@@ -2,8 +2,8 @@
 
 import os
 
-from graphcycle.errors import Refused
 from graphcycle.rules.identity import HUMAN, Caller
+from graphcycle.rules.permissions import HumanAction, require_human
 
 # Each host marks the shells that its model drives; the engine marks its own workers and checks.
 AGENT_MARKS = (
@@ -22,10 +22,6 @@ def caller() -> Caller:
     return HUMAN
 
 
-def human(action: str) -> Caller:
-    if not caller().human:
-        raise Refused(
-            f"Only a human can {action}, and this is an agent's shell. "
-            "Use a terminal of your own, or `graphcycle console`."
-        )
+def human(action: HumanAction) -> Caller:
+    require_human(caller(), action)
     return HUMAN

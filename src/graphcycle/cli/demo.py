@@ -7,7 +7,7 @@ import click
 
 from graphcycle.app import demo as use_case
 from graphcycle.app.demo import showcase
-from graphcycle.app.views import receipts, reports
+from graphcycle.app.views import receipts, reports, run_view
 from graphcycle.cli.console import open_console
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import exit_for, follow
@@ -42,4 +42,5 @@ def demo(console: bool, no_open: bool, as_json: bool) -> None:
         else:
             say_report(shown)
             say("\n".join(("", *receipts.lines(receipts.receipt(project, run)))))
-    exit_for(shown)
+        view = run_view.view(project, run)
+    exit_for(view)

@@ -6,27 +6,31 @@ from textwrap import indent
 import click
 
 from graphcycle.app.runs import standalone_gate as use_case
-from graphcycle.cli.caller import human
+from graphcycle.app.runs.shapes import GateExplained, GateReport
+from graphcycle.cli.caller import caller, human
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import here
-from graphcycle.rules.events import Json
+from graphcycle.rules.checks import CHECK_KINDS
 
 
-def _say_choice(shown: Json) -> None:
-    for what in ("gate", "test"):
+def _say_choice(shown: GateExplained) -> None:
+    for what in CHECK_KINDS:
         say(f"{what}: {' && '.join(shown[what]) or 'none'}", bold=True)
         say(f"  {shown['why'][what] or 'not sure'}")
     if shown["question"]:
         say(f"A run would ask: {shown['question']['text']}")
-        for each in shown["question"]["options"]:
-            say(f"  {each['for']}: {' && '.join(each['commands'])} ({each['why']})")
+        for option in shown["question"]["options"]:
+            say(f"  {option['for']}: {' && '.join(option['commands'])} ({option['why']})")
 
 
-def _say_results(shown: Json) -> None:
-    for each in shown["results"]:
-        say(f"{each['outcome']}: {each['command']}", colour="green" if each["outcome"] == "passed" else "red")
-        if each["output"]:
-            say(indent(each["output"], "  "))
+def _say_results(shown: GateReport) -> None:
+    for result in shown["results"]:
+        say(
+            f"{result['outcome']}: {result['command']}",
+            colour="green" if result["outcome"] == "passed" else "red",
+        )
+        if result["output"]:
+            say(indent(result["output"], "  "))
     if shown["changed"]:
         say(f"The gate changed the tree, so it did not pass: {', '.join(shown['changed'])}", colour="red")
 
@@ -41,8 +45,7 @@ def _say_results(shown: Json) -> None:
 def gate(explain: bool, forget: bool, commands: tuple[str, ...], as_json: bool) -> None:
     """Run the project's lint, type and build checks, confined, on the current tree."""
     if forget:
-        human("forget these answers")
-        use_case.forget(here())
+        use_case.forget(here(), caller())
     if explain or forget:
         (emit if as_json else _say_choice)(use_case.explain(here()))
         return

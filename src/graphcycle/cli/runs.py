@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 from textwrap import indent
-from typing import NoReturn
+from typing import Literal, NoReturn
 
 import click
 
@@ -12,16 +12,21 @@ from graphcycle.app import lookup
 from graphcycle.app.project import Project, open_project
 from graphcycle.app.views import run_view
 from graphcycle.app.views.freshness import fresh_view
+from graphcycle.app.views.shapes import FindingView, QuestionView, RunView
 from graphcycle.cli.caller import caller
 from graphcycle.cli.output import emit, say
 from graphcycle.errors import Refused
-from graphcycle.rules.events import Json
-from graphcycle.rules.run import proof
+from graphcycle.rules.calls import cost_in_words
 from graphcycle.rules.run.state import Run
 
 run_argument = click.argument("run", required=False, envvar="GRAPHCYCLE_RUN")
 
 _COLOURS = {"done": "green", "needs_human": "yellow", "paused": "yellow", "interrupted": "red"}
+_LISTS: dict[Literal["left_out", "unreviewed", "consider_elevated"], str] = {
+    "left_out": "left out",
+    "unreviewed": "changed since, and unreviewed",
+    "consider_elevated": "consider --elevated",
+}
 
 
 def here() -> Project:
@@ -36,26 +41,24 @@ def attended() -> bool:
     return caller().human and os.isatty(0) and os.isatty(2)
 
 
-def say_question(question: Json, *, err: bool = False) -> None:
+def say_question(question: QuestionView, *, err: bool = False) -> None:
     say(f"\n{question['id']}: {question['text']}", bold=True, err=err)
     say(indent(f"{question['context']}\n{question['now']}".strip(), "  "), err=err)
     for number, option in enumerate(question["options"], 1):
-        star = " (recommended)" * (option["id"] == question["recommended"])
+        star = " (recommended)" if option["id"] == question["recommended"] else ""
         say(f"  {number}. [{option['id']}] {option['label']}{star}", err=err)
 
 
-def place(finding: Json) -> str:
-    return (
-        f" ({':'.join(str(finding[key]) for key in ('path', 'line') if finding.get(key))})"
-        if finding.get("path")
-        else ""
-    )
+def place(finding: FindingView) -> str:
+    if "path" not in finding or not finding["path"]:
+        return ""
+    return f" ({finding['path']}:{finding['line']})" if finding["line"] else f" ({finding['path']})"
 
 
-def say_run(shown: Json) -> None:
+def say_run(shown: RunView) -> None:
     verdict = f", {shown['verdict'].replace('_', ' ')}" if shown["verdict"] else ""
     colour = _COLOURS.get(shown["state"]) if shown["verdict"] in (None, "approved") else "red"
-    at = f" at {shown['node']}" * (shown["state"] != "done")
+    at = "" if shown["state"] == "done" else f" at {shown['node']}"
     say(
         f"{shown['run']} ({shown['mode']}): {shown['state'].replace('_', ' ')}{at}{verdict}",
         colour=colour,
@@ -64,32 +67,29 @@ def say_run(shown: Json) -> None:
     for name in ("goal", "reviewed", "branch", "worktree", "includes", "summary", "independence"):
         if name in shown:
             say(f"  {name}: {shown[name]}")
-    for name, label in (
-        ("left_out", "left out"),
-        ("unreviewed", "changed since, and unreviewed"),
-        ("consider_elevated", "consider --elevated"),
-    ):
-        if name in shown:
-            say(f"  {label}: {'; '.join(shown[name])}")
+    for listed, label in _LISTS.items():
+        if listed in shown:
+            say(f"  {label}: {'; '.join(shown[listed])}")
     if "cost" in shown:
-        say(f"  cost: {proof.cost_in_words(shown['cost'])}")
-    for each in shown["findings"]:
-        say(f"  {each['id']} {each['severity']}, {each['status']}: {each['title']}{place(each)}")
-        for name in ("problem", "evidence", "fix"):
-            if name in each:
-                say(indent(f"{name}: {each[name]}", "      "))
+        say(f"  cost: {cost_in_words(shown['cost'])}")
+    for finding in shown["findings"]:
+        named = f"{finding['title']}{place(finding)}"
+        say(f"  {finding['id']} {finding['severity']}, {finding['status']}: {named}")
+        for part in ("problem", "evidence", "fix"):
+            if part in finding:
+                say(indent(f"{part}: {finding[part]}", "      "))
     for question in shown["questions"]:
         say_question(question)
     say(shown["next"])
 
 
-def report(project: Project, run: Run, as_json: bool) -> Json:
+def report(project: Project, run: Run, as_json: bool) -> RunView:
     shown = run_view.view(project, run)
     (emit if as_json else say_run)(shown)
     return shown
 
 
-def exit_for(shown: Json) -> NoReturn:
+def exit_for(shown: RunView) -> NoReturn:
     if shown["state"] == "done":
         sys.exit(shown["verdict"] != "approved")
     sys.exit(1 if shown["state"] == "cancelled" else 3)
@@ -117,8 +117,9 @@ def follow(project: Project, run: Run, as_json: bool) -> Run:
 
     def show(now: Run) -> None:
         nonlocal last
-        if now["jobs"] and last != (last := run_view.activity(now)) and not as_json:
-            say(last, colour="bright_black", err=True)
+        if now["jobs"] and not as_json and (activity := run_view.activity(now)) != last:
+            last = activity
+            say(activity, colour="bright_black", err=True)
 
     try:
         while True:

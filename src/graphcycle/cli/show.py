@@ -9,63 +9,62 @@ from graphcycle.app import lookup
 from graphcycle.app.views import reports, sarif
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import here, place, run_argument
+from graphcycle.rules.calls import cost_in_words
 from graphcycle.rules.events import Json
-from graphcycle.rules.run import proof
 
 
 def _spec(shown: Json) -> Iterator[str]:
     yield shown["goal"]
     if spec := shown["spec"]:
-        yield from (
-            f"- {each['text']}" + f"  [{each['check']}]" * bool(each["check"]) for each in spec["criteria"]
-        )
+        for criterion in spec["criteria"]:
+            check = f"  [{criterion['check']}]" if criterion["check"] else ""
+            yield f"- {criterion['text']}{check}"
         yield f"Scope: {', '.join(spec['scope']) or 'anywhere'}"
     if shown["spec_hash"]:
         yield f"Frozen as {shown['spec_hash'][:12]}"
 
 
 def _findings(shown: Json) -> Iterator[str]:
-    for each in shown["findings"]:
-        yield f"{each['id']} {each['severity']}, {each['status']}: {each['title']}{place(each)}"
-        yield from (indent(each[name], "    ") for name in ("problem", "evidence") if each[name])
-        yield from (f"    {note['by']}, {note['act']}: {note['note']}" for note in each["history"])
+    for finding in shown["findings"]:
+        named = f"{finding['title']}{place(finding)}"
+        yield f"{finding['id']} {finding['severity']}, {finding['status']}: {named}"
+        yield from (indent(finding[name], "    ") for name in ("problem", "evidence") if finding[name])
+        yield from (f"    {note['by']}, {note['act']}: {note['note']}" for note in finding["history"])
 
 
 def _reviews(shown: Json) -> Iterator[str]:
-    for each in shown["reviews"]:
-        yield (
-            f"Round {each['round']} "
-            f"{each['what']}{' of tree ' * bool(each['tree'])}{each['tree'][:12]}: {each['summary']}"
-        )
-        yield f"    files delivered: {len(each['delivered'])}; read by the critic: {len(each['read'])}"
-        yield from (f"    left out: {path} ({why})" for path, why in each["left_out"].items())
+    for review in shown["reviews"]:
+        tree = f" of tree {review['tree'][:12]}" if review["tree"] else ""
+        yield f"Round {review['round']} {review['what']}{tree}: {review['summary']}"
+        yield f"    files delivered: {len(review['delivered'])}; read by the critic: {len(review['read'])}"
+        yield from (f"    left out: {path} ({why})" for path, why in review["left_out"].items())
 
 
 def _checks(shown: Json) -> Iterator[str]:
-    for each in shown["checks"]:
-        yield f"{each['what']} on {each['tree'][:12]}: {each['command']}: {each['outcome']}"
-        if each["outcome"] != "passed":
-            yield indent(each["output"], "    ")
+    for check in shown["checks"]:
+        yield f"{check['what']} on {check['tree'][:12]}: {check['command']}: {check['outcome']}"
+        if check["outcome"] != "passed":
+            yield indent(check["output"], "    ")
 
 
 def _calls(shown: Json) -> Iterator[str]:
-    for each in shown["calls"]:
+    for call in shown["calls"]:
         details = filter(
             None,
             (
-                each["model"],
-                each["version"],
-                each["seconds"] and f"{each['seconds']:.1f} s",
-                "unusable" * (not each["ok"]),
+                call["model"],
+                call["version"],
+                call["seconds"] and f"{call['seconds']:.1f} s",
+                None if call["ok"] else "unusable",
             ),
         )
-        yield f"{each['step']}: {each['name']} {', '.join(details)}"
-    yield f"In all: {proof.cost_in_words(shown['cost'])}"
+        yield f"{call['step']}: {call['name']} {', '.join(details)}"
+    yield f"In all: {cost_in_words(shown['cost'])}"
     yield f"Independence: {shown['independence']}"
 
 
 def say_report(shown: Json) -> None:
-    at = f" at {shown['node']}" * (shown["state"] != "done")
+    at = "" if shown["state"] == "done" else f" at {shown['node']}"
     say(
         f"{shown['run']} ({shown['mode']}): {shown['state']}{at}, {shown['verdict'] or 'no verdict'}",
         bold=True,
@@ -78,16 +77,16 @@ def say_report(shown: Json) -> None:
         "Changed since, and unreviewed": shown.get("unreviewed", ()),
         "Checks": _checks(shown),
         "Checkpoints": (
-            f"{n}. {each['commit'][:12]} round {each['round']}"
-            for n, each in enumerate(shown["checkpoints"], 1)
+            f"{n}. {checkpoint['commit'][:12]} round {checkpoint['round']}"
+            for n, checkpoint in enumerate(shown["checkpoints"], 1)
         ),
         "Questions": (
             *shown["answers"],
-            *(f"{each['id']} (open): {each['text']}" for each in shown["questions"]),
+            *(f"{asked['id']} (open): {asked['text']}" for asked in shown["questions"]),
         ),
         "Unusable replies": (
-            f"{each['step']}: {each['detail']}\n{indent(each['raw'][:500], '    ')}".strip()
-            for each in shown["unusable"]
+            f"{reply['step']}: {reply['detail']}\n{indent(reply['raw'][:500], '    ')}".strip()
+            for reply in shown["unusable"]
         ),
         "Cost": _calls(shown),
     }

@@ -11,11 +11,15 @@ from graphcycle.app.runs import plans, pull_requests, reviews, start
 from graphcycle.app.runs.start import Starter
 from graphcycle.app.seating import Wishes
 from graphcycle.app.views import run_view, sarif
-from graphcycle.cli.caller import caller, human
+from graphcycle.cli.caller import caller
 from graphcycle.cli.output import emit, json_option
 from graphcycle.cli.runs import attended, exit_for, finish, follow, here
 from graphcycle.cli.seats import seat_options
 from graphcycle.errors import Refused
+from graphcycle.rules.checks import CheckKind
+from graphcycle.rules.run.requests import starting
+from graphcycle.rules.run.shapes import ReviewKind, SettingsChange
+from graphcycle.rules.run.table import Mode
 
 elevated_option = click.option(
     "--elevated/--standard",
@@ -27,15 +31,16 @@ passes_option = click.option(
 )
 
 
-def starter(wishes: Wishes, elevated: bool | None, passes: int | None, **more: object) -> Starter:
-    settings = {
-        "elevated": None if elevated is None else "on" if elevated else "off",
-        "passes": passes,
-        **more,
-    }
-    if passes or elevated is False:
-        human("change a run's limits")
-    return Starter(caller(), False, wishes, {name: value for name, value in settings.items() if value})
+def starter(wishes: Wishes, elevated: bool | None, passes: int | None, approve_spec: bool = False) -> Starter:
+    settings = SettingsChange()
+    if elevated is not None:
+        settings["elevated"] = "on" if elevated else "off"
+    if passes:
+        settings["passes"] = passes
+    if approve_spec:
+        settings["approve_spec"] = True
+    starting.require_may_set(caller(), settings)
+    return Starter(caller(), False, wishes, settings)
 
 
 @click.command()
@@ -61,7 +66,7 @@ def starter(wishes: Wishes, elevated: bool | None, passes: int | None, **more: o
 @json_option
 def run(
     goal: str,
-    mode: str,
+    mode: Mode,
     plan: str | None,
     name: str | None,
     scope: tuple[str, ...],
@@ -82,17 +87,15 @@ def run(
     graphcycle run "add rate limiting to the login route"
     graphcycle run --mode refactor --scope src/billing "remove the duplication"
     """
-    if no_gate or no_tests:
-        human("opt out of a check")
     if (gate and no_gate) or (test and no_tests):
         raise Refused("Give a check's command or opt out of it, but not both.")
-    given = {
-        what: [inputs.canonical(each, f"--{what}") for each in commands]
-        for what, commands, off in (("gate", gate, no_gate), ("test", test, no_tests))
-        if commands or off
-    }
+    given: dict[CheckKind, list[str]] = {}
+    if gate or no_gate:
+        given["gate"] = [inputs.canonical(command, "--gate") for command in gate]
+    if test or no_tests:
+        given["test"] = [inputs.canonical(command, "--test") for command in test]
     project = here()
-    paths = [inputs.relative(project.root, Path(each).absolute()) for each in scope]
+    paths = [inputs.relative(project.root, Path(path).absolute()) for path in scope]
     work = start.Work(goal, mode, scope=paths, checks=given, worktree=worktree, name=name, plan=plan)
     finish(
         project,
@@ -132,7 +135,7 @@ def review(
     commits: str | None,
     pr: int | None,
     focus: str,
-    kind: str | None,
+    kind: ReviewKind | None,
     again: str | None,
     as_sarif: bool,
     wishes: Wishes,
@@ -146,7 +149,7 @@ def review(
     graphcycle review --base main --sarif > review.sarif
     """
     project, for_a_program = here(), as_json or as_sarif
-    subject = reviews.Subject(focus, base, branch, commits, [str(each.absolute()) for each in paths], kind)
+    subject = reviews.Subject(focus, base, branch, commits, [str(path.absolute()) for path in paths], kind)
     if pr is not None:
         if paths or base or branch or commits:
             raise Refused("--pr says what to review, so leave out paths, --base, --branch and --commits.")
@@ -202,6 +205,6 @@ def plan(
         text = inputs.read_text(source) if source else inputs.decoded(sys.stdin.buffer, "stdin")
     project = here()
     brief = plans.Brief(
-        name, text, source, [each.absolute() for each in context], inputs.read_text(draft) if draft else None
+        name, text, source, [path.absolute() for path in context], inputs.read_text(draft) if draft else None
     )
     finish(project, plans.start_plan(project, starter(wishes, None, passes), brief), as_json)

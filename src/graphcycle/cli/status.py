@@ -5,7 +5,7 @@ import click
 from graphcycle.app import lookup
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import here, report, run_argument
-from graphcycle.rules.run.state import RUN
+from graphcycle.rules.run.fold import RUN
 
 
 @click.command()

@@ -13,8 +13,9 @@ from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import attended, finish, here, prompt_for, report, run_argument, say_question
 from graphcycle.cli.seats import seat_options
 from graphcycle.rules.questions import in_words, owner_of
-from graphcycle.rules.run.findings import OVERRIDES, SEVERITIES
-from graphcycle.rules.run.state import RUN
+from graphcycle.rules.run.findings import OVERRIDES, SEVERITIES, Override
+from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.run.replies import Severity
 
 run_option = click.option(
     "--run", envvar="GRAPHCYCLE_RUN", metavar="RUN", help="Default: the run under way, or the latest."
@@ -33,8 +34,6 @@ def resume(run: str | None, wishes: Wishes, as_json: bool) -> None:
     \b
     graphcycle resume --critic claude --effort high --timeout 1800
     """
-    if wishes.agents():
-        human("give a seat to another agent")
     project = here()
     finish(
         project,
@@ -85,8 +84,8 @@ def answer(question: str | None, option: str | None, text: str, as_json: bool) -
         emit(questions.find(project, asked["id"]))
     else:
         say(in_words(questions.find(project, asked["id"])))
-        for each in questions.open_questions(project, owner_of(asked["id"])):
-            say_question(run_view.question_view(each))
+        for other in questions.open_questions(project, owner_of(asked["id"])):
+            say_question(run_view.question_view(other))
 
 
 @click.command()
@@ -100,7 +99,7 @@ def answer(question: str | None, option: str | None, text: str, as_json: bool) -
 @click.option("--reason", required=True, help="Why. It is recorded, and the agents see it.")
 @run_option
 @json_option
-def override(finding: str, ruling: str, reason: str, run: str | None, as_json: bool) -> None:
+def override(finding: str, ruling: Override | Severity, reason: str, run: str | None, as_json: bool) -> None:
     """Rule on a finding yourself. Humans only.
 
     RULING is withdrawn (the default), valid, deferred, or a new severity: blocker, major, minor or nit.
@@ -127,9 +126,8 @@ def restore(checkpoint: int, run: str | None, as_json: bool) -> None:
 
     `graphcycle show` numbers the checkpoints. Uncommitted work is committed first, so nothing is lost.
     """
-    human("restore a checkpoint")
     project = here()
-    commit = steer.restore(project, lookup.meant(project, run, to_change=True), checkpoint)
+    commit = steer.restore(project, caller(), lookup.meant(project, run, to_change=True), checkpoint)
     if as_json:
         emit({"checkpoint": checkpoint, "commit": commit})
     else:

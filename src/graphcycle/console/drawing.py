@@ -30,7 +30,7 @@ LYING = Spacing(127, WIDTH // 2, HEIGHT // 2, 80, 162)
 UPRIGHT = Spacing(50, HEIGHT // 2, WIDTH // 2, 122, 276)
 
 
-def _straight(mode: str, path: tuple[str, ...]) -> tuple[str, ...]:
+def _straight(mode: table.Mode, path: tuple[table.Node, ...]) -> tuple[table.Node, ...]:
     """The first way to the end, in the table's order, that visits no node twice."""
     if path[-1] in table.FINAL_NODES:
         return path
@@ -39,7 +39,7 @@ def _straight(mode: str, path: tuple[str, ...]) -> tuple[str, ...]:
 
 
 @cache
-def _positions(mode: str) -> dict[str, Position]:
+def _positions(mode: table.Mode) -> dict[table.Node, Position]:
     edges = table.edges(mode)
     nodes = dict.fromkeys(node for edge in edges for node in (edge.node, edge.target))
     like = table.WRITE_MODES[0] if mode in table.WRITE_MODES else mode
@@ -80,7 +80,7 @@ def _curve(at: Spacing, start: Position, end: Position) -> list[tuple[float, flo
     return [(a, edge), (a, top), (b, top), (b, edge)]
 
 
-def drawing(mode: str, current: str, moves: list[Json], at: Spacing) -> Json:
+def drawing(mode: table.Mode, current: str, moves: list[Json], at: Spacing) -> Json:
     def point(along: float, across: float) -> tuple[int, int]:
         return (round(along), round(across)) if at is LYING else (round(across), round(along))
 
@@ -92,7 +92,7 @@ def drawing(mode: str, current: str, moves: list[Json], at: Spacing) -> Json:
     positions = _positions(mode)
     taken = {(move["from"], move["to"]) for move in moves}
     visits = Counter((table.FIRST_NODE[mode], *(move["to"] for move in moves)))
-    outcomes: dict[tuple[str, str], list[str]] = {}
+    outcomes: dict[tuple[table.Node, table.Node], list[str]] = {}
     for edge in table.edges(mode):
         outcomes.setdefault((edge.node, edge.target), []).append(edge.outcome)
     edges = [

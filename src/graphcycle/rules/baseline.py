@@ -8,8 +8,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 
+from graphcycle.rules.checks import CheckResult
 from graphcycle.rules.early_stops import CRASH, Source, stops_early
-from graphcycle.rules.events import Json
 
 MOST_MARKS = 5000
 LONGEST_READ = 2000
@@ -156,7 +156,7 @@ def marks(command: str, output: str, source: Source = lambda path, line: "") -> 
     return {sha256(line.encode()).hexdigest()[:12]: times for line, times in said.items()} | +totals
 
 
-def nothing_new(before: Json, now: Json) -> bool:
+def nothing_new(before: CheckResult, now: CheckResult) -> bool:
     if (before["command"], before["outcome"]) != (now["command"], now["outcome"]):
         return False
     old, new = Counter[str](before.get("marks")), Counter[str](now.get("marks"))

@@ -26,11 +26,22 @@ class Call(TypedDict):
     seconds: float | None
 
 
+class Thread(TypedDict):
+    """A conversation that an agent can resume. Its vendor may keep more in it, and gets that back."""
+
+    agent: str
+    id: str
+
+
 class Failure(TypedDict):
     kind: FailureKind
     detail: str
     resets_at: str | None
-    """When a usage limit ends. Failures in format 1 may lack the key unless they are of that kind."""
+    """When a usage limit ends."""
+
+
+def failure(kind: FailureKind, detail: str) -> Failure:
+    return {"kind": kind, "detail": detail, "resets_at": None}
 
 
 class Cost(TypedDict):
@@ -43,7 +54,7 @@ class Cost(TypedDict):
 
 def exhausted(failures: Sequence[Failure]) -> bool:
     """Whether a step has had all the tries that it gets without asking."""
-    return len(failures) > 1 or any(failure["kind"] not in _WORTH_A_RETRY for failure in failures)
+    return len(failures) > 1 or any(failed["kind"] not in _WORTH_A_RETRY for failed in failures)
 
 
 def cost_of(calls: Sequence[Call]) -> Cost:

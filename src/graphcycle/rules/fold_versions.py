@@ -9,8 +9,8 @@ FOLD_VERSIONS = {
     "handoff": 1,
     "member": 1,
     "message": 1,
-    "remembered": 1,
-    "run": 1,
+    "remembered": 2,
+    "run": 2,
     "session": 1,
     "task": 2,
 }

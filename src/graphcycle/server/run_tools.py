@@ -10,11 +10,16 @@ from typing_extensions import TypedDict
 from graphcycle.app import questions
 from graphcycle.app.project import Project
 from graphcycle.app.runs import steer
+from graphcycle.app.runs.shapes import GateReport, Handout
 from graphcycle.app.views import run_view
-from graphcycle.rules.events import Json
+from graphcycle.app.views.shapes import QuestionView, RunView
+from graphcycle.rules.checks import CheckKind
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.questions import in_words, owner_of
-from graphcycle.rules.run.state import RUN, Run, job_for
+from graphcycle.rules.run import replies
+from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.run.requests import starting
+from graphcycle.rules.run.state import Run, job_for
 from graphcycle.server.call import Call
 from graphcycle.server.waiting import meant, put_to_human, shown, until_needed, until_stopped
 
@@ -42,6 +47,21 @@ class Answer(TypedDict):
     note: str
 
 
+class ClaimedStep(Handout):
+    run: str
+    next: str
+
+
+class NoStep(TypedDict):
+    step: None
+    next: str
+
+
+class Answers(TypedDict):
+    answers: list[str]
+    questions: list[QuestionView]
+
+
 async def run_start(
     call: Call,
     goal: str = "",
@@ -59,13 +79,13 @@ async def run_start(
     test: list[str] | None = None,
     worktree: bool = False,
     elevated: bool = False,
-) -> Json:
+) -> RunView:
     """Have another model write a change (or a plan), check it and review it. Waits until you are needed;
     then do what `next` says. Repeating it joins the same run."""
     from graphcycle.app import inputs
     from graphcycle.app.runs import plans, reviews, start
 
-    start.require_of_mode(
+    starting.require_of_mode(
         mode,
         criteria=criteria,
         scope=scope,
@@ -80,7 +100,7 @@ async def run_start(
     )
     project, starter = call.project, _starter(call, writer, critic, arbiter, elevated)
     if mode == "plan":
-        files = [inputs.inside(project.root, each) for each in context or ()]
+        files = [inputs.inside(project.root, path) for path in context or ()]
         brief = plans.Brief(inputs.slug(goal) if name is None else name, goal, context=files, draft=draft)
         run = await call.blocking(plans.start_plan, project, starter, brief)
     elif mode == "review":
@@ -88,10 +108,13 @@ async def run_start(
             reviews.start_review, project, starter, reviews.Subject(goal, paths=scope or ())
         )
     else:
-        proposed = {what: commands for what, commands in (("gate", gate), ("test", test)) if commands}
-        work = start.Work(
-            goal, mode, list(map(dict, criteria or ())), scope or (), proposed, worktree, name, plan
-        )
+        given: dict[CheckKind, list[str] | None] = {"gate": gate, "test": test}
+        proposed = {what: commands for what, commands in given.items() if commands}
+        wanted = [
+            replies.Criterion(text=criterion["text"], check=criterion.get("check"))
+            for criterion in criteria or ()
+        ]
+        work = start.Work(goal, mode, wanted, scope or (), proposed, worktree, name, plan)
         run = await call.blocking(start.start_work, project, starter, work)
     return await until_needed(call, run)
 
@@ -106,7 +129,7 @@ def _starter(
     return Starter(call.caller, True, wishes, {"elevated": "on"} if elevated else {})
 
 
-async def run_status(call: Call, run: str | None = None, wait_seconds: Seconds = 0) -> Json:
+async def run_status(call: Call, run: str | None = None, wait_seconds: Seconds = 0) -> RunView:
     """Where a run stands. With wait_seconds, waits for it to stop."""
     found = await until_stopped(call, meant(call, run, to_change=False)["id"], wait_seconds)
     return await shown(call, found)
@@ -114,7 +137,7 @@ async def run_status(call: Call, run: str | None = None, wait_seconds: Seconds =
 
 async def run_control(
     call: Call, action: Literal["resume", "cancel", "take_over"], run: str | None = None
-) -> Json:
+) -> RunView:
     """Resume a paused, interrupted or other host's run; cancel it; or take its seat from a session."""
     act: dict[str, Callable[[Project, Caller, str], Run]] = {
         "resume": partial(steer.resume, live=True),
@@ -133,7 +156,7 @@ async def quality_gate(
         list[Answer] | None, Field(description="One per open finding; default: all fixed")
     ] = None,
     blocked: Annotated[str | None, Field(description="Why the goal cannot be met honestly")] = None,
-) -> Json:
+) -> RunView | GateReport:
     """Run the project's lint and type checks on the current tree. In a run, ends your writing step."""
     from graphcycle.app.runs import session_steps, standalone_gate
 
@@ -141,10 +164,9 @@ async def quality_gate(
         found := await call.blocking(session_steps.writing, call.project, call.caller, run or call.pinned_run)
     ):
         return await call.blocking(standalone_gate.run_gate, call.project)
-    given = None if answers is None else list(map(dict, answers))
     return await until_needed(
         call,
-        await call.blocking(session_steps.finish_writing, call.project, call.caller, found, given, blocked),
+        await call.blocking(session_steps.finish_writing, call.project, call.caller, found, answers, blocked),
     )
 
 
@@ -159,7 +181,7 @@ async def critique(
     critic: Agent = None,
     elevated: bool = False,
     run: str | None = None,
-) -> Json:
+) -> RunView:
     """Have another model review the uncommitted work, or a branch, commits or files. After a fix, call it
     again for the next round."""
     from graphcycle.app.runs import reviews
@@ -171,7 +193,7 @@ async def critique(
     )
 
 
-async def triage(call: Call, rulings: list[Ruling], run: str | None = None) -> Json:
+async def triage(call: Call, rulings: list[Ruling], run: str | None = None) -> RunView:
     """Rule on every open finding: valid is fixed, debatable goes back to the critic with your reason,
     deferred (minor and nit only) becomes a task. Then waits like run_start."""
     from graphcycle.app.runs import session_steps
@@ -187,7 +209,7 @@ async def step(
     reply: dict[str, Any] | None = None,
     run: str | None = None,
     wait_seconds: Seconds | None = None,
-) -> Json:
+) -> RunView | ClaimedStep | NoStep:
     """Act in a run's seat, such as its live critic. With no reply: wait for a step, claim it, and get its
     prompt and schema. Then call again with the reply."""
     from graphcycle.app.runs import session_steps
@@ -220,7 +242,7 @@ async def ask(
     options: Annotated[list[str] | None, Field(description="The recommended one first")] = None,
     context: str = "",
     run: Annotated[str | None, Field(description="The run or task that it stops")] = None,
-) -> Json:
+) -> RunView | Answers:
     """Put the open questions to the human in a form, after raising a new one if given. You cannot answer."""
     project, name = call.project, run or call.pinned_run
     if text is not None:

@@ -3,7 +3,7 @@
 from graphcycle.app import lookup, questions
 from graphcycle.app.views import run_view
 from graphcycle.app.views.freshness import fresh_view
-from graphcycle.rules.events import Json
+from graphcycle.app.views.shapes import RunView
 from graphcycle.rules.questions import Question, still_open
 from graphcycle.rules.run.state import Run
 from graphcycle.server.call import Call
@@ -30,11 +30,11 @@ async def put_to_human(call: Call, question: Question) -> bool:
     return given is not None
 
 
-async def shown(call: Call, run: Run) -> Json:
+async def shown(call: Call, run: Run) -> RunView:
     return await call.blocking(fresh_view, call.project, run, call.caller.id)
 
 
-async def until_needed(call: Call, run: Run) -> Json:
+async def until_needed(call: Call, run: Run) -> RunView:
     """Wait until the session is needed, showing the human each question on the way."""
     while True:
         run = await until_stopped(call, run["id"])

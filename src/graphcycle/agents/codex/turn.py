@@ -10,9 +10,10 @@ from uuid import UUID
 
 from graphcycle.agents import failures
 from graphcycle.agents.codex import settings
-from graphcycle.agents.exchange import Request, Thread
+from graphcycle.agents.exchange import Request
 from graphcycle.agents.streamed import StreamedTurn
 from graphcycle.agents.turn import MAX_MESSAGE_BYTES, amount, parse
+from graphcycle.rules.calls import Thread
 from graphcycle.rules.events import Json
 from graphcycle.rules.run.seats import Seat
 

@@ -5,16 +5,19 @@ from collections.abc import Iterable, Iterator
 from graphcycle.agents.prompts.material import Material
 from graphcycle.agents.prompts.wording import closing, data, instructions, joined, project_rules, section
 from graphcycle.rules import questions
-from graphcycle.rules.events import Json
 from graphcycle.rules.run import findings, proof
 from graphcycle.rules.run.findings import Finding
+from graphcycle.rules.run.jobs import SeatJob
 from graphcycle.rules.run.seats import LENSES
-from graphcycle.rules.run.state import Job, Run
+from graphcycle.rules.run.state import Run
+from graphcycle.rules.run.steps import STEPS
+from graphcycle.rules.run.table import Mode
 
 NAMES_LISTED = 400
+_GOAL_TITLES: dict[Mode, str] = {"plan": "The requirement", "review": "The focus"}
 
 
-def prompt(run: Run, job: Job, material: Material) -> str:
+def prompt(run: Run, job: SeatJob, material: Material) -> str:
     return joined(
         *map(instructions, _roles(run, job)),
         instructions("data"),
@@ -27,58 +30,59 @@ def prompt(run: Run, job: Job, material: Material) -> str:
     )
 
 
-def _roles(run: Run, job: Job) -> Iterator[str]:
-    step, kind = job["step"], run["target"].get("kind", "change")
-    yield f"kind-{kind}" if step == "critique" and kind != "change" else step
-    if step == "critique" and job["seat"] in LENSES:
-        yield f"lens-{LENSES[job['seat']]}"
-    if step == "critique" and run["round"] and not job["given"]["cold"]:
-        yield "recheck"
-    if step in ("critique", "challenge", "rebut"):
-        yield "findings"
+def _roles(run: Run, job: SeatJob) -> list[str]:
+    role, *rest = STEPS[job["step"]].prompts
+    if job["step"] != "critique":
+        return [role, *rest]
+    kind = run["target"]["kind"]
+    roles = [role if kind == "change" else f"kind-{kind}"]
+    if job["seat"] in LENSES:
+        roles.append(f"lens-{LENSES[job['seat']]}")
+    if run["round"] and not job["given"]["cold"]:
+        roles.append("recheck")
+    return roles + rest
 
 
 def _purpose(run: Run) -> Iterator[str]:
-    plan = run["plan"] or {}
-    if run["spec"]:
-        yield data(
-            "The spec", {name: value for name, value in run["spec"].items() if value and name != "plan"}
-        )
-        yield data("The approved plan", run["spec"].get("plan"))
+    spec, planning = run["spec"], run["planning"]
+    if spec:
+        yield data("The spec", {name: value for name, value in spec.items() if value and name != "plan"})
+    if spec and "plan" in spec:
+        yield data("The approved plan", spec["plan"])
     # An arbiter's spec may have missed part of the request, which only the request can show.
-    if not run["spec"] or run["spec"]["goal"] != run["goal"]:
-        yield section(
-            {"plan": "The requirement", "review": "The focus"}.get(run["mode"], "The request"), run["goal"]
-        )
-    yield from (data(f"Context: {name}", text) for name, text in plan.get("context", {}).items())
-    if plan.get("rounds"):
-        yield data("The current plan", plan["rounds"][-1]["plan"])
-    answered = questions.guidance(run["questions"])
-    yield section("The human's answers", "\n".join(f"- {each}" for each in answered))
+    if not spec or spec["goal"] != run["goal"]:
+        yield section(_GOAL_TITLES.get(run["mode"], "The request"), run["goal"])
+    if planning:
+        yield from (data(f"Context: {name}", text) for name, text in planning["context"].items())
+        yield from (data("The current plan", draft["plan"]) for draft in planning["rounds"][-1:])
+    answers = questions.guidance(run["questions"])
+    yield section("The human's answers", "\n".join(f"- {answer}" for answer in answers))
 
 
-def _described(finding: Finding, *fields: str) -> Json:
+def _described(finding: Finding, *fields: str) -> dict[str, object]:
     known = dict(finding)
     return {name: known[name] for name in ("id", "severity", "title", *fields) if known[name]}
 
 
-def _findings(run: Run, job: Job) -> Iterator[str]:
-    about = [each for each in run["findings"] if each["id"] in job["ids"]]
+def _findings(run: Run, job: SeatJob) -> Iterator[str]:
+    about = [finding for finding in run["findings"] if finding["id"] in job["ids"]]
     yield data(
         "Open findings",
-        [_described(each, "path", "line", "problem", "evidence", "fix", "history") for each in about],
+        [_described(finding, "path", "line", "problem", "evidence", "fix", "history") for finding in about],
     )
-    if job["step"] in ("critique", "triage") and not job["given"].get("cold"):
-        closed = [each for each in run["findings"] if not findings.is_open(each)]
-        yield data(
-            "Closed findings",
-            [{**_described(each, "path", "stage"), "why": each["history"][-1]["note"]} for each in closed],
-        )
+    if job["step"] in ("critique", "triage") and not job["given"]["cold"]:
+        closed = [
+            {**_described(finding, "path", "stage"), "why": finding["history"][-1]["note"]}
+            for finding in run["findings"]
+            if not findings.is_open(finding)
+        ]
+        yield data("Closed findings", closed)
 
 
-def _failures(run: Run, job: Job) -> Iterator[str]:
-    for each in proof.failed_checks(run, {"write": "gate", "classify": "tests"}.get(job["step"], "")):
-        yield data("This check failed", f"$ {each['command']}\n{each['output']}")
+def _failures(run: Run, job: SeatJob) -> Iterator[str]:
+    if job["step"] in ("write", "classify"):
+        for failed in proof.failed_checks(run, "gate" if job["step"] == "write" else "tests"):
+            yield data("This check failed", f"$ {failed['command']}\n{failed['output']}")
 
 
 def _listed(names: Iterable[str]) -> str:
@@ -88,9 +92,9 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def _change(material: Material) -> Iterator[str]:
-    yield data("To review", "\n".join(each.text for each in material.shown))
+    yield data("To review", "\n".join(piece.text for piece in material.shown))
     yield data(
         "Also changed, with no room here. Read these; what you do not read follows in another part",
-        _listed(each.path for each in material.waiting),
+        _listed(piece.path for piece in material.waiting),
     )
     yield data("Left out", _listed(f"{path}: {why}" for path, why in material.left_out.items()))

@@ -27,14 +27,15 @@ class Material(NamedTuple):
     left_out: dict[str, str] = {}  # noqa: RUF012
 
     def unread(self, read: Sequence[str]) -> list[str]:
-        return [each.id for each in self.waiting if not (each.readable and each.path in read)]
+        return [piece.id for piece in self.waiting if not (piece.readable and piece.path in read)]
 
 
 def _pieces(change: Change) -> Iterator[Piece]:
     origin = f" from {change.old_path}" if change.status == "renamed" else ""
     heading = f"=== {change.path} ({change.status}{origin})"
     for start in range(0, len(change.patch) or 1, PIECE):
-        text = f"{heading}{', continued' * bool(start)}\n{change.patch[start : start + PIECE]}"
+        title = f"{heading}, continued" if start else heading
+        text = f"{title}\n{change.patch[start : start + PIECE]}"
         # A file shows neither what was removed from it nor, to a reader that truncates, its far end.
         yield Piece(
             f"{start}:{change.path}", change.path, text, not change.deleted and change.size < 2 * PIECE
@@ -46,7 +47,7 @@ def part(
 ) -> Material:
     """As much as fits, of the pieces in `unread` or of all."""
     left_out = dict(known_left_out)
-    hand_written = any(not (each.binary or is_generated(each.path)) for each in changes)
+    hand_written = any(not (change.binary or is_generated(change.path)) for change in changes)
     pieces: list[Piece] = []
     for change in changes:
         if change.binary or (hand_written and is_generated(change.path) and len(change.patch) > FIRST_PART):
@@ -56,7 +57,7 @@ def part(
             pieces += _pieces(change)
     if unread is not None:
         wanted = set(unread)
-        pieces = [each for each in pieces if each.id in wanted]
+        pieces = [piece for piece in pieces if piece.id in wanted]
     count = used = 0
     while count < len(pieces) and (not count or used + len(pieces[count].text) <= room):
         used += len(pieces[count].text)

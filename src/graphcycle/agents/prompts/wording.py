@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from graphcycle.rules.events import Json
+from graphcycle.rules.calls import Failure
 
 
 def instructions(name: str) -> str:
@@ -29,9 +29,9 @@ def project_rules(files: Mapping[str, str]) -> str:
     return joined(*(section(f"The project's rules ({name})", text) for name, text in files.items()))
 
 
-def closing(failures: Iterable[Json] = ()) -> str:
+def closing(failures: Iterable[Failure] = ()) -> str:
     """The end of every prompt. `failures` are the earlier tries at the same step."""
-    faults = "\n".join(each["detail"] for each in failures if each["kind"] == "invalid")
+    faults = "\n".join(failure["detail"] for failure in failures if failure["kind"] == "invalid")
     return joined(
         data("Your last reply was refused. Put this right", faults),
         "Reply with one JSON object that fits the schema.",

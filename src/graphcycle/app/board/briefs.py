@@ -1,38 +1,32 @@
 """A task in words: the call that expands it into a brief, and the goal that its runs are given."""
 
-import json
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from graphcycle.agents.call import Request
-from graphcycle.agents.prompts import schemas
 from graphcycle.agents.prompts.wording import closing, data, instructions, joined, project_rules, section
 from graphcycle.app import commit_task, config, inputs, seating
 from graphcycle.app.board import bases
 from graphcycle.app.commit_run import record_task
-from graphcycle.app.paid_call import consult
+from graphcycle.app.paid_call import Order, Paid, Unusable, by_its_rules, pay_for
 from graphcycle.app.project import Project
 from graphcycle.app.questions import from_agent
 from graphcycle.app.runs import house_rules
-from graphcycle.errors import Refused
 from graphcycle.rules import questions
 from graphcycle.rules.board import stops
 from graphcycle.rules.board.events import Expanded, TaskFact, asked
 from graphcycle.rules.board.names import LOOP
 from graphcycle.rules.board.state import Said, Task, answers, pending
 from graphcycle.rules.calls import exhausted
-from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN_NAME
 from graphcycle.rules.lengths import clipped
 from graphcycle.rules.questions import Question
-from graphcycle.rules.run.state import RUN
+from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.run.replies import ExpandReply, Heard
+from graphcycle.rules.run.steps import EXPAND
 from graphcycle.workspace.git import Repo
-from graphcycle.workspace.git.review_copy import frozen
 
-BRIEF_LIMIT = 50_000
-QUESTIONS_LIMIT = 10
 PAST_LIMIT = 20_000
 CARRY_ON = "This branch already holds work on the task. Carry on from it, and meet the whole task."
-SCHEMA = schemas.SCHEMAS["expand"]
 
 
 def _quoted(title: str, by: str, text: str) -> str:
@@ -82,58 +76,51 @@ def goal(project: Project, task: Task) -> str:
 def _prompt(project: Project, task: Task) -> str:
     unbuilt = [commit_task.named(project.journal, id) for id in task["waits_for"]]
     return joined(
-        instructions("expand"),
+        *map(instructions, EXPAND.prompts),
         instructions("data"),
         project_rules(house_rules.in_folder(project.root)),
         section("The task", _described(project, task)),
         data(
             "It builds on these tasks, which are not in the code yet", [under["title"] for under in unbuilt]
         ),
-        closing([dict(failure) for failure in task["failures"]]),
+        closing(task["failures"]),
     )
 
 
-def _read(heard: Json) -> Json:
-    reply = heard["reply"]
-    if len(json.dumps(reply, ensure_ascii=False)) > BRIEF_LIMIT:
-        raise Refused(f"the reply is over {BRIEF_LIMIT:,} characters")
-    if len(reply["questions"]) > QUESTIONS_LIMIT:
-        raise Refused(f"ask at most {QUESTIONS_LIMIT} questions")
-    raised = [
-        from_agent(posed["text"], posed["context"], posed["options"], stops.WAITS)
-        for posed in reply["questions"]
-    ]
-    return {"brief": inputs.canonical(reply["brief"], "`brief`"), "raised": raised}
+class Brief(NamedTuple):
+    text: str
+    raised: list[Question]
 
 
-def _verdict(task: Task, made: Json) -> tuple[Expanded, list[Question]]:
-    if "result" in made:
-        return Expanded(call=made["call"], brief=made["result"]["brief"]), made["result"]["raised"]
-    failures = [*task["failures"], made["failure"]]
+def _brief(heard: Heard[ExpandReply]) -> Brief:
+    points = heard["reply"]["questions"]
+    raised = [from_agent(point["text"], point["context"], point["options"], stops.WAITS) for point in points]
+    return Brief(inputs.canonical(heard["reply"]["brief"], "`brief`"), raised)
+
+
+def _verdict(task: Task, paid: Paid[Brief]) -> tuple[Expanded, list[Question]]:
+    if not isinstance(paid.outcome, Unusable):
+        return Expanded(call=paid.call, brief=paid.outcome.text), paid.outcome.raised
+    failures = [*task["failures"], paid.outcome.failure]
     stop = [stops.no_brief(failures)] if exhausted(failures) else []
-    return Expanded(call=made["call"], failure=made["failure"], raw=made["raw"]), stop
+    return Expanded(call=paid.call, failure=paid.outcome.failure, raw=paid.outcome.raw), stop
 
 
 def expand(project: Project, task: Task) -> None:
     """One paid call, recorded together with all that follows from it."""
     settings = config.load(project.root)
-    seat = seating.fill(settings, "full", "", seating.Wishes())["arbiter"]
-    with frozen(Repo(project.root), bases.wanted(project, task)["tree"]) as cwd:
-        request = Request(
-            step="expand",
-            prompt=_prompt(project, task),
-            schema=SCHEMA,
-            cwd=cwd,
-            writable=False,
-            open_findings=[],
-            budget_usd=settings.user.limits.spend,
-            origin=project.root,
-        )
-        made = consult(seat, request, _read)
-    result, raised = _verdict(task, made)
+    order = Order(
+        seat=seating.fill(settings, "full", "", seating.Wishes())[EXPAND.seat],
+        prompt=_prompt(project, task),
+        repo=Repo(project.root),
+        tree=bases.wanted(project, task)["tree"],
+        budget_usd=settings.user.limits.spend,
+    )
+    paid = pay_for(EXPAND, order, by_its_rules(EXPAND, None, _brief))
+    result, raised = _verdict(task, paid)
     with project.journal.write() as tx:
         if commit_task.named(tx, task["id"])["wording"] != task["wording"]:
             # The human has answered or edited since the agent began, and that wins over its guess.
-            result, raised = Expanded(call=made["call"], brief=None), []
+            result, raised = Expanded(call=paid.call, brief=None), []
         facts: list[TaskFact] = [("expanded", result), *map(asked, raised)]
         record_task(project, tx, task["id"], facts)

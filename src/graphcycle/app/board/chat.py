@@ -6,13 +6,11 @@ Like a run's driver, the reply is made by a detached process that holds a lock, 
 import sys
 from pathlib import Path
 
-from graphcycle.agents.call import Request
-from graphcycle.agents.prompts.schemas import TEXT, TEXT_OR_NULL, many, record
 from graphcycle.agents.prompts.wording import closing, data, instructions, joined, section
 from graphcycle.app import commit_task, config, inputs, seating
 from graphcycle.app import questions as asking
 from graphcycle.app.board import tasks
-from graphcycle.app.paid_call import consult
+from graphcycle.app.paid_call import Order, Unusable, by_its_rules, pay_for
 from graphcycle.app.project import Project, project_at
 from graphcycle.app.runs import repos
 from graphcycle.app.views.run_view import question_view
@@ -35,21 +33,16 @@ from graphcycle.rules.board.state import Task, open_questions
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.lengths import clipped, require_short
+from graphcycle.rules.run import steps
+from graphcycle.rules.run.replies import ChatReply, Heard, SuggestedAnswer
 from graphcycle.rules.run.seats import Seat
 from graphcycle.rules.team.mail import MAX_TEXT
 from graphcycle.workspace.git import tree_of
-from graphcycle.workspace.git.review_copy import frozen
 from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.processes import descendants, detached
 
 REMEMBERED = 20
 """How many of the latest messages the agent is shown."""
-SCHEMA = record(
-    reply=TEXT,
-    answers=many(record(question=TEXT, option=TEXT_OR_NULL, text=TEXT)),
-    title=TEXT_OR_NULL,
-    text=TEXT_OR_NULL,
-)
 
 
 def _lock(project: Project, task_id: str) -> Path:
@@ -57,7 +50,7 @@ def _lock(project: Project, task_id: str) -> Path:
 
 
 def _seat(project: Project) -> Seat:
-    return seating.fill(config.load(project.root), "review", "", seating.Wishes())["arbiter"]
+    return seating.fill(config.load(project.root), "review", "", seating.Wishes())[steps.CHAT.seat]
 
 
 def _require_human(caller: Caller) -> None:
@@ -89,7 +82,7 @@ def say(project: Project, caller: Caller, task_id: str, text: str) -> None:
 def _prompt(task: Task, chat: Chat) -> str:
     *earlier, last = chat["messages"][-REMEMBERED:]
     return joined(
-        instructions("chat"),
+        *map(instructions, steps.CHAT.prompts),
         instructions("data"),
         data("The task", {name: task[name] for name in ("id", "title", "text", "column", "brief")}),
         data("Open questions", list(map(question_view, open_questions(task)))),
@@ -100,8 +93,7 @@ def _prompt(task: Task, chat: Chat) -> str:
     )
 
 
-def _proposed_answer(task: Task, answer: Saved) -> Proposed:
-    """It can only be to one of this task's own questions."""
+def _proposed_answer(task: Task, answer: SuggestedAnswer) -> Proposed:
     asked = questions.named(open_questions(task), answer["question"])
     text = inputs.within_limit(answer["text"], "The answer")
     chosen = questions.option_meant(asked, answer["option"], text)
@@ -111,37 +103,39 @@ def _proposed_answer(task: Task, answer: Saved) -> Proposed:
     )
 
 
-def _proposals(task: Task, reply: Json) -> list[Proposed]:
+def _proposals(task: Task, reply: ChatReply) -> list[Proposed]:
     found = [_proposed_answer(task, answer) for answer in reply["answers"]]
     edit = Rewording()
     for name in ("title", "text"):
-        if reply[name] not in (None, task[name]):
-            inputs.within_limit(reply[name], f"The {name}")
-            edit[name] = reply[name]
+        if (proposed := reply[name]) is not None and proposed != task[name]:
+            edit[name] = inputs.within_limit(proposed, f"The {name}")
     return [*found, Proposed(edit=edit, version=task["version"])] if edit else found
 
 
 def _reply(project: Project, task: Task, chat: Chat) -> ChatFact:
-    def judge(heard: Json) -> Json:
+    def take(heard: Heard[ChatReply]) -> Spoken:
         reply = heard["reply"]
-        return {"text": clipped(reply["reply"], MAX_TEXT), "proposals": _proposals(task, reply)}
+        return Spoken(
+            by=heard["agent"], text=clipped(reply["reply"], MAX_TEXT), proposals=_proposals(task, reply)
+        )
 
     try:
-        seat, repo = _seat(project), repos.untouched(project)
-        budget = config.load(project.root).user.limits.spend
-        with frozen(repo, tree_of(repo, task["commit"]) if task["commit"] else snapshot(repo).tree) as copy:
-            request = Request("chat", _prompt(task, chat), SCHEMA, copy, writable=False, open_findings=[])
-            made = consult(seat, request._replace(budget_usd=budget, origin=project.root), judge)
+        repo = repos.untouched(project)
+        order = Order(
+            seat=_seat(project),
+            prompt=_prompt(task, chat),
+            repo=repo,
+            tree=tree_of(repo, task["commit"]) if task["commit"] else snapshot(repo).tree,
+            budget_usd=config.load(project.root).user.limits.spend,
+        )
+        paid = pay_for(steps.CHAT, order, by_its_rules(steps.CHAT, open_questions(task), take))
     except Exception as error:
         return ("failed", Spoken(by="graphcycle", text=described(error)))
-    by, call = seat["agent"], made["call"]
-    if "failure" in made:
-        return "failed", Spoken(
-            by=by, call=call, text=clipped(f"No usable reply: {made['failure']['detail']}", MAX_TEXT)
-        )
-    return "replied", Spoken(
-        by=by, call=call, text=made["result"]["text"], proposals=made["result"]["proposals"]
-    )
+    if isinstance(paid.outcome, Unusable):
+        why = clipped(f"No usable reply: {paid.outcome.failure['detail']}", MAX_TEXT)
+        return ("failed", Spoken(by=paid.call["agent"], call=paid.call, text=why))
+    spoken: Spoken = {**paid.outcome, "call": paid.call}
+    return ("replied", spoken)
 
 
 def _respond(project: Project, task_id: str) -> None:

@@ -7,13 +7,16 @@ from importlib import import_module
 from pathlib import Path
 
 from graphcycle.app import commit_run
-from graphcycle.app.driver.engine_jobs import EFFECTS
+from graphcycle.app.driver.engine_jobs import ENGINE_JOBS
 from graphcycle.app.project import Project, project_at
 from graphcycle.app.runs import agent_jobs
 from graphcycle.app.runs.repos import repo_of
 from graphcycle.errors import described
-from graphcycle.rules.events import Json
-from graphcycle.rules.run.state import RUN, Job, Run, driver_jobs
+from graphcycle.rules.calls import failure
+from graphcycle.rules.run.facts import Finished
+from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.run.jobs import Job, as_seat_job
+from graphcycle.rules.run.state import Run, driver_jobs
 from graphcycle.workspace.processes import detached, process
 
 LOOK_AGAIN_SECONDS = 1
@@ -22,21 +25,19 @@ SOON_NEEDED = (
     "jsonschema",
     "graphcycle.workspace.checks.discovery",
     "graphcycle.workspace.integrity",
-    "graphcycle.workspace.risk",
 )
 
 
-def finish(project: Project, run: Run, job: Job) -> Json:
+def finish(project: Project, run: Run, job: Job) -> Finished:
     try:
         repo = repo_of(project, run)
-        if job["seat"]:
+        if call := as_seat_job(job):
             threading.Thread(target=lambda: list(map(import_module, SOON_NEEDED)), daemon=True).start()
-            return agent_jobs.perform(repo, run, job)
-        return {"job": job, "result": EFFECTS[job["step"]](repo, run, job)}
+            return agent_jobs.perform(repo, run, call)
+        return Finished(job=job, result=ENGINE_JOBS[job["step"]](repo, run, job))
     except Exception as error:
         # Nobody reads a driver's output, so even our own fault must become a question.
-        detail = described(error)
-    return {"job": job, "failure": {"kind": "refused", "detail": detail}}
+        return Finished(job=job, failure=failure("refused", described(error)))
 
 
 class Driver:

@@ -6,62 +6,63 @@ from graphcycle.app.driver.inspection import inspect
 from graphcycle.app.runs import checks
 from graphcycle.app.runs.plan_file import publish
 from graphcycle.errors import Refused
-from graphcycle.rules.events import Json
+from graphcycle.rules.checks import CheckResult
 from graphcycle.rules.run import proof
-from graphcycle.rules.run.state import Job, Run
+from graphcycle.rules.run.jobs import BaseChecked, Checked, Committed, EngineResult, Job, Looked
+from graphcycle.rules.run.state import Run
 from graphcycle.workspace import sandbox
-from graphcycle.workspace.git import Repo, lookup, tree_of
-from graphcycle.workspace.git.changes import changed_paths
-from graphcycle.workspace.git.checkpoints import checkpoint as commit
+from graphcycle.workspace.git import Repo, checkpoints, lookup, tree_of
+from graphcycle.workspace.git.drift import changed_since
 from graphcycle.workspace.git.snapshot import snapshot
 
 
-def changed_since(repo: Repo, tree: str) -> list[str]:
-    now = snapshot(repo).tree
-    return [] if now == tree else changed_paths(repo, tree, now) or ["(the tree's structure)"]
-
-
-def _run(repo: Repo, run: Run, commands: Sequence[str] | None) -> list[Json]:
+def _run(repo: Repo, run: Run, commands: Sequence[str]) -> list[CheckResult]:
     settings = run["settings"]
     return checks.run_all(
-        commands or (), repo.root, settings["check_timeout"], settings["confined"], settings["tolerate_base"]
+        commands, repo.root, settings["check_timeout"], settings["confined"], settings["tolerate_base"]
     )
 
 
-def _checked(repo: Repo, run: Run, commands: Sequence[str] | None, tree: str) -> Json:
+def _checked(repo: Repo, run: Run, commands: Sequence[str], tree: str) -> Checked:
     results = _run(repo, run, commands)
     return {"results": results, "changed": changed_since(repo, tree) if results else []}
 
 
-def baseline(repo: Repo, run: Run, job: Job) -> Json:
+def baseline(repo: Repo, run: Run, job: Job) -> BaseChecked:
+    found = BaseChecked(
+        no_sandbox=False,
+        setup=[],
+        tests=[],
+        results=[],
+        changed=[],
+        tree=run["tree"],
+        base=run["base"],
+        base_tree=run["base_tree"],
+    )
     if run["settings"]["confined"] and not sandbox.available(repo.root):
-        return {"no_sandbox": True}
-    setup = _run(repo, run, run["setup"])
-    if any(each["outcome"] != "passed" for each in setup):
-        return {"setup": setup}
+        return {**found, "no_sandbox": True}
+    found["setup"] = _run(repo, run, run["setup"])
+    if any(result["outcome"] != "passed" for result in found["setup"]):
+        return found
     # After a question, the user may have mended the project, and committed that.
-    tree = snapshot(repo).tree if setup or run["questions"] else run["tree"]
-    head = lookup(repo, "HEAD") if run["questions"] and "follows" not in run["target"] else run["base"]
-    base = {"base": head, "base_tree": tree_of(repo, head)} if head != run["base"] else {}
-    tests = _run(repo, run, run["checks"]["test"]["commands"]) if run["settings"]["tolerate_base"] else []
-    return {
-        "setup": setup,
-        "tests": tests,
-        "tree": tree,
-        "base": base,
-        **_checked(repo, run, run["checks"]["gate"]["commands"], tree),
-    }
+    if found["setup"] or run["questions"]:
+        found["tree"] = snapshot(repo).tree
+    if run["questions"] and not run["target"]["follows"] and (head := lookup(repo, "HEAD")) != run["base"]:
+        found["base"], found["base_tree"] = head, tree_of(repo, head)
+    if run["settings"]["tolerate_base"]:
+        found["tests"] = _run(repo, run, proof.commands(run, "test"))
+    return {**found, **_checked(repo, run, proof.commands(run, "gate"), found["tree"])}
 
 
-def gate(repo: Repo, run: Run, job: Job) -> Json:
-    return _checked(repo, run, run["checks"]["gate"]["commands"], run["tree"])
+def gate(repo: Repo, run: Run, job: Job) -> Checked:
+    return _checked(repo, run, proof.commands(run, "gate"), run["tree"])
 
 
-def tests(repo: Repo, run: Run, job: Job) -> Json:
+def tests(repo: Repo, run: Run, job: Job) -> Checked:
     return _checked(repo, run, proof.test_commands(run), run["tree"])
 
 
-def checkpoint(repo: Repo, run: Run, job: Job) -> Json:
+def checkpoint(repo: Repo, run: Run, job: Job) -> Committed:
     assert run["branch"] is not None
     what = f"Address {', '.join(job['ids'])}" if job["ids"] else run["goal"].splitlines()[0].lstrip("# ")
     trailers = {
@@ -71,7 +72,7 @@ def checkpoint(repo: Repo, run: Run, job: Job) -> Json:
         "Cycle-State": "CHECKPOINT",
     }
     try:
-        return {"commit": commit(repo, run["branch"], run["tree"], what[:72], trailers)}
+        return {"commit": checkpoints.checkpoint(repo, run["branch"], run["tree"], what[:72], trailers)}
     except Refused:
         # Mending the cause, such as by a commit in a submodule, may have made another tree.
         if changed_since(repo, run["tree"]):
@@ -79,11 +80,11 @@ def checkpoint(repo: Repo, run: Run, job: Job) -> Json:
         raise
 
 
-def look(repo: Repo, run: Run, job: Job) -> Json:
+def look(repo: Repo, run: Run, job: Job) -> Looked:
     """What is called done is the branch, so its tip must hold the files too."""
     return {"tree": snapshot(repo).tree, "committed": tree_of(repo, "HEAD")}
 
 
-EFFECTS: dict[str, Callable[[Repo, Run, Job], Json]] = {
-    effect.__name__: effect for effect in (baseline, inspect, gate, tests, checkpoint, look, publish)
+ENGINE_JOBS: dict[str, Callable[[Repo, Run, Job], EngineResult]] = {
+    job.__name__: job for job in (baseline, inspect, gate, tests, checkpoint, look, publish)
 }

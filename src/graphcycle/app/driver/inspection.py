@@ -1,9 +1,12 @@
 """What the engine looks for after each write, before the gate: weakened tests, and altered checks."""
 
+from typing import cast
+
 from graphcycle.app.inputs import digest
-from graphcycle.rules.events import Json
 from graphcycle.rules.run import proof
-from graphcycle.rules.run.state import Job, Run
+from graphcycle.rules.run.jobs import Job
+from graphcycle.rules.run.shapes import Inspection, Problem, Redefinition
+from graphcycle.rules.run.state import Run
 from graphcycle.workspace import ignored
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.changes import changes
@@ -12,10 +15,12 @@ from graphcycle.workspace.git.snapshot import snapshot
 NAMED = 10
 
 
-def _ignored(repo: Repo, run: Run, unseen: list[str]) -> list[Json]:
-    known = [path for each in run["inspection"].get("problems", ()) for path in each.get("ignored", ())]
+def _ignored(repo: Repo, run: Run, unseen: list[str]) -> list[Problem]:
+    known = [path for each in run["inspection"]["problems"] for path in each.get("ignored", ())]
     paths = ignored.written_since(repo, unseen, run["checked_at"], known)
-    problem = {
+    problem: Problem = {
+        "path": None,
+        "line": None,
         "key": "ignored",
         "title": "Source files were written where git ignores them",
         "problem": (
@@ -28,9 +33,9 @@ def _ignored(repo: Repo, run: Run, unseen: list[str]) -> list[Json]:
     return [problem] if paths else []
 
 
-def _installed(repo: Repo, run: Run, unseen: list[str]) -> list[Json]:
+def _installed(repo: Repo, run: Run, unseen: list[str]) -> list[Redefinition]:
     """Nothing says what an installed file held before, so a change stands until the human accepts it."""
-    held = [each for each in run["inspection"].get("redefined", ()) if each["key"] not in run["waivers"]]
+    held = [each for each in run["inspection"]["redefined"] if each["key"] not in run["waivers"]]
     since = next((each["since"] for each in held if "since" in each), run["checked_at"])
     changed = sorted(ignored.installed_since(repo, unseen, since).items())
     more = f" and {len(changed) - NAMED:,} more" if changed[NAMED:] else ""
@@ -43,8 +48,9 @@ def _installed(repo: Repo, run: Run, unseen: list[str]) -> list[Json]:
     return [{"path": names, "why": why, "key": key, "since": since}] if changed else []
 
 
-def inspect(repo: Repo, run: Run, job: Job) -> Json:
-    from graphcycle.workspace import integrity, risk
+def inspect(repo: Repo, run: Run, job: Job) -> Inspection:
+    from graphcycle.rules import risk
+    from graphcycle.workspace import integrity
     from graphcycle.workspace.checks import discovery
 
     known = job["given"]["known"]
@@ -59,13 +65,16 @@ def inspect(repo: Repo, run: Run, job: Job) -> Json:
         "tree": tree,
         "secrets": secrets,
         "problems": [
-            *integrity.weakened(repo, base, tree, changed, run["spec"]["scope"] if run["spec"] else []),
+            *cast(
+                list[Problem],
+                integrity.weakened(repo, base, tree, changed, run["spec"]["scope"] if run["spec"] else []),
+            ),
             *_ignored(repo, run, unseen),
         ],
         # The human accepts one content of a file, not every later one.
         "redefined": [
             *(
-                {"path": path, "why": why, "key": f"redefined:{path}:{blobs.get(path) or digest(why)}"}
+                Redefinition(path=path, why=why, key=f"redefined:{path}:{blobs.get(path) or digest(why)}")
                 for path, why in redefined.items()
             ),
             *_installed(repo, run, unseen),

@@ -12,7 +12,8 @@ from graphcycle.rules import questions
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.lengths import clipped
 from graphcycle.rules.run import findings
-from graphcycle.rules.run.state import RUN, Run, job_for
+from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.run.state import Run, job_for
 from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.rules.team import wake_limits
 from graphcycle.rules.team.wake_limits import SESSION_LOG, Reminded, WorkKind

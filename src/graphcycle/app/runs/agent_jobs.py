@@ -1,100 +1,116 @@
 """A seat's job: what the agent is given, and how its reply is judged. A session's goes the same way."""
 
 import posixpath
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from graphcycle.agents.call import Request
-from graphcycle.agents.prompts import material, schemas
+from graphcycle.agents.prompts import material
 from graphcycle.agents.prompts.job_prompt import prompt
 from graphcycle.agents.prompts.material import Material
-from graphcycle.app.driver.engine_jobs import changed_since
-from graphcycle.app.paid_call import consult, require_sound
+from graphcycle.app.paid_call import Order, Unusable, pay_for, require_sound
 from graphcycle.errors import Refused
-from graphcycle.rules.events import Json
-from graphcycle.rules.run import proof, replies
+from graphcycle.rules.run import proof
+from graphcycle.rules.run.facts import Finished
+from graphcycle.rules.run.jobs import READING_STEPS, Reading, SeatJob, SeatResult, Triaged, Wrote
+from graphcycle.rules.run.replies import Heard, Report, ReviewReply
 from graphcycle.rules.run.seats import SESSION
-from graphcycle.rules.run.state import Job, Run
+from graphcycle.rules.run.state import Run
+from graphcycle.rules.run.steps import STEPS, schemas
+from graphcycle.rules.run.steps.faults import Assignment
 from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.workspace.git import Repo, read, tree_of
 from graphcycle.workspace.git.changes import changed_paths, changes
-from graphcycle.workspace.git.review_copy import frozen
+from graphcycle.workspace.git.drift import changed_since
 from graphcycle.workspace.git.snapshot import snapshot
 
-READINGS = ("critique", "challenge")
 
-
-def schema_of(job: Job) -> Json:
-    return schemas.SCHEMAS[schemas.public_step(job["step"])]
-
-
-def material_for(repo: Repo, run: Run, job: Job) -> Material:
-    if job["step"] not in READINGS or run["mode"] == "plan":
+def material_for(repo: Repo, run: Run, job: SeatJob) -> Material:
+    if job["step"] not in READING_STEPS or run["mode"] == "plan":
         return Material()
-    since, target = job["given"]["since"], run["target"]
-    changed = changes(repo, since, run["tree"], target["paths"] if run["mode"] == "review" else ())
+    since, paths = job["given"]["since"] or run["base_tree"], run["target"]["paths"]
+    changed = changes(repo, since, run["tree"], paths if run["mode"] == "review" else ())
     left_out = dict.fromkeys(run["secrets"], "an untracked secret file")
     if run["mode"] == "refactor" and not (run["round"] and changed):
-        whole = {each.path: each for each in changes(repo, tree_of(repo, None), run["tree"], target["paths"])}
-        changed = [*whole.values(), *(each for each in changed if each.path not in whole)]
-    elif run["mode"] == "review" and since != run["base_tree"] and target["paths"]:
-        others = set(changed_paths(repo, since, run["tree"])) - {each.path for each in changed}
+        whole = {change.path: change for change in changes(repo, tree_of(repo, None), run["tree"], paths)}
+        changed = [*whole.values(), *(change for change in changed if change.path not in whole)]
+    elif run["mode"] == "review" and since != run["base_tree"] and paths:
+        others = set(changed_paths(repo, since, run["tree"])) - {change.path for change in changed}
         left_out |= dict.fromkeys(sorted(others), "changed, but outside the files under review")
-    unread = job["given"].get("unread")
+    unread = job["given"]["unread"]
     room = material.LATER_PART if unread else material.FIRST_PART
     if run["seats"][job["seat"]]["agent"] == SESSION:
         room = material.SESSION_PART
     return material.part(changed, left_out, unread, room)
 
 
-def reads_copy(run: Run, job: Job) -> bool:
+def reads_copy(run: Run, job: SeatJob) -> bool:
     """Outside write runs the user goes on editing. A debate is about the reviewed tree, not later edits."""
     return run["mode"] not in WRITE_MODES or (job["step"] == "rebut" and run["edited"])
 
 
-def copy_for(repo: Repo, run: Run) -> AbstractContextManager[Path]:
-    return frozen(repo, snapshot(repo).tree if run["mode"] == "plan" else run["tree"])
+def tree_to_copy(repo: Repo, run: Run) -> str:
+    return snapshot(repo).tree if run["mode"] == "plan" else run["tree"]
 
 
-def _misplaced(repo: Repo, run: Run, report: Json, cwd: Path) -> list[str]:
+def _misplaced(repo: Repo, run: Run, report: Report, cwd: Path) -> list[str]:
     """Put a finding's place into one form, and check it against the reviewed tree."""
-    path = (report["path"] or "").strip().removeprefix(f"{cwd}/")
-    report["path"] = path = posixpath.normpath(path) if path else None
-    report["line"] = line = int(report["line"]) if path and report["line"] else None
+    given = (report["path"] or "").strip().removeprefix(f"{cwd}/")
+    path = report["path"] = posixpath.normpath(given) if given else None
+    line = report["line"] = int(report["line"]) if path and report["line"] else None
     if path is None or run["mode"] == "plan":
         return []
     content = read(repo, run["tree"], path)
-    if content is None and (content := read(repo, run["base_tree"], path)) is None:
+    if content is None:
+        content = read(repo, run["base_tree"], path)
+    if content is None:
         return [f"{path} is not a file in the reviewed tree"]
     length = max(1, len(content.splitlines()))
-    return (
-        [f"{path} has {length} lines, so there is no line {line}"] if line and not 0 < line <= length else []
-    )
+    if line and not 0 < line <= length:
+        return [f"{path} has {length} lines, so there is no line {line}"]
+    return []
 
 
-def judge(repo: Repo, run: Run, job: Job, shown: Material, cwd: Path, heard: Json) -> Json:
+def _drift(repo: Repo, run: Run) -> list[str]:
+    return changed_since(repo, run["tree"]) if run["mode"] in WRITE_MODES else []
+
+
+def _reading(repo: Repo, run: Run, shown: Material, heard: Heard[ReviewReply]) -> Reading:
+    earlier = proof.last_reviewed_tree(run) if run["mode"] != "plan" else None
+    return {
+        **heard,
+        "delivered": list(dict.fromkeys(piece.path for piece in shown.shown)),
+        "unread": shown.unread(heard["read"]),
+        "left_out": shown.left_out,
+        "touched": changed_paths(repo, earlier, run["tree"]) if earlier else [],
+        "changed": _drift(repo, run),
+    }
+
+
+def judge(repo: Repo, run: Run, job: SeatJob, shown: Material, heard: Heard[Any], cwd: Path) -> SeatResult:
     """A job's result, from a reply that fits its schema. Refused if it breaks a rule."""
-    reply, step = heard["reply"], job["step"]
-    result = dict(heard)
-    if step == "write":
-        result |= snapshot(repo)._asdict()
-    if (step, heard["agent"]) == ("triage", SESSION) and run["mode"] in WRITE_MODES:
-        result["changed"] = changed_since(repo, run["tree"])
-    if step in READINGS:
-        earlier = run["evidence"].get("review")
-        result |= {
-            "delivered": list(dict.fromkeys(each.path for each in shown.shown)),
-            "unread": shown.unread(heard["read"]),
-            "left_out": shown.left_out,
-            "touched": changed_paths(repo, earlier["tree"], run["tree"])
-            if earlier and run["mode"] != "plan"
-            else [],
-            "changed": changed_since(repo, run["tree"]) if run["mode"] in WRITE_MODES else [],
-        }
-    faults = [fault for report in reply.get("findings", ()) for fault in _misplaced(repo, run, report, cwd)]
-    require_sound(faults + replies.faults(run, job, result))
+    step = STEPS[job["step"]]
+    result: SeatResult = heard
+    if job["step"] == "write":
+        left = snapshot(repo)
+        result = Wrote(**heard, tree=left.tree, secrets=left.secrets)
+    elif job["step"] == "triage":
+        result = Triaged(**heard, changed=_drift(repo, run) if heard["agent"] == SESSION else [])
+    elif job["step"] in READING_STEPS:
+        result = _reading(repo, run, shown, heard)
+    reports = heard["reply"]["findings"] if step.schema is schemas.REVIEW else []
+    misplaced = [fault for report in reports for fault in _misplaced(repo, run, report, cwd)]
+    require_sound(misplaced + step.faults(Assignment(run, job), result))
     return result
+
+
+def left_by(result: SeatResult) -> str | None:
+    """The tree that a writer left."""
+    match result:
+        case {"tree": str(tree)}:
+            return tree
+    return None
 
 
 def _tree(repo: Repo) -> str | None:
@@ -104,28 +120,28 @@ def _tree(repo: Repo) -> str | None:
     return None
 
 
-def perform(repo: Repo, run: Run, job: Job) -> Json:
-    """Make one paid call. Gives the data of its `finished` event."""
-    seat, shown = run["seats"][job["seat"]], material_for(repo, run, job)
+def perform(repo: Repo, run: Run, job: SeatJob) -> Finished:
+    step, shown = STEPS[job["step"]], material_for(repo, run, job)
     # A classification must not disturb the critic's thread, and a cold reader must not see it.
-    threaded = not job["given"].get("fresh") and job["step"] != "classify"
-    writes = job["step"] == "write"
-    found = _tree(repo) if writes else None
-    with copy_for(repo, run) if reads_copy(run, job) else nullcontext(repo.root) as cwd:
-        request = Request(
-            step=schemas.public_step(job["step"]),
-            prompt=prompt(run, job, shown),
-            schema=schema_of(job),
-            cwd=cwd,
-            writable=writes,
-            open_findings=job["ids"],
-            thread=run["threads"].get(job["seat"]) if threaded else None,
-            budget_usd=run["settings"]["spend"] - proof.cost(run)["usd"],
-            origin=repo.root,
-        )
-        finished = consult(seat, request, partial(judge, repo, run, job, shown, cwd))
-    if writes:
-        finished |= {"found": found, "left": finished.get("result", {}).get("tree") or _tree(repo)}
-    if not threaded:
-        del finished["thread"]
-    return {"job": job, **finished}
+    threaded = not job["given"]["fresh"] and job["step"] != "classify"
+    found = _tree(repo) if step.writes else None
+    order = Order(
+        seat=run["seats"][job["seat"]],
+        prompt=prompt(run, job, shown),
+        repo=repo,
+        tree=tree_to_copy(repo, run) if reads_copy(run, job) else None,
+        budget_usd=run["settings"]["spend"] - proof.cost(run)["usd"],
+        open_findings=job["ids"],
+        thread=run["threads"].get(job["seat"]) if threaded else None,
+    )
+    paid = pay_for(step, order, partial(judge, repo, run, job, shown))
+    finished, left = Finished(job=job, call=paid.call), None
+    if isinstance(paid.outcome, Unusable):
+        finished["failure"], finished["raw"] = paid.outcome
+    else:
+        finished["result"], left = paid.outcome, left_by(paid.outcome)
+    if step.writes:
+        finished["found"], finished["left"] = found, left or _tree(repo)
+    if threaded:
+        finished["thread"] = paid.thread
+    return finished

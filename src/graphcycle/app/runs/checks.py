@@ -1,100 +1,101 @@
 """Choosing a project's checks, and running them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphcycle.app import config
+from graphcycle.app.private_paths import hidden
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
-from graphcycle.journal.locate import cache_folder, home
-from graphcycle.rules.events import Json
-from graphcycle.rules.run.project_choices import KEY, REMEMBERED
-from graphcycle.rules.run.state import Checks
+from graphcycle.rules.checks import CHECK_KINDS, Candidate, CheckKind, CheckResult, Checks
+from graphcycle.rules.run import project_choices
+from graphcycle.rules.run.project_choices import CHOICES, KEY, Choices
 from graphcycle.workspace.checks import run_check
 from graphcycle.workspace.processes.scratch import private_folder
 
 if TYPE_CHECKING:
     from graphcycle.app.config import Config
 
-KINDS = ("gate", "test")
 PROPOSAL_LIMIT = 4000
 """The human must read a proposal whole before it can run."""
 
 
-def hidden() -> list[Path]:
-    """What no check or worker may read or write. An edit in the task folder counts as the human's."""
-    tasks = Path(config.load_board().folder or "").expanduser()
-    return [Path(home()), cache_folder(), *[tasks] * tasks.is_absolute()]
+def remembered(project: Project) -> Choices:
+    return project.journal.get(CHOICES, KEY) or project_choices.none()
 
 
 def confined(project: Project) -> bool:
-    return "unconfined" not in (project.journal.get(REMEMBERED, KEY) or {})
+    return not remembered(project)["unconfined"]
 
 
 def _settled(commands: Sequence[str], why: str, sources: str = "") -> Checks:
     return {"commands": list(commands), "why": why, "candidates": [], "sources": sources, "opt_out": None}
 
 
-def _found(project: Project) -> dict[str, Checks]:
+def _found(project: Project) -> dict[CheckKind, Checks]:
     from graphcycle.workspace.checks.discovery import discover
 
-    found, remembered = discover(project.root), project.journal.get(REMEMBERED, KEY) or {}
+    found, chosen_before = discover(project.root), remembered(project)["checks"]
     checks = {}
-    for what, each in (("gate", found["gate"]), ("test", found["test"])):
-        if what in remembered and remembered[what]["sources"] == found["sources"]:
-            checks[what] = remembered[what]
-        elif each["chosen"]:
-            checks[what] = _settled(each["chosen"]["commands"], each["chosen"]["why"], found["sources"])
+    for what in CHECK_KINDS:
+        if what in chosen_before and chosen_before[what]["sources"] == found["sources"]:
+            checks[what] = chosen_before[what]
+        elif sure := found[what]["chosen"]:
+            checks[what] = _settled(sure["commands"], sure["why"], found["sources"])
         else:
-            candidates = [dict(choice) for choice in each["candidates"]]
-            checks[what] = {**_settled([], "", found["sources"]), "commands": None, "candidates": candidates}
+            candidates = [
+                Candidate(commands=choice["commands"], why=choice["why"])
+                for choice in found[what]["candidates"]
+            ]
+            checks[what] = Checks(
+                commands=None, why="", candidates=candidates, sources=found["sources"], opt_out=None
+            )
     return checks
 
 
+def _with_proposal(known: Checks, what: CheckKind, commands: list[str]) -> Checks:
+    if len(" && ".join(commands)) > PROPOSAL_LIMIT:
+        raise Refused(f"The {what} commands are over {PROPOSAL_LIMIT:,} characters. Use a script.")
+    usual = (
+        [Candidate(commands=known["commands"], why=known["why"])]
+        if known["commands"]
+        else known["candidates"]
+    )
+    proposal = Candidate(commands=commands, why="proposed by the session")
+    return {**known, "commands": None, "candidates": [*usual, proposal], "opt_out": None}
+
+
 def resolve(
-    project: Project, config: "Config", given: dict[str, list[str]], by_human: bool
-) -> dict[str, Checks]:
+    project: Project, config: "Config", given: Mapping[CheckKind, list[str]], by_human: bool
+) -> dict[CheckKind, Checks]:
     """An empty list in `given` is an opt-out. From anyone but the human, it is all only a proposal."""
+    configured: dict[CheckKind, list[str]] = {
+        "gate": config.project.checks.gate,
+        "test": config.project.checks.test,
+    }
     named = {
         what: _settled(commands, "set in .graphcycle.toml")
-        for what in KINDS
-        if (commands := getattr(config.project.checks, what))
+        for what, commands in configured.items()
+        if commands
     }
-    for what, commands in given.items() if by_human else ():
-        named[what] = _settled(commands, "given on the command line")
-        if not commands:
-            named[what]["opt_out"] = {"by": "human", "reason": "given on the command line"}
-    checks = {**(_found(project) if len(named) < len(KINDS) else {}), **named}
+    if by_human:
+        for what, commands in given.items():
+            named[what] = _settled(commands, "given on the command line")
+            if not commands:
+                named[what]["opt_out"] = {"by": "human", "reason": "given on the command line"}
+    checks = named if len(named) == len(CHECK_KINDS) else _found(project) | named
     for what, commands in given.items():
-        known = checks[what]
-        if commands and commands != known["commands"]:
-            if len(" && ".join(commands)) > PROPOSAL_LIMIT:
-                raise Refused(f"The {what} commands are over {PROPOSAL_LIMIT:,} characters. Use a script.")
-            usual = (
-                [{"commands": known["commands"], "why": known["why"]}]
-                if known["commands"]
-                else known["candidates"]
-            )
-            proposal = {"commands": commands, "why": "proposed by the session"}
-            checks[what] = {**known, "commands": None, "candidates": [*usual, proposal], "opt_out": None}
-    return {what: checks[what] for what in KINDS}
+        if commands and commands != checks[what]["commands"]:
+            checks[what] = _with_proposal(checks[what], what, commands)
+    return {what: checks[what] for what in CHECK_KINDS}
 
 
 def run_all(
     commands: Sequence[str], root: Path, timeout: int, confine: bool, marked: bool = False
-) -> list[Json]:
+) -> list[CheckResult]:
     """All of them, even after a failure, so that one repair can answer everything."""
+    private = [*hidden(), private_folder()]
     return [
-        dict(
-            run_check(
-                each,
-                root,
-                timeout=timeout,
-                confined=confine,
-                hidden=[*hidden(), private_folder()],
-                marked=marked,
-            )
-        )
-        for each in commands
+        run_check(command, root, timeout=timeout, confined=confine, hidden=private, marked=marked)
+        for command in commands
     ]

@@ -14,7 +14,9 @@ def in_folder(root: Path) -> dict[str, str]:
         path = (root / name).resolve()
         if path.is_file() and path.is_relative_to(root) and path.suffix.lower() == ".md":
             with path.open(encoding="utf-8-sig", errors="replace") as file:
-                text = file.read(RULES_QUOTED).strip() + f"\n(Read the rest in {name}.)" * bool(file.read(1))
+                text = file.read(RULES_QUOTED).strip()
+                if file.read(1):
+                    text += f"\n(Read the rest in {name}.)"
             if text not in rules.values():
                 rules[name] = text
     return rules

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from graphcycle.app import config, inputs, lookup
 from graphcycle.app.commit_run import record
@@ -10,18 +10,20 @@ from graphcycle.app.project import Project
 from graphcycle.app.runs import house_rules, repos, session_steps
 from graphcycle.app.runs.start import Starter, begin, opening, under_way
 from graphcycle.errors import Refused
-from graphcycle.rules.events import Json
-from graphcycle.rules.run import proof, table
-from graphcycle.rules.run.nodes import decision
+from graphcycle.rules import risk
+from graphcycle.rules.run import labels, table
+from graphcycle.rules.run.facts import Opening, Resubmitted
+from graphcycle.rules.run.requests import another_round
+from graphcycle.rules.run.requests.another_round import ReviewRequest
+from graphcycle.rules.run.shapes import ReviewKind, Target, only_triggers, whole_change
 from graphcycle.rules.run.state import Run, job_for
-from graphcycle.workspace import git, risk
+from graphcycle.workspace import git
 from graphcycle.workspace.git import Repo, branches
 from graphcycle.workspace.git.changes import Change, changes
 from graphcycle.workspace.git.snapshot import Snapshot, snapshot
 
-KINDS = ("change", "plan", "architecture", "hypothesis")
+KINDS: tuple[ReviewKind, ...] = get_args(ReviewKind)
 LATEST = "latest"
-WHAT = ("base", "branch", "commits", "paths")
 
 
 class Subject(NamedTuple):
@@ -32,7 +34,7 @@ class Subject(NamedTuple):
     branch: str | None = None
     commits: str | None = None
     paths: Sequence[str] = ()
-    kind: str | None = None
+    kind: ReviewKind | None = None
 
 
 def _ends(repo: Repo, subject: Subject, status: branches.Status) -> tuple[str | None, str | None]:
@@ -49,46 +51,35 @@ def _ends(repo: Repo, subject: Subject, status: branches.Status) -> tuple[str | 
         return (None if subject.paths else status.head), None
     if not (base := subject.base or status.default_branch):
         raise Refused("This repository has no default branch to compare with. Name a base.")
-    return git.merge_base(repo, base, subject.branch or "HEAD"), subject.branch and git.resolve(
-        repo, subject.branch
-    )
+    tip = git.resolve(repo, subject.branch) if subject.branch else None
+    return git.merge_base(repo, base, subject.branch or "HEAD"), tip
 
 
-def _continues(run: Run, project: Project, starter: Starter, status: branches.Status, target: Json) -> bool:
-    place = ("review", starter.caller.id, status.branch, str(project.root))
-    if proof.is_over(run) or (run["mode"], run["holder"], run["branch"], run["root"]) != place:
-        return False
-    unsaid = not any(target[key] for key in WHAT) and run["target"]["in_work_tree"]
-    return unsaid or all(run["target"][key] == target[key] for key in WHAT)
-
-
-def _earlier(
-    project: Project, starter: Starter, target: Json, status: branches.Status, again: str | None
-) -> Run | None:
+def _earlier(project: Project, request: ReviewRequest, again: str | None, live: bool) -> Run | None:
     if again and again != LATEST:
         return lookup.named(project.journal, again)
     if again:
-        if not (latest := lookup.latest(project.journal, f"reviewed:{project.root}")):
+        if not (latest := lookup.latest(project.journal, labels.reviewed_in(project.root))):
             raise Refused("This work tree has no earlier review to continue. Leave out --again.")
         return latest
-    own = lookup.latest(project.journal, f"session:{starter.caller.id}") if starter.live else None
-    return own if own and _continues(own, project, starter, status, target) else None
+    own = lookup.latest(project.journal, labels.of_session(request.caller.id)) if live else None
+    return own if own and another_round.is_meant(own, request) else None
 
 
-def _require_something(changed: list[Change], secrets: list[str], target: Json, focus: str) -> None:
-    shown = [name for each in changed for name in (each.path, each.old_path) if name]
+def _require_something(changed: list[Change], secrets: list[str], target: Target, focus: str) -> None:
+    shown = [name for change in changed for name in (change.path, change.old_path) if name]
     if path := inputs.uncovered(target["paths"], shown):
         raise Refused(
             f"There is nothing to review in {path}: it is missing, unchanged, ignored by git or secret."
         )
-    if all(each.binary for each in changed) and not (focus and target["kind"] != "change"):
+    if all(change.binary for change in changed) and not (focus and target["kind"] != "change"):
         names = ", ".join([*shown, *secrets][:10])
         only = f" Only binary or secret files have changed: {names}." if names else ""
         raise Refused(f"There is nothing to review.{only} Name a base, commits or files.")
 
 
-def _risks(target: Json, changed: list[Change]) -> Json:
-    return {"triggers": risk.triggers(changed) if target["kind"] == "change" else []}
+def _triggers(target: Target, changed: list[Change]) -> list[str]:
+    return risk.triggers(changed) if target["kind"] == "change" else []
 
 
 def critique(project: Project, starter: Starter, subject: Subject, name: str | None) -> Run:
@@ -97,7 +88,8 @@ def critique(project: Project, starter: Starter, subject: Subject, name: str | N
     if subject == Subject(subject.focus) and (run := session_steps.writing(project, caller, name)):
         if starter.asked():
             raise Refused(f"{run['id']} chose its critic and assurance when it started. Leave those out.")
-        writes = (job := job_for(run, caller.id)) and job["step"] == "write"
+        job = job_for(run, caller.id)
+        writes = job is not None and job["step"] == "write"
         return session_steps.finish_writing(project, caller, run, None, None) if writes else run
     if name and lookup.named(project.journal, name)["mode"] in table.WRITE_MODES:
         name = None
@@ -113,12 +105,26 @@ def start_review(
     """
     repo = repos.untouched(project)
     status, focus = branches.status(repo), inputs.within_limit(subject.focus, "The focus").strip()
-    paths = sorted(inputs.relative(project.root, each) for each in subject.paths)
-    target: Json = {"kind": subject.kind or KINDS[0], "paths": paths}
-    target |= {"base": subject.base, "branch": subject.branch, "commits": subject.commits}
-    if earlier := _earlier(project, starter, target, status, again):
-        _require_continuable(project, starter, earlier, subject._replace(paths=paths), status)
-        return _ask_again(project, starter, earlier, focus, status, attended)
+    paths = sorted(inputs.relative(project.root, path) for path in subject.paths)
+    target: Target = {
+        **whole_change(),
+        "kind": subject.kind or "change",
+        "paths": paths,
+        "base": subject.base,
+        "branch": subject.branch,
+        "commits": subject.commits,
+    }
+    request = ReviewRequest(
+        starter.caller, str(project.root), status.branch, target, subject.kind, starter.settings
+    )
+    if earlier := _earlier(project, request, again, starter.live):
+        another_round.require_continuable(
+            earlier, request, Path(earlier["root"]).exists(), starter.wants_other_agents(earlier)
+        )
+        # A session is told its next step. An exit status would be taken for the files as they are now.
+        if starter.live and not earlier["ended"]:
+            return earlier
+        return _ask_again(project, request, earlier, focus or earlier["goal"], status, attended)
 
     first, last = _ends(repo, subject, status)
     # A fix to the checked-out commit lands in the work tree, so later rounds look there.
@@ -127,92 +133,47 @@ def start_review(
     base_tree = git.tree_of(repo, first)
     changed = changes(repo, base_tree, tree, paths)
     _require_something(changed, secrets, target, focus)
-    same: Json = {"tree": tree, "base_tree": base_tree, "goal": focus, "target": target}
-    holder = starter.caller.id if starter.live else None
-    if joined := under_way(project.journal, project.root, "review", starter.asked(), holder=holder, **same):
+    wanted = (tree, base_tree, focus, target, starter.caller.id if starter.live else None)
+
+    def is_same(run: Run) -> bool:
+        return (run["tree"], run["base_tree"], run["goal"], run["target"], run["holder"]) == wanted
+
+    if joined := under_way(project.journal, project.root, "review", starter.asked(), is_same):
         return joined
-    started = opening(project, starter, config.load(project.root), "review") | same
+    since = subject.base and f"everything since {subject.base}"
+    name = subject.branch or subject.commits or ", ".join(paths) or since or "uncommitted work"
+    started: Opening = {
+        **opening(project, starter, config.load(project.root), "review", name, focus),
+        "tree": tree,
+        "base": first,
+        "base_tree": base_tree,
+        "target": target,
+        "secrets": secrets,
+        "branch": status.branch,
+        "inspection": only_triggers(tree, _triggers(target, changed)),
+    }
     if started["settings"]["elevated"] == "ask" and not attended:
         started["settings"]["elevated"] = "off"
-    since = subject.base and f"everything since {subject.base}"
-    started["name"] = subject.branch or subject.commits or ", ".join(paths) or since or "uncommitted work"
-    started |= {"base": first, "secrets": secrets, "branch": status.branch}
     started["house_rules"] |= house_rules.as_before(repo, git.tree_of(repo, first or status.head), tree)
-    started["inspection"] = _risks(target, changed)
     with project.journal.write() as tx:
         return begin(project, tx, started)
 
 
-def _require_continuable(
-    project: Project, starter: Starter, run: Run, subject: Subject, status: branches.Status
-) -> None:
-    id, target, caller = run["id"], run["target"], starter.caller.id
-    if run["mode"] != "review":
-        raise Refused(f"{id} is a {run['mode']} run, not a review.")
-    if subject.kind not in (None, target["kind"]):
-        raise Refused(
-            f"{id} is a {target['kind']} review, and its kind is locked. Cancel it to start another kind."
-        )
-    if any((given := getattr(subject, key)) and given != target[key] for key in WHAT):
-        raise Refused(f"{id} reviews {run['name']}, and nothing else. Start a new review.")
-    if run["ended"] == "cancelled" or (run["ended"] and proof.verdict(run) == "rejected"):
-        raise Refused(
-            f"{id} has ended as {'rejected' if run['ended'] == 'done' else 'cancelled'}. Start a new review."
-        )
-    if caller in run["critics"]:
-        raise Refused(f"You are the critic of {id}. Its author asks for the next round.")
-    elsewhere = run["root"] != str(project.root) and Path(run["root"]).exists()
-    if target["in_work_tree"] and (elsewhere or run["branch"] != status.branch):
-        raise Refused(
-            f"{id} reviews {run['branch'] or 'a detached head'} in {run['root']}. "
-            "Go back there, or start a new review."
-        )
-    if starter.wants_other_agents(run):
-        raise Refused(
-            f"{id} has other agents in its seats. Leave those out, or cancel it and start a new review."
-        )
-    if (
-        starter.settings.get("elevated") == "on"
-        and run["settings"]["elevated"] != "on"
-        and not (run["ended"] and "lens-1" in run["seats"])
-    ):
-        raise Refused(
-            f"{id} cannot be elevated now. Let its round finish, or cancel it and start a new review."
-        )
-
-
 def _ask_again(
-    project: Project, starter: Starter, run: Run, focus: str, status: branches.Status, attended: bool
+    project: Project, request: ReviewRequest, run: Run, goal: str, status: branches.Status, attended: bool
 ) -> Run:
-    # A session is told its next step. A command's exit status would be taken for the files as they are now.
-    if not run["ended"] and starter.live:
-        return run
     repo, target = repos.repo_of(project, run), run["target"]
     if target["in_work_tree"]:
         tree, secrets = snapshot(repo)
     else:
         asked = Subject(base=target["base"], branch=target["branch"], commits=target["commits"])
         tree, secrets = git.tree_of(repo, _ends(repo, asked, status)[1]), []
-    if not run["ended"] and tree != run["tree"]:
-        raise Refused(
-            f"{run['id']} is in a round about an earlier tree. "
-            f"Finish it with `graphcycle resume {run['id']}`, then ask again."
-        )
-    elevates = starter.settings.get("elevated") == "on" and not run["lensed"]
-    if not run["ended"] or ((tree, focus or run["goal"]) == (run["tree"], run["goal"]) and not elevates):
+    if not another_round.is_due(run, request, tree, goal):
         return run
-    risks = _risks(target, changes(repo, run["base_tree"], tree, target["paths"]))
-    unasked = {"elevated": "off"} if run["settings"]["elevated"] == "ask" and not attended else {}
-    facts = [
-        decision.record(tree=tree, secrets=secrets, goal=focus or run["goal"], inspection=risks),
-        decision.configure(**{**unasked, **starter.settings}),
-    ]
-    if not git.lookup(repo, f"{run['tree']}^{{tree}}"):
-        # The cache has lost the earlier tree, so the whole change is read again.
-        facts.append(decision.record(evidence={}))
-    if not starter.caller.human and starter.caller.id != run["holder"]:
-        facts.append(("held", {"session": starter.caller.id}))
+    triggers = _triggers(target, changes(repo, run["base_tree"], tree, target["paths"]))
+    work = Resubmitted(tree=tree, secrets=secrets, goal=goal, triggers=triggers)
+    tree_lost = not git.lookup(repo, f"{run['tree']}^{{tree}}")
     with project.journal.write() as tx:
         if (now := lookup.named(tx, run["id"]))["seq"] != run["seq"]:
             return now
-        return record(project, tx, run["id"], [*facts, table.move("review", "report", "again")])
+        return record(project, tx, run["id"], another_round.begin(run, request, work, attended, tree_lost))

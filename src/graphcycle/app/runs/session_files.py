@@ -10,9 +10,11 @@ from pathlib import Path
 
 from graphcycle.app.project import Project
 from graphcycle.app.runs import repos
-from graphcycle.app.runs.agent_jobs import copy_for, reads_copy
-from graphcycle.rules.run.state import Job, Run, is_critic
+from graphcycle.app.runs.agent_jobs import reads_copy, tree_to_copy
+from graphcycle.rules.run.jobs import SeatJob, is_critic
+from graphcycle.rules.run.state import Run
 from graphcycle.workspace.git import Repo
+from graphcycle.workspace.git.review_copy import frozen
 
 # Hosts cut a tool's result at about 40,000 characters, and the schema needs room too.
 PROMPT_ROOM = 36_000
@@ -27,15 +29,15 @@ def _made(desk: Path) -> Path:
     return desk
 
 
-def folder(project: Project, repo: Repo, run: Run, job: Job) -> Path:
+def folder(project: Project, repo: Repo, run: Run, job: SeatJob) -> Path:
     return _desk(project, run) / "tree" if is_critic(job) and reads_copy(run, job) else repo.root
 
 
-def lay_out(project: Project, repo: Repo, run: Run, job: Job) -> Path:
+def lay_out(project: Project, repo: Repo, run: Run, job: SeatJob) -> Path:
     """The session's folder. All the parts of a round share one copy, which appears whole or not at all."""
     wanted = folder(project, repo, run, job)
     if not wanted.exists():
-        with copy_for(repo, run) as copy:
+        with frozen(repo, tree_to_copy(repo, run)) as copy:
             staged = Path(shutil.move(copy, tempfile.mkdtemp(dir=_made(wanted.parent))))
         if not wanted.exists():
             staged.rename(wanted)
@@ -54,16 +56,16 @@ def fitted(project: Project, run: Run, prompt: str) -> str:
 
 
 def _delete(folders: list[Path]) -> None:
-    for each in folders:
-        shutil.rmtree(each, ignore_errors=True)
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def forget(project: Project, run: Run) -> None:
     """Those of finished visits. Deleting a large copy takes seconds, for which no caller waits."""
     desk = _desk(project, run)
-    for each in list(desk.parent.glob(f"{run['id']}-*")):
-        if run["ended"] or each != desk:
+    for other in list(desk.parent.glob(f"{run['id']}-*")):
+        if run["ended"] or other != desk:
             with suppress(FileNotFoundError):
-                each.rename(each.with_name(f"gone-{secrets.token_hex(8)}"))
+                other.rename(other.with_name(f"gone-{secrets.token_hex(8)}"))
     if gone := list(desk.parent.glob("gone-*")):
         threading.Thread(target=_delete, args=[gone]).start()

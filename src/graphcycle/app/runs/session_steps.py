@@ -2,20 +2,28 @@
 
 import json
 
-from graphcycle.agents.prompts import schemas
 from graphcycle.agents.prompts.job_prompt import prompt
 from graphcycle.app import lookup
 from graphcycle.app.commit_run import record
 from graphcycle.app.inputs import digest
-from graphcycle.app.paid_call import ACCOUNTED, require_fit
+from graphcycle.app.paid_call import require_fit
 from graphcycle.app.project import Project
 from graphcycle.app.runs import agent_jobs, repos, session_files
+from graphcycle.app.runs.shapes import Handout
 from graphcycle.errors import Refused
+from graphcycle.rules.calls import Call
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import Caller
-from graphcycle.rules.run import proof
+from graphcycle.rules.run import labels, proof
+from graphcycle.rules.run.facts import Finished
+from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.run.jobs import SeatStep
+from graphcycle.rules.run.replies import Heard, WritersAnswer
+from graphcycle.rules.run.requests.steering import is_unclaimed, require_job
 from graphcycle.rules.run.seats import SESSION
-from graphcycle.rules.run.state import RUN, Job, Run, is_critic, job_for, session_jobs
+from graphcycle.rules.run.shapes import Claim
+from graphcycle.rules.run.state import Run, awaits_live_critic, job_for
+from graphcycle.rules.run.steps import STEPS
 from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.workspace.git.snapshot import snapshot
 
@@ -26,7 +34,7 @@ def find_step(project: Project, caller: Caller, name: str | None) -> Run | None:
     runs = (
         [lookup.named(journal, name)]
         if name
-        else journal.find(RUN, f"step:{caller.id}") + journal.find(RUN, "live_critic")
+        else journal.find(RUN, labels.step_for(caller.id)) + journal.find(RUN, labels.AWAITS_LIVE_CRITIC)
     )
     return next((run for run in runs if job_for(run, caller.id)), None)
 
@@ -36,12 +44,12 @@ def worth_waiting(project: Project, caller: Caller, name: str | None) -> Run | N
     run = (
         lookup.named(project.journal, name)
         if name
-        else lookup.latest(project.journal, f"session:{caller.id}")
+        else lookup.latest(project.journal, labels.of_session(caller.id))
     )
     if run is None or find_step(project, caller, name):
         return run
-    if any(map(is_critic, session_jobs(run))):
-        _require_job(run, caller)
+    if awaits_live_critic(run):
+        require_job(run, caller)
     return run if name or not proof.is_over(run) else None
 
 
@@ -50,78 +58,64 @@ def step_or_end(project: Project, caller: Caller, name: str | None, followed: Ru
     return find_step(project, caller, name) or (now if now and proof.is_over(now) else None)
 
 
-def _require_job(run: Run, caller: Caller, step: str | None = None) -> Job:
-    if (job := job_for(run, caller.id)) and step in (None, job["step"]):
-        return job
-    waiting = session_jobs(run)
-    if job or not waiting:
-        raise Refused(
-            f"{run['id']} is at {run['node']}, with no {step or 'session'} step waiting. "
-            "`run_status` says what is next."
-        )
-    if not is_critic(waiting[0]):
-        raise Refused(f"Another session holds that seat in {run['id']}. `run_control` can take it over.")
-    if caller.id in run["holders"]:
-        raise Refused(f"The author of {run['id']} cannot be its critic. Another session must call `step`.")
-    raise Refused(
-        f"Another session has claimed this round of {run['id']}. If it is gone, `run_control` can take over."
-    )
-
-
-def _unclaimed(run: Run, job: Job) -> bool:
-    """Each part of a large change is claimed anew, or a reply could approve a part never received."""
-    return is_critic(job) and (run["claim"] or {}).get("job") != job["name"]
-
-
-def claim(project: Project, caller: Caller, run_id: str) -> Json:
+def claim(project: Project, caller: Caller, run_id: str) -> Handout:
     """Claiming again gives the same step, so a crash loses nothing."""
     with project.journal.write() as tx:
         run = lookup.named(tx, run_id)
-        job = _require_job(run, caller)
-        if _unclaimed(run, job):
-            run = record(project, tx, run["id"], [("claimed", {"session": caller.id, "job": job["name"]})])
+        job = require_job(run, caller)
+        if is_unclaimed(run, job):
+            run = record(project, tx, run["id"], [("claimed", Claim(session=caller.id, job=job["name"]))])
     repo = repos.repo_of(project, run)
     text = prompt(run, job, agent_jobs.material_for(repo, run, job))
     return {
-        "step": schemas.public_step(job["step"]),
+        "step": STEPS[job["step"]].known_as,
         "prompt": session_files.fitted(project, run, text),
-        "schema": agent_jobs.schema_of(job),
+        "schema": dict(STEPS[job["step"]].schema),
         "cwd": str(session_files.lay_out(project, repo, run, job)),
         "open_findings": job["ids"],
     }
 
 
-def submit(project: Project, caller: Caller, run: Run, step: str | None, reply: Json) -> Run:
+def submit(project: Project, caller: Caller, run: Run, step: SeatStep | None, reply: Json) -> Run:
     """`step` is the one that the reply must be for, if the tool implies one."""
     sent = digest(json.dumps(reply, sort_keys=True))
     repeated = run["submitted"].get(caller.id) == sent
     try:
-        job = _require_job(run, caller, step)
-        if _unclaimed(run, job):
+        job = require_job(run, caller, step)
+        if is_unclaimed(run, job):
             raise Refused("Claim this step first: call `step` with no reply, and read what it gives you.")
         repo = repos.repo_of(project, run)
         cwd = session_files.folder(project, repo, run, job)
-        heard = {"agent": SESSION, "reply": reply, "read": [], "blind": False}
+        heard = Heard(agent=SESSION, reply=reply, read=[], blind=False)
         try:
-            require_fit(agent_jobs.schema_of(job), reply)
-            result = agent_jobs.judge(repo, run, job, agent_jobs.material_for(repo, run, job), cwd, heard)
+            require_fit(STEPS[job["step"]].schema, reply)
+            result = agent_jobs.judge(repo, run, job, agent_jobs.material_for(repo, run, job), heard, cwd)
         except Refused as fault:
             raise Refused(f"Not accepted: {fault}. Put that right, and send it again.") from None
     except Refused:
         if repeated:
             return run
         raise
-    unchanged = job["step"] == "write" and result["tree"] == run["tree"] and not reply["blocked"]
+    unchanged = agent_jobs.left_by(result) == run["tree"] and not reply["blocked"]
     if repeated and unchanged and (job["ids"] or proof.failed_checks(run, "gate")):
         return run
-    call = dict.fromkeys(ACCOUNTED) | {"agent": SESSION, "name": f"{caller.host} session"}
+    call = Call(
+        agent=SESSION,
+        name=f"{caller.host} session",
+        model=None,
+        version=None,
+        tokens_in=None,
+        tokens_out=None,
+        cost_usd=None,
+        seconds=None,
+    )
     with project.journal.write() as tx:
         now = lookup.named(tx, run["id"])
         if now["submitted"].get(caller.id) == sent and job not in now["jobs"]:
             return now
-        if _require_job(now, caller, step) != job:
+        if require_job(now, caller, step) != job:
             raise Refused(f"{run['id']} has moved on meanwhile. `run_status` says what is next.")
-        finished = {"job": job, "result": result, "call": call, "by": caller.id, "digest": sent}
+        finished = Finished(job=job, result=result, call=call, by=caller.id, digest=sent)
         run = record(project, tx, run["id"], [("finished", finished)])
     session_files.forget(project, run)
     return run
@@ -133,7 +127,11 @@ def writing(project: Project, caller: Caller, name: str | None) -> Run | None:
     One that has ended says nothing about later edits.
     """
     if not name:
-        own = (run for run in project.journal.find(RUN, f"live:{caller.id}") if run["mode"] in WRITE_MODES)
+        own = (
+            run
+            for run in project.journal.find(RUN, labels.live_of_session(caller.id))
+            if run["mode"] in WRITE_MODES
+        )
         return next((run for run in own if run["seats"]["writer"]["agent"] == SESSION), None)
     run = lookup.named(project.journal, name)
     if run["mode"] not in WRITE_MODES:
@@ -142,7 +140,7 @@ def writing(project: Project, caller: Caller, name: str | None) -> Run | None:
 
 
 def finish_writing(
-    project: Project, caller: Caller, run: Run, answers: list[Json] | None, blocked: str | None
+    project: Project, caller: Caller, run: Run, answers: list[WritersAnswer] | None, blocked: str | None
 ) -> Run:
     """With no answers, the session claims to have fixed every finding."""
     job = job_for(run, caller.id)

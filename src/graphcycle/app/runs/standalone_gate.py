@@ -1,52 +1,62 @@
 """The gate on its own, outside a run."""
 
 from graphcycle.app import config
-from graphcycle.app.driver.engine_jobs import changed_since
 from graphcycle.app.project import Project
 from graphcycle.app.runs import checks, repos
+from graphcycle.app.runs.shapes import GateExplained, GateQuestion, GateReport
 from graphcycle.errors import Refused
-from graphcycle.rules.events import Json
+from graphcycle.rules.checks import CheckKind, CheckResult
+from graphcycle.rules.events import Nothing
+from graphcycle.rules.identity import Caller
+from graphcycle.rules.permissions import require_human
+from graphcycle.rules.run import project_choices
 from graphcycle.rules.run.nodes.stops import CHECK_NAMES
-from graphcycle.rules.run.project_choices import KEY, REMEMBERED
+from graphcycle.rules.run.project_choices import CHOICES, KEY
 from graphcycle.workspace import sandbox
+from graphcycle.workspace.git.drift import changed_since
 from graphcycle.workspace.git.snapshot import snapshot
 
 
-def explain(project: Project) -> Json:
-    """What would run, and why. `question` is what a run would ask first."""
+def explain(project: Project) -> GateExplained:
+    """What would run, and why."""
     chosen = checks.resolve(project, config.load(project.root), {}, by_human=False)
-    unsure = [what for what, each in chosen.items() if each["commands"] is None]
-    question = {
+    unsure = [what for what in chosen if chosen[what]["commands"] is None]
+    question: GateQuestion = {
         "text": " ".join(f"Which command is this project's {CHECK_NAMES[what]}?" for what in unsure),
         "options": [
             {"for": what, **candidate} for what in unsure for candidate in chosen[what]["candidates"]
         ],
     }
-    why = {what: "the human opted out" if each["opt_out"] else each["why"] for what, each in chosen.items()}
     return {
-        **{what: each["commands"] or [] for what, each in chosen.items()},
+        "gate": chosen["gate"]["commands"] or [],
+        "test": chosen["test"]["commands"] or [],
         "question": question if unsure else None,
-        "why": why,
+        "why": {
+            what: "the human opted out" if choice["opt_out"] else choice["why"]
+            for what, choice in chosen.items()
+        },
     }
 
 
-def forget(project: Project) -> None:
+def forget(project: Project, caller: Caller) -> None:
     """Drop the human's remembered choices of checks, and any leave to run them without a sandbox."""
+    require_human(caller, "forget these answers")
     with project.journal.write() as tx:
-        if tx.get(REMEMBERED, KEY):
-            tx.append(REMEMBERED, KEY, ("forgotten", {}))
+        if tx.get(CHOICES, KEY) not in (None, project_choices.none()):
+            tx.append(CHOICES, KEY, ("forgotten", Nothing()))
 
 
-def run_gate(project: Project, commands: list[str] | None = None) -> Json:
+def run_gate(project: Project, commands: list[str] | None = None) -> GateReport:
     """`commands` come only from the human's own command line."""
     settings = config.load(project.root)
-    given = {"gate": commands, "test": []} if commands else {}
+    given: dict[CheckKind, list[str]] = {"gate": commands, "test": []} if commands else {}
     if not (gate := checks.resolve(project, settings, given, by_human=True)["gate"]["commands"]):
         raise Refused(
             "No gate is settled for this project. `graphcycle gate --explain` lists the "
             "candidates; name one under [checks] in .graphcycle.toml."
         )
-    if (confine := checks.confined(project)) and not sandbox.available(project.root):
+    confine = checks.confined(project)
+    if confine and not sandbox.available(project.root):
         raise Refused(
             "No sandbox works here. "
             "Install bubblewrap or Codex, or start a run, which asks whether to go without."
@@ -55,6 +65,8 @@ def run_gate(project: Project, commands: list[str] | None = None) -> Json:
     tree = snapshot(repo).tree
     results = checks.run_all(gate, project.root, settings.project.checks.timeout, confine)
     changed = changed_since(repo, tree)
-    passed = not changed and all(each["outcome"] == "passed" for each in results)
-    shown = [{**each, "output": "" if each["outcome"] == "passed" else each["output"]} for each in results]
+    passed = not changed and all(result["outcome"] == "passed" for result in results)
+    shown: list[CheckResult] = [
+        {**result, "output": "" if result["outcome"] == "passed" else result["output"]} for result in results
+    ]
     return {"passed": passed, "tree": tree, "results": shown, "changed": changed}

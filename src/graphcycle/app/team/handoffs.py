@@ -12,6 +12,7 @@ from graphcycle.errors import Refused
 from graphcycle.journal.store import Reader, Transaction
 from graphcycle.rules.events import Nothing
 from graphcycle.rules.identity import Caller
+from graphcycle.rules.run import labels as run_labels
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.team import addresses, handoffs, labels, names
 from graphcycle.rules.team.addresses import ANY
@@ -56,8 +57,10 @@ def _addressee(reader: Reader, to: str) -> tuple[str, str]:
 
 def _own_run(reader: Reader, caller: Caller) -> Run | None:
     if caller.human:
-        return lookup.latest(reader, "live")
-    return lookup.latest(reader, f"live:{caller.id}") or lookup.latest(reader, f"session:{caller.id}")
+        return lookup.latest(reader, run_labels.LIVE)
+    return lookup.latest(reader, run_labels.live_of_session(caller.id)) or lookup.latest(
+        reader, run_labels.of_session(caller.id)
+    )
 
 
 def offer(
@@ -224,8 +227,8 @@ def standing(project: Project, caller: Caller, pinned_run: str | None = None) ->
     past = _newest(journal.find(HANDOFF, labels.involving(caller.id), limit=PAGE, newest_first=True))
     current = (
         (lookup.named(journal, pinned_run) if pinned_run else None)
-        or lookup.latest(journal, f"live:{caller.id}")
-        or lookup.latest(journal, "live")
+        or lookup.latest(journal, run_labels.live_of_session(caller.id))
+        or lookup.latest(journal, run_labels.LIVE)
         or lookup.latest(journal)
     )
     lead = _first_still_relevant(journal, offers, current, caller)

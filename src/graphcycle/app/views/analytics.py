@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from graphcycle.app.project import Project
 from graphcycle.rules.events import Json
 from graphcycle.rules.run.findings import Finding
-from graphcycle.rules.run.state import RUN, Run
+from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.run.state import Run
 
 RUNS_COUNTED = 500
 _VALID = {"valid": True, "deferred": True, "false_positive": False, "withdrawn": False}

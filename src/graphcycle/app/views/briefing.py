@@ -8,7 +8,7 @@ from graphcycle.app.views import run_view
 from graphcycle.rules import questions
 from graphcycle.rules.lengths import clipped
 from graphcycle.rules.run import findings, proof
-from graphcycle.rules.run.state import Run, is_critic, session_jobs
+from graphcycle.rules.run.state import Run, awaits_live_critic
 
 SIZE = 6000
 ITEM = 200
@@ -25,13 +25,13 @@ def _quoted(text: str, room: int) -> str:
 
 def _open_items(run: Run) -> list[str]:
     asked = [
-        f"Question {each['id']}, for the human: {_quoted(each['text'], ITEM)}"
-        for each in questions.still_open(run["questions"])
+        f"Question {question['id']}, for the human: {_quoted(question['text'], ITEM)}"
+        for question in questions.still_open(run["questions"])
     ]
     found = findings.open_by_severity(run["findings"])
     return asked + [
-        f"Finding {each['id']} ({each['severity']}, {findings.status(each)}): {_quoted(each['title'], ITEM)}"
-        for each in found
+        f"Finding {finding['id']} ({finding['severity']}, open): {_quoted(finding['title'], ITEM)}"
+        for finding in found
     ]
 
 
@@ -44,7 +44,7 @@ def briefing(project: Project, run: Run, session: str | None, size: int = SIZE) 
     holder = "you" if session and run["holder"] == session else run["holder"]
     facts = {
         "Branch": run["branch"] and _quoted(run["branch"], size // 12),
-        "Work tree": view.get("worktree") and _quoted(run["root"], size // 12),
+        "Work tree": "worktree" in view and _quoted(run["root"], size // 12),
         "Seat held by": holder and clipped(holder, 80),
         "Verdict": view["verdict"],
     }
@@ -55,10 +55,13 @@ def briefing(project: Project, run: Run, session: str | None, size: int = SIZE) 
         *(f"{name}: {value}" for name, value in facts.items() if value),
     ]
     items = _open_items(run)
-    last = f"Next: {view['next']}" + " `run_status` has the details." * bool(session and items)
+    last = f"Next: {view['next']}"
+    if session and items:
+        last += " `run_status` has the details."
     room = size - len("\n".join([*lines, last])) - ROOM_FOR_COUNT
     for shown, item in enumerate(items):
-        if (room := room - len(item) - 1) < 0:
+        room -= len(item) + 1
+        if room < 0:
             lines.append(f"Open, and not shown: {len(items) - shown}.")
             break
         lines.append(item)
@@ -79,7 +82,7 @@ def actions(project: Project, run: Run | None, session: str) -> tuple[str, str]:
         return f"Fix the open findings, then ask for another round: `critique({named})`.", look
     if state == "needs_human":
         return f"Put the open question to the human: `ask({named})`.", look
-    if any(map(is_critic, session_jobs(run))) and session not in run["holders"]:
+    if awaits_live_critic(run) and session not in run["holders"]:
         return f"Review it as its critic: `step({named})`.", look
     if session not in (run["holder"], *run["critics"]):
         action = "take_over" if session in run["holders"] else "resume"

@@ -11,7 +11,8 @@ from graphcycle.errors import Refused
 from graphcycle.rules.board.task import Task
 from graphcycle.rules.events import Json
 from graphcycle.rules.run import findings, proof
-from graphcycle.rules.run.state import RUN, Run
+from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.table import FIRST_NODE
 from graphcycle.workspace import git
 from graphcycle.workspace.git import Repo, read

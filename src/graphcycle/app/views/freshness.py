@@ -2,8 +2,8 @@
 
 from graphcycle.app.project import Project
 from graphcycle.app.views import run_view
+from graphcycle.app.views.shapes import RunView
 from graphcycle.errors import Refused
-from graphcycle.rules.events import Json
 from graphcycle.rules.run.state import Run
 
 
@@ -28,7 +28,7 @@ def _unreviewed(project: Project, run: Run) -> list[str]:
     return (changed_paths(repo, run["tree"], tree) if kept else []) or ["(files that cannot be named)"]
 
 
-def fresh_view(project: Project, run: Run, session: str | None = None) -> Json:
+def fresh_view(project: Project, run: Run, session: str | None = None) -> RunView:
     """The run object. For a finished review, it also names what has changed since."""
     finished = (run["mode"], run["ended"]) == ("review", "done")
     return run_view.view(project, run, session, _unreviewed(project, run) if finished else None)

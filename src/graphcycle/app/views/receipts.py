@@ -1,11 +1,15 @@
 """A receipt: what was shown about a tree, and whether that is still the tree."""
 
+from typing import Literal
+
 from graphcycle.app import lookup
 from graphcycle.app.project import Project
 from graphcycle.app.runs import repos
 from graphcycle.errors import Refused
+from graphcycle.rules.calls import cost_in_words
 from graphcycle.rules.events import Json
-from graphcycle.rules.run import findings, proof
+from graphcycle.rules.run import findings, labels, proof
+from graphcycle.rules.run.replies import Criterion
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.workspace.git import Repo, tree_of
@@ -15,14 +19,17 @@ from graphcycle.workspace.git.snapshot import snapshot
 _CRITERION = {"passed": "proven", "inherited": "failed"}
 
 
-def _check(run: Run, command: str, what: str) -> Json:
-    found = proof.evidence(run, what)
-    result = next((each for each in found["results"] if each["command"] == command), None) if found else None
-    waiver = run["waivers"].get(proof.waiver_key(run, command), {})
-    return {"command": command, "status": proof.standing(run, result) if result else "not run", **waiver}
+def _check(run: Run, command: str, what: Literal["gate", "tests"]) -> Json:
+    result = proof.result_of(run, what, command)
+    waiver = run["waivers"].get(proof.waiver_key(run, command))
+    return {
+        "command": command,
+        "status": proof.standing(run, result) if result else "not run",
+        **(waiver or {}),
+    }
 
 
-def _criterion(run: Run, criterion: Json) -> Json:
+def _criterion(run: Run, criterion: Criterion) -> Json:
     if not criterion["check"]:
         return {**criterion, "status": "unobserved"}
     checked = _check(run, criterion["check"], "tests")
@@ -45,13 +52,16 @@ def receipt(project: Project, run: Run, commit: str | None = None) -> Json:
         raise Refused(f"{run['id']} is a {run['mode']} run, which runs no checks and so has no receipt.")
     unfinished = [] if run["ended"] == "done" else [f"{run['id']} is not done"]
     problems = unfinished + proof.gaps(run) + _staleness(project, run, commit)
-    review = proof.evidence(run, "review")
+    review = proof.reviewed(run)
     checks = {
-        name: {
-            "checks": [_check(run, each, name) for each in chosen["commands"] or ()],
-            "opt_out": chosen["opt_out"],
-        }
-        for name, chosen in (("gate", run["checks"]["gate"]), ("tests", run["checks"]["test"]))
+        "gate": {
+            "checks": [_check(run, command, "gate") for command in proof.commands(run, "gate")],
+            "opt_out": run["checks"]["gate"]["opt_out"],
+        },
+        "tests": {
+            "checks": [_check(run, command, "tests") for command in proof.commands(run, "test")],
+            "opt_out": run["checks"]["test"]["opt_out"],
+        },
     }
     return {
         "run": run["id"],
@@ -93,7 +103,7 @@ def current(project: Project, name: str | None, commit: str | None = None) -> Js
     repo = repos.untouched(project)
     tree = tree_of(repo, commit) if commit else snapshot(repo).tree
     journal = project.journal
-    run = lookup.latest(journal, f"proves:{tree}") or lookup.latest(journal, f"wrote:{project.root}")
+    run = lookup.latest(journal, labels.proves(tree)) or lookup.latest(journal, labels.wrote_in(project.root))
     if run is None:
         return {"run": None, "fresh": False, "problems": ["no run has checked this work tree"]}
     return receipt(project, {**run, "root": str(project.root)}, commit)
@@ -138,5 +148,5 @@ def lines(shown: Json) -> list[str]:
     return [
         *said,
         *["Checks ran without a sandbox."] * (not shown["confined"]),
-        f"Cost: {proof.cost_in_words(shown['cost'])}",
+        f"Cost: {cost_in_words(shown['cost'])}",
     ]

@@ -8,7 +8,9 @@ from graphcycle.errors import Refused
 from graphcycle.rules import questions
 from graphcycle.rules.events import Json
 from graphcycle.rules.run import findings, proof
-from graphcycle.rules.run.state import RUN, Run
+from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.run.shapes import Draft
+from graphcycle.rules.run.state import Run
 
 
 def _history(project: Project, run: Run) -> dict[str, list[Json]]:
@@ -33,8 +35,8 @@ def _history(project: Project, run: Run) -> dict[str, list[Json]]:
     return told
 
 
-def _plans(run: Run) -> list[Json]:
-    return run["plan"]["rounds"] if run["mode"] == "plan" and run["plan"] else []
+def _plans(run: Run) -> list[Draft]:
+    return run["planning"]["rounds"] if run["planning"] else []
 
 
 def _require_round(run: Run, number: int) -> None:
@@ -67,7 +69,7 @@ def report(project: Project, run: Run, number: int | None = None) -> Json:
         **told,
         "goal": run["goal"],
         "spec": run["spec"],
-        "spec_hash": run["plan"]["hash"] if _plans(run) and run["plan"] else run["spec_hash"],
+        "spec_hash": run["planning"]["hash"] if _plans(run) and run["planning"] else run["spec_hash"],
         "plan": plan_at(run, number),
         "findings": [{**each, "status": findings.status(each)} for each in ledger],
         "answers": questions.answers(run["questions"]),

@@ -1,16 +1,18 @@
 """The run object: short, with detail only where the reader must act on it."""
 
 from collections.abc import Callable
+from typing import cast
 
 from graphcycle.app import lookup
 from graphcycle.app.project import Project
+from graphcycle.app.views.shapes import FindingView, OptionView, QuestionView, RunDetails, RunView
 from graphcycle.rules import questions
-from graphcycle.rules.events import Json
 from graphcycle.rules.lengths import clipped
-from graphcycle.rules.questions import Question
+from graphcycle.rules.questions import Option, Question
 from graphcycle.rules.run import findings, proof
 from graphcycle.rules.run.findings import Finding
-from graphcycle.rules.run.state import Job, Run, is_critic, job_for, session_jobs
+from graphcycle.rules.run.jobs import SeatJob
+from graphcycle.rules.run.state import Run, RunState, awaits_live_critic, job_for
 from graphcycle.rules.run.table import WRITE_MODES
 
 # Hosts cut a result at about 40,000 characters.
@@ -29,32 +31,36 @@ _STEP = {
 }
 
 
-def question_view(question: Question) -> Json:
-    options = [
-        {"id": each["id"], "label": each["label"], **({"needs": each["needs"]} if each["needs"] else {})}
-        for each in question["options"]
-    ]
-    shown = {"id": question["id"], "text": question["text"], "context": clipped(question["context"], 6000)}
-    return {**shown, "now": question["now"], "options": options, "recommended": question["recommended"]}
+def _option_view(option: Option) -> OptionView:
+    shown = OptionView(id=option["id"], label=option["label"])
+    return {**shown, "needs": option["needs"]} if option["needs"] else shown
 
 
-def _finding_view(finding: Finding, room: int) -> Json:
-    shown: Json = {
+def question_view(question: Question) -> QuestionView:
+    return {
+        "id": question["id"],
+        "text": question["text"],
+        "context": clipped(question["context"], 6000),
+        "now": question["now"],
+        "options": [_option_view(option) for option in question["options"]],
+        "recommended": question["recommended"],
+    }
+
+
+def _finding_view(finding: Finding, room: int) -> FindingView:
+    shown: FindingView = {
         "id": finding["id"],
         "severity": finding["severity"],
         "status": findings.status(finding),
         "title": clipped(finding["title"], 200),
     }
     if findings.is_open(finding):
-        said = finding["history"][-1]["note"] if finding["history"] else ""
-        texts = {
-            "problem": finding["problem"],
-            "evidence": finding["evidence"],
-            "fix": finding["fix"],
-            "note": said,
-        }
-        shown |= {"path": finding["path"], "line": finding["line"]}
-        shown |= {name: clipped(text, room // len(texts)) for name, text in texts.items() if text}
+        shown["path"], shown["line"] = finding["path"], finding["line"]
+        for name in ("problem", "evidence", "fix"):
+            if finding[name]:
+                shown[name] = clipped(finding[name], room // 4)
+        if finding["history"] and (said := finding["history"][-1]["note"]):
+            shown["note"] = clipped(said, room // 4)
     return shown
 
 
@@ -68,7 +74,7 @@ def _finished(run: Run, session: bool) -> str:
     if verdict == "changes_requested":
         if run["target"]["commits"] and not run["target"]["in_work_tree"]:
             return "Fix the open findings, then review the new commits."
-        commit = " and commit" * (not run["target"]["in_work_tree"])
+        commit = "" if run["target"]["in_work_tree"] else " and commit"
         return (
             f"Fix the open findings{commit}, then "
             f"{'call `critique`' if session else 'run `graphcycle review --again`'} for another round."
@@ -80,7 +86,7 @@ def _finished(run: Run, session: bool) -> str:
     )
 
 
-def _next(run: Run, state: str, job: Job | None, reader: str | None) -> str:
+def _next(run: Run, state: RunState, job: SeatJob | None, reader: str | None) -> str:
     session = reader is not None
     if reader in run["critics"] and not proof.is_over(run):
         return "Call `step` for the next part or round; it waits for one."
@@ -88,11 +94,9 @@ def _next(run: Run, state: str, job: Job | None, reader: str | None) -> str:
         return _finished(run, session)
     if job and state == "waiting":
         return _STEP.get(job["step"], f"Call `step` to get your {job['step']} step.")
-    if state == "waiting" and is_critic(session_jobs(run)[0]):
-        return (
-            "Another session must call `step` to review this."
-            + " Call `run_status` with wait_seconds." * session
-        )
+    if state == "waiting" and awaits_live_critic(run):
+        wait = " Call `run_status` with wait_seconds." if session else ""
+        return f"Another session must call `step` to review this.{wait}"
     resume = '`run_control(action="resume")`' if session else f"`graphcycle resume {run['id']}`"
     # A session that has lost the seat does not get it back by resuming.
     take = '`run_control(action="take_over")`' if reader in run["holders"] else resume
@@ -119,56 +123,64 @@ def _freshness(run: Run, unreviewed: list[str] | None) -> str:
     if run["ended"] != "done" or run["mode"] == "plan":
         return ""
     if unreviewed is not None:
-        return " The files listed as unreviewed changed after this review began." * bool(unreviewed)
+        return " The files listed as unreviewed changed after this review began." if unreviewed else ""
     command = f"graphcycle {'show' if run['mode'] == 'review' else 'receipt'} {run['id']}"
     return f" That is about tree {run['tree'][:12]}; `{command}` says whether files have changed since."
 
 
-def view(project: Project, run: Run, session: str | None = None, unreviewed: list[str] | None = None) -> Json:
+def _details(project: Project, run: Run, job: SeatJob | None, unreviewed: list[str] | None) -> RunDetails:
+    review, earlier = run["evidence"]["review"], run["target"]["follows"]
+    details: RunDetails = {"goal": clipped(run["goal"], 300)}
+    if run["mode"] in WRITE_MODES:
+        details["branch"] = run["branch"] or ""
+    if run["root"] != str(project.root):
+        details["worktree"] = run["root"]
+    if run["mode"] == "review":
+        details["reviewed"] = run["name"]
+    if earlier:
+        details["includes"] = f"the unapproved checkpoints of {earlier}"
+    details["round"] = run["round"]
+    if job:
+        details["failed"] = proof.failed_checks(run, "gate") if job["step"] == "write" else []
+        details["answers"] = questions.guidance(run["questions"])
+        details["rules"] = list(run["house_rules"])
+    if run["ended"] == "done" and review:
+        details["summary"] = clipped(review["summary"], 1500)
+        details["tree"] = run["tree"]
+        details["independence"] = proof.independence(run)
+        details["cost"] = proof.cost(run)
+        details["left_out"] = list(review["left_out"])[:50]
+        details["unreviewed"] = (unreviewed or [])[:50]
+        if run["mode"] == "review" and not run["lensed"]:
+            details["consider_elevated"] = run["inspection"]["triggers"]
+    return cast(RunDetails, {name: value for name, value in details.items() if value})
+
+
+def view(
+    project: Project, run: Run, session: str | None = None, unreviewed: list[str] | None = None
+) -> RunView:
     """`session` is the id of the session that will read it; None words it for a terminal.
 
     `unreviewed` is what has changed since the verdict, if the caller has looked.
     """
     state = lookup.state(project, run)
     job = job_for(run, session) if session else None
-    room = DETAIL_ROOM // max(1, sum(map(findings.is_open, run["findings"])))
-    shown: Json = {
+    room = DETAIL_ROOM // max(1, len(findings.still_open(run["findings"])))
+    advice = _next(run, state, job, session) + _freshness(run, unreviewed)
+    # A driver that cannot write has no way to say so itself.
+    if state == "interrupted" and (obstacle := project.journal.obstacle()):
+        advice = f"{obstacle} {advice}"
+    return {
         "run": run["id"],
         "mode": run["mode"],
         "state": state,
         "node": run["node"],
         "verdict": proof.verdict(run),
-        "findings": [_finding_view(each, room) for each in run["findings"]],
-        "questions": [question_view(each) for each in questions.still_open(run["questions"])],
+        "findings": [_finding_view(finding, room) for finding in run["findings"]],
+        "questions": [question_view(question) for question in questions.still_open(run["questions"])],
+        **_details(project, run, job, unreviewed),
+        "next": advice,
     }
-    review, earlier = run["evidence"].get("review"), run["target"].get("follows")
-    extra: Json = {
-        "goal": clipped(run["goal"], 300),
-        "branch": run["branch"] if run["mode"] in WRITE_MODES else None,
-        "worktree": run["root"] if run["root"] != str(project.root) else None,
-        "reviewed": run["name"] if run["mode"] == "review" else None,
-        "includes": earlier and f"the unapproved checkpoints of {earlier}",
-        "round": run["round"],
-        "failed": proof.failed_checks(run, "gate") if job and job["step"] == "write" else None,
-        "answers": questions.guidance(run["questions"]) if job else None,
-        "rules": list(run["house_rules"]) if job else None,
-    }
-    if state == "done" and review:
-        extra |= {
-            "summary": clipped(review["summary"], 1500),
-            "tree": run["tree"],
-            "independence": proof.independence(run),
-            "cost": proof.cost(run),
-        }
-        extra |= {"left_out": list(review["left_out"])[:50], "unreviewed": unreviewed and unreviewed[:50]}
-        if run["mode"] == "review" and not run["lensed"]:
-            extra["consider_elevated"] = run["inspection"]["triggers"]
-    # A driver that cannot write has no way to say so itself.
-    obstacle = state == "interrupted" and project.journal.obstacle()
-    advice = (
-        (f"{obstacle} " if obstacle else "") + _next(run, state, job, session) + _freshness(run, unreviewed)
-    )
-    return shown | {name: value for name, value in extra.items() if value} | {"next": advice}
 
 
 def has_stopped(project: Project, run: Run, session: str | None) -> bool:
@@ -176,7 +188,7 @@ def has_stopped(project: Project, run: Run, session: str | None) -> bool:
     state = lookup.state(project, run)
     if state == "waiting":
         return bool(session and job_for(run, session)) or not (
-            is_critic(session_jobs(run)[0]) or session in run["critics"]
+            awaits_live_critic(run) or session in run["critics"]
         )
     return state != "running"
 

@@ -10,14 +10,17 @@ from graphcycle.console.pages import Fields, action, number, screen
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN
-from graphcycle.rules.run import findings, proof
-from graphcycle.rules.run.state import RUN, Run
+from graphcycle.rules.run import findings, labels, proof
+from graphcycle.rules.run.findings import Override
+from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.run.replies import Severity
+from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.table import WRITE_MODES
 
 PAGE = 50
-RULINGS = {
-    **{each: each.capitalize() for each in findings.OVERRIDES},
-    **{each: f"Set severity to {each}" for each in findings.SEVERITIES},
+RULINGS: dict[Override | Severity, str] = {
+    **{ruling: ruling.capitalize() for ruling in findings.OVERRIDES},
+    **{severity: f"Set severity to {severity}" for severity in findings.SEVERITIES},
 }
 
 
@@ -25,7 +28,7 @@ def listing(project: Project, fields: Fields) -> Json:
     journal, limit = project.journal, min(number(fields, "limit") or PAGE, 100 * PAGE)
     ended = (run for run in journal.find(RUN, limit=limit, newest_first=True) if run["ended"])
     return {
-        "live": [details.outline(project, run) for run in journal.find(RUN, "live", newest_first=True)],
+        "live": [details.outline(project, run) for run in journal.find(RUN, labels.LIVE, newest_first=True)],
         "ended": [details.outline(project, run) for run in ended],
         "more": limit + PAGE if journal.count(RUN) > limit else None,
     }
@@ -42,7 +45,7 @@ def _findings(project: Project, run: Run) -> list[Json]:
 
 def changes(project: Project, run: Run, since: str, only: str) -> Json:
     """From the tree `since` to the run's latest."""
-    paths = tuple(run["target"].get("paths", ())) if run["mode"] == "review" else ()
+    paths = tuple(run["target"]["paths"]) if run["mode"] == "review" else ()
     try:
         changed = details.changed(project, since, run["tree"], paths)
     except Refused as refusal:
@@ -59,7 +62,7 @@ def receipt(project: Project, run: Run, commit: str | None = None) -> Json:
 
 
 def _plan(project: Project, run: Run, fields: Fields) -> Json:
-    rounds = [each["round"] for each in run["plan"]["rounds"]] if run["plan"] else []
+    rounds = [each["round"] for each in run["planning"]["rounds"]] if run["planning"] else []
     chosen = asked if (asked := number(fields, "round")) in rounds else max(rounds, default=0)
     patch = reports.between(project, run, chosen - 1, chosen) if chosen > 1 else ""
     return {
@@ -103,8 +106,8 @@ def one(project: Project, fields: Fields) -> Json:
 
 
 def override(project: Project, fields: Fields) -> str:
-    finding, ruling = fields["finding"], fields["ruling"]
-    if ruling not in RULINGS:
+    finding, ruling = fields["finding"], next((known for known in RULINGS if known == fields["ruling"]), None)
+    if ruling is None:
         raise Refused("Choose a ruling.")
     steer.override(project, HUMAN, fields["run"], finding, ruling, fields["reason"], number(fields, "seen"))
     return f"{finding} overridden"

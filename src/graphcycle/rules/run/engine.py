@@ -3,28 +3,35 @@
 from collections.abc import Callable
 
 from graphcycle.rules import questions
-from graphcycle.rules.events import Fact, Json
+from graphcycle.rules.calls import exhausted
 from graphcycle.rules.run import proof
+from graphcycle.rules.run.facts import RunFact, Scheduled
+from graphcycle.rules.run.jobs import with_seats
 from graphcycle.rules.run.nodes import judging, planning, reviewing, stops, writing
 from graphcycle.rules.run.nodes.decision import Decision, ask
 from graphcycle.rules.run.seats import SESSION
 from graphcycle.rules.run.state import Run
+from graphcycle.rules.run.table import Node
 
-RULES: dict[str, Callable[[Run], Decision]] = {
-    rule.__name__: rule
-    for rule in (
-        *(writing.preflight, writing.spec, writing.write, writing.gate, writing.checkpoint),
-        *(reviewing.critique, reviewing.merge, reviewing.challenge),
-        *(judging.classify, judging.triage, judging.rebut, judging.verify),
-        *(planning.freeze, planning.draft, planning.publish),
-    )
+RULES: dict[Node, Callable[[Run], Decision]] = {
+    "preflight": writing.preflight,
+    "spec": writing.spec,
+    "write": writing.write,
+    "gate": writing.gate,
+    "checkpoint": writing.checkpoint,
+    "critique": reviewing.critique,
+    "merge": reviewing.merge,
+    "challenge": reviewing.challenge,
+    "classify": judging.classify,
+    "triage": judging.triage,
+    "rebut": judging.rebut,
+    "verify": judging.verify,
+    "freeze": planning.freeze,
+    "draft": planning.draft,
+    "publish": planning.publish,
 }
-# An invalid reply gets one repair, and these other failures one retry. The rest would only fail again.
-_WORTH_A_RETRY = ("invalid", "transient", "timeout", "empty", "error")
-
-
-def exhausted(failures: list[Json]) -> bool:
-    return len(failures) > 1 or any(each["kind"] not in _WORTH_A_RETRY for each in failures)
+MOST_DERIVATIONS = 200
+"""How often the rules may be asked in one transaction. Sound rules come to rest within a few dozen."""
 
 
 def decide(run: Run) -> Decision:
@@ -36,25 +43,27 @@ def decide(run: Run) -> Decision:
         failures = run["failures"].get(job["name"], [])
         if exhausted(failures):
             return ask(stops.failed_job(run, job, failures))
-    paid = sum(run["seats"][job["seat"]]["agent"] != SESSION for job in decision.jobs if job["seat"])
+    paid = [job for job in with_seats(decision.jobs) if run["seats"][job["seat"]]["agent"] != SESSION]
     cost, settings = proof.cost(run), run["settings"]
-    if paid and (cost["calls"] + paid > settings["calls"] or cost["usd"] >= settings["spend"]):
-        return ask(stops.budget(run, paid))
+    if paid and (cost["calls"] + len(paid) > settings["calls"] or cost["usd"] >= settings["spend"]):
+        return ask(stops.budget(run, len(paid)))
     return decision
 
 
-def next_facts(run: Run) -> list[Fact]:
+def next_facts(run: Run) -> list[RunFact]:
     """What to append now. Empty once the run has ended or is waiting on its jobs or a human."""
     waiting = questions.still_open(run["questions"])
-    from_agents = [each for each in waiting if each["cause"] == questions.FROM_AGENT and not run["ended"]]
-    decision = Decision() if run["ended"] or from_agents else decide(run)
-    cause = decision.question and decision.question["cause"]
-    stale = [each for each in waiting if each["cause"] != cause and not from_agents]
-    facts: list[Fact] = [("unasked", {"question": each["id"]}) for each in stale]
+    causes = [question["cause"] for question in waiting]
+    held_by_agent = questions.FROM_AGENT in causes and not run["ended"]
+    decision = Decision() if run["ended"] or held_by_agent else decide(run)
+    cause = decision.question["cause"] if decision.question else None
+    facts: list[RunFact] = []
+    if not held_by_agent:
+        facts += [questions.unasked(question) for question in waiting if question["cause"] != cause]
     if decision.facts:
         return [*facts, *decision.facts]
     if list(decision.jobs) != run["jobs"]:
-        facts.append(("scheduled", {"jobs": list(decision.jobs)}))
-    if decision.question and all(each["cause"] != cause for each in waiting):
-        facts.append(("asked", {"question": decision.question}))
+        facts.append(("scheduled", Scheduled(jobs=list(decision.jobs))))
+    if decision.question and cause not in causes:
+        facts.append(questions.asked(decision.question))
     return facts

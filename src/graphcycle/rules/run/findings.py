@@ -1,111 +1,148 @@
-"""The findings ledger, shared by all modes.
+"""The ledger of findings, shared by all modes.
 
 An open finding's stage says whose turn it is; a closed one's says how it was closed. Every change
 is a `noted` event that keeps who did what and why.
 """
 
 from collections.abc import Iterable
-from typing import TypedDict
+from typing import Literal, TypedDict, Unpack, get_args
 
 from graphcycle.errors import Refused
-from graphcycle.rules.events import Event, Fact, Json
+from graphcycle.rules.identity import HUMAN_NAME
+from graphcycle.rules.questions import Signed
+from graphcycle.rules.run.replies import Report, Ruling, Severity, StanceStatus
 
-SEVERITIES = ("blocker", "major", "minor", "nit")
-BLOCKING = SEVERITIES[:2]
-RULINGS = ("valid", "debatable", "false_positive", "deferred")
-OPEN_STAGES = ("triage", "rebut", "fix", "review", "human")
-OVERRIDES = {"withdrawn": "withdrawn", "valid": "fix", "deferred": "deferred"}
-HUMAN = "human"
+OpenStage = Literal["triage", "rebut", "fix", "review", "human"]
+ClosedStage = Literal["resolved", "withdrawn", "dismissed", "deferred", "merged"]
+Stage = OpenStage | ClosedStage
+Override = Literal["withdrawn", "valid", "deferred"]
+Act = (
+    Literal["fixed", "disputed", "upheld", "returned", "graver", "severity", "merged", "joined"]
+    | Ruling
+    | StanceStatus
+)
+
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+BLOCKING: tuple[Severity, ...] = ("blocker", "major")
+RULINGS: tuple[Ruling, ...] = get_args(Ruling)
+CLOSED_STAGES: tuple[ClosedStage, ...] = get_args(ClosedStage)
+OVERRIDES: dict[Override, Stage] = {"withdrawn": "withdrawn", "valid": "fix", "deferred": "deferred"}
 ENGINE = "engine"
 CHALLENGER = "challenger"
 
 
 class Note(TypedDict):
     by: str
-    act: str
+    act: Act
     note: str
     round: int
 
 
-class Finding(TypedDict):
-    id: str
-    severity: str
-    title: str
-    path: str | None
-    line: int | None
-    problem: str
-    evidence: str
-    fix: str
-    source: str
-    """The seat that raised it, or `tests` or `integrity` for the engine's own."""
+class KeyedReport(Report):
     key: str
     """Set on the engine's own findings, which the engine closes when the cause has gone."""
+
+
+class Finding(KeyedReport):
+    id: str
+    source: str
+    """The seat that raised it, or `tests` or `integrity` for the engine's own."""
     round: int
-    stage: str
+    stage: Stage
     streak: int
     """How many re-reviews it has survived."""
     seen_by: list[str]
     history: list[Note]
 
 
+class Raised(TypedDict):
+    finding: KeyedReport
+    source: str
+    stage: OpenStage
+
+
+class Amendment(TypedDict, total=False):
+    severity: Severity
+    evidence: str
+    seen_by: list[str]
+
+
+class Noted(Signed):
+    """A human's words arrive with their answer, as `text`."""
+
+    id: str
+    act: Act
+    note: str
+    stage: Stage
+    changes: Amendment
+
+
+LedgerFact = tuple[Literal["raised"], Raised] | tuple[Literal["noted"], Noted]
+
+
 def is_open(finding: Finding) -> bool:
-    return finding["stage"] in OPEN_STAGES
+    """Unless it is known to be closed, so that no slip can clear a blocker."""
+    return finding["stage"] not in CLOSED_STAGES
 
 
-def status(finding: Finding) -> str:
+def status(finding: Finding) -> Literal["open"] | Stage:
     return "open" if is_open(finding) else finding["stage"]
 
 
-def at(findings: Iterable[Finding], *stages: str) -> list[Finding]:
-    return [each for each in findings if each["stage"] in stages]
+def at(findings: Iterable[Finding], *stages: Stage) -> list[Finding]:
+    return [finding for finding in findings if finding["stage"] in stages]
+
+
+def still_open(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if is_open(finding)]
 
 
 def blocking(findings: Iterable[Finding]) -> list[Finding]:
-    return [each for each in findings if is_open(each) and each["severity"] in BLOCKING]
+    return [finding for finding in still_open(findings) if finding["severity"] in BLOCKING]
 
 
 def open_by_severity(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(filter(is_open, findings), key=lambda each: SEVERITIES.index(each["severity"]))
+    return sorted(still_open(findings), key=lambda finding: SEVERITIES.index(finding["severity"]))
 
 
 def ids(findings: Iterable[Finding]) -> list[str]:
-    return [each["id"] for each in findings]
+    return [finding["id"] for finding in findings]
 
 
-def most_severe(*severities: str) -> str:
+def most_severe(*severities: Severity) -> Severity:
     return min(severities, key=SEVERITIES.index)
 
 
-def last_act(finding: Finding) -> str:
-    return finding["history"][-1]["act"] if finding["history"] else ""
+def last_act(finding: Finding) -> Act | None:
+    return finding["history"][-1]["act"] if finding["history"] else None
 
 
-def raised(report: Json, source: str, stage: str = "triage", key: str = "") -> Fact:
-    return (
-        "raised",
-        {
-            "finding": {"path": None, "line": None, "fix": "", **report, "key": key},
-            "source": source,
-            "stage": stage,
-        },
+def report(severity: Severity, title: str, problem: str, evidence: str) -> Report:
+    """One that has no place in the code."""
+    return Report(
+        severity=severity, title=title, path=None, line=None, problem=problem, evidence=evidence, fix=""
     )
 
 
-def noted(finding: Finding, by: str, act: str, note: str, stage: str, **changes: object) -> Fact:
-    return (
-        "noted",
-        {"id": finding["id"], "by": by, "act": act, "note": note, "stage": stage, "changes": changes},
-    )
+def raised(reported: Report, source: str, stage: OpenStage = "triage", key: str = "") -> LedgerFact:
+    return ("raised", Raised(finding={**reported, "key": key}, source=source, stage=stage))
 
 
-def ruled(finding: Finding, ruling: str, reason: str, own_work: bool) -> Fact:
+def noted(
+    finding: Finding, by: str, act: Act, note: str, stage: Stage, **changes: Unpack[Amendment]
+) -> LedgerFact:
+    return ("noted", Noted(id=finding["id"], by=by, act=act, note=note, stage=stage, changes=changes))
+
+
+def ruled(finding: Finding, ruling: Ruling, reason: str, own_work: bool) -> LedgerFact:
     """No arbiter alone dismisses a finding on its own work, or the exit challenger's. Debate happens once."""
     challenged = CHALLENGER in (finding["source"], *(note["by"] for note in finding["history"]))
     # The human may have made it blocking while the arbiter was at work.
     can_wait = finding["severity"] not in BLOCKING and not insisted_on(finding)
+    stage: Stage
     if ruling == "deferred" and can_wait:
         stage = "deferred"
-    elif ruling in ("valid", "deferred"):
+    elif ruling == "valid" or ruling == "deferred":
         stage = "fix"
     elif ruling == "false_positive" and not (own_work or challenged or insisted_on(finding)):
         stage = "dismissed"
@@ -116,52 +153,57 @@ def ruled(finding: Finding, ruling: str, reason: str, own_work: bool) -> Fact:
 
 def insisted_on(finding: Finding) -> bool:
     """No agent can drop what the human has upheld, nor an upheld finding of the engine's."""
-    return any(
-        note["act"] == "valid" and (note["by"] == HUMAN or finding["key"]) for note in finding["history"]
-    )
+    upheld = [note for note in finding["history"] if note["act"] == "valid"]
+    return any(note["by"] == HUMAN_NAME or finding["key"] for note in upheld)
 
 
-def rebutted(finding: Finding, critic_says: str, note: str) -> Fact:
+def rebutted(finding: Finding, critic_says: StanceStatus, note: str) -> LedgerFact:
     if critic_says != "still_open":
         return noted(finding, "critic", "withdrawn", note, "human" if insisted_on(finding) else "withdrawn")
     return noted(finding, "critic", "upheld", note, "triage" if last_act(finding) == "debatable" else "human")
 
 
-def overridden(finding: Finding, ruling: str, reason: str) -> Fact:
+def overridden(finding: Finding, ruling: Override | Severity, reason: str) -> LedgerFact:
     """A change of severity closes nothing, so a critic can still resolve the finding."""
-    if ruling in SEVERITIES:
-        stage = "fix" if finding["stage"] == "deferred" and ruling in BLOCKING else finding["stage"]
-        return noted(finding, HUMAN, "severity", reason, stage, severity=ruling)
-    if ruling == "deferred" and finding["severity"] in BLOCKING:
-        raise Refused(f"{finding['id']} is blocking. Lower its severity before deferring it.")
-    return noted(finding, HUMAN, ruling, reason, OVERRIDES[ruling])
+    match ruling:
+        case "deferred" if finding["severity"] in BLOCKING:
+            raise Refused(f"{finding['id']} is blocking. Lower its severity before deferring it.")
+        case "withdrawn" | "valid" | "deferred":
+            return noted(finding, HUMAN_NAME, ruling, reason, OVERRIDES[ruling])
+        case severity:
+            can_wait_no_longer = finding["stage"] == "deferred" and severity in BLOCKING
+            stage: Stage = "fix" if can_wait_no_longer else finding["stage"]
+            return noted(finding, HUMAN_NAME, "severity", reason, stage, severity=severity)
 
 
-def same_complaint(finding: Finding, report: Json) -> bool:
-    return not finding["key"] and complaint(dict(finding)) == complaint(report)
+def same_complaint(finding: Finding, reported: Report) -> bool:
+    return not finding["key"] and complaint(finding) == complaint(reported)
 
 
-def complaint(report: Json) -> tuple[str | None, str]:
-    return report["path"], " ".join(report["title"].casefold().rstrip(".").split())
+def complaint(reported: Report) -> tuple[str | None, str]:
+    return reported["path"], " ".join(reported["title"].casefold().rstrip(".").split())
 
 
-def apply(findings: list[Finding], event: Event[Fact], round: int) -> None:
-    data = event.data
-    if event.kind == "raised":
-        finding = data["finding"] | {
+def enter(findings: list[Finding], entry: Raised, round: int) -> None:
+    findings.append(
+        {
+            **entry["finding"],
             "id": f"F{len(findings) + 1:03}",
+            "source": entry["source"],
             "round": round,
+            "stage": entry["stage"],
             "streak": 0,
+            "seen_by": [entry["source"]],
             "history": [],
         }
-        findings.append(
-            finding | {"source": data["source"], "stage": data["stage"], "seen_by": [data["source"]]}
-        )
-    elif event.kind == "noted":
-        known = findings[int(data["id"][1:]) - 1]
-        known.update(data["changes"])
-        known["stage"] = data["stage"]
-        known["streak"] += data["act"] in ("still_open", "returned")
-        # A human's words arrive with the answer, as `text`.
-        note = data.get("text") or data["note"]
-        known["history"].append({"by": data["by"], "act": data["act"], "note": note, "round": round})
+    )
+
+
+def amend(findings: list[Finding], entry: Noted, round: int) -> None:
+    number = int(entry["id"].removeprefix("F"))
+    finding: Finding = {**findings[number - 1], **entry["changes"], "stage": entry["stage"]}
+    if entry["act"] == "still_open" or entry["act"] == "returned":
+        finding["streak"] += 1
+    note = entry["text"] if "text" in entry and entry["text"] else entry["note"]
+    finding["history"].append(Note(by=entry["by"], act=entry["act"], note=note, round=round))
+    findings[number - 1] = finding

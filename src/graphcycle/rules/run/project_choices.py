@@ -1,19 +1,52 @@
 """What a human has decided once for the whole project."""
 
-from graphcycle.rules.events import Event, Fact, Json, Topic
-from graphcycle.rules.run.state import chosen
+from typing import Literal, TypedDict
+
+from graphcycle.rules.checks import CheckKind, Checks
+from graphcycle.rules.events import Event, Nothing, Topic, refuse_unknown
+from graphcycle.rules.fold_versions import FOLD_VERSIONS
+from graphcycle.rules.questions import Signed
+from graphcycle.rules.run.facts import ChecksChosen, RunFact
+from graphcycle.rules.run.fold import chosen
 
 KEY = "project"
-KINDS = ("checks_chosen", "unconfined")
-"""A run's events that outlast it."""
+
+ChoiceFact = (
+    tuple[Literal["checks_chosen"], ChecksChosen]
+    | tuple[Literal["unconfined"], Signed]
+    | tuple[Literal["forgotten"], Nothing]
+)
 
 
-def apply(state: Json | None, event: Event[Fact]) -> Json:
-    if event.kind == "forgotten":
-        return {}
-    if event.kind == "unconfined":
-        return {**(state or {}), "unconfined": {"by": event.data["by"], "at": event.at}}
-    return {**(state or {}), event.data["what"]: chosen(event.data)}
+class Choices(TypedDict):
+    checks: dict[CheckKind, Checks]
+    unconfined: bool
 
 
-REMEMBERED = Topic[Json, Fact]("remembered", apply, lambda state: ())
+def none() -> Choices:
+    return Choices(checks={}, unconfined=False)
+
+
+def outlasting(fact: RunFact) -> ChoiceFact | None:
+    """The fact, if it holds for later runs too."""
+    match fact:
+        case "checks_chosen" | "unconfined", _:
+            return fact
+    return None
+
+
+def apply(choices: Choices | None, event: Event[ChoiceFact]) -> Choices:
+    choices = choices or none()
+    match event.fact:
+        case "checks_chosen", choice:
+            choices["checks"][choice["what"]] = chosen(choice)
+        case "unconfined", _:
+            choices["unconfined"] = True
+        case "forgotten", _:
+            choices = none()
+        case unknown:
+            refuse_unknown(unknown)
+    return choices
+
+
+CHOICES = Topic("remembered", apply, lambda choices: (), FOLD_VERSIONS["remembered"])

@@ -1,97 +1,131 @@
 """What a run has shown about a tree. `done` and a fresh receipt both mean that `gaps` is empty."""
 
+from typing import Literal, TypedDict
+
 from graphcycle.rules.baseline import nothing_new
-from graphcycle.rules.events import Json
+from graphcycle.rules.calls import Cost, cost_of
+from graphcycle.rules.checks import CheckKind, CheckOutcome, CheckResult
 from graphcycle.rules.run import findings, seats
+from graphcycle.rules.run.jobs import SeatStep
+from graphcycle.rules.run.replies import Criterion, Verdict
+from graphcycle.rules.run.shapes import ChecksEvidence, ReviewEvidence
 from graphcycle.rules.run.state import Run
 
+Standing = CheckOutcome | Literal["waived", "inherited", "flaky"]
+GOOD_ENOUGH: tuple[Standing, ...] = ("passed", "waived", "inherited")
 
-def inherited(run: Run, result: Json) -> bool:
+
+class FailedCheck(TypedDict):
+    command: str
+    output: str
+
+
+def inherited(run: Run, result: CheckResult) -> bool:
     """Whether the base failed in just this way. A criterion's check must pass all the same."""
-    promised = any(each["check"] == result["command"] for each in criteria(run))
-    return (
-        run["settings"]["tolerate_base"]
-        and not promised
-        and any(nothing_new(each, result) for each in run["baseline"])
-    )
+    if not run["settings"]["tolerate_base"] or result["command"] in criteria_commands(run):
+        return False
+    return any(nothing_new(before, result) for before in run["baseline"])
 
 
 def waiver_key(run: Run, command: str) -> str:
     return f"check:{run['tree']}:{command}"
 
 
-def standing(run: Run, result: Json) -> str:
+def standing(run: Run, result: CheckResult) -> Standing:
     """A check's outcome, allowing for retries, the base and the human's waivers."""
     if waiver_key(run, result["command"]) in run["waivers"]:
         return "waived"
     if result["outcome"] == "failed" and inherited(run, result):
         return "inherited"
-    if result["outcome"] == "passed" and (
-        result["flaky"] or [run["tree"], result["command"]] in run["failed"]
-    ):
+    failed_before = [run["tree"], result["command"]] in run["failed"]
+    if result["outcome"] == "passed" and (result["flaky"] or failed_before):
         return "flaky"
-    return str(result["outcome"])
+    return result["outcome"]
 
 
-def unproven(run: Run, results: list[Json]) -> list[Json]:
-    return [each for each in results if standing(run, each) not in ("passed", "waived", "inherited")]
+def unproven(run: Run, results: list[CheckResult]) -> list[CheckResult]:
+    return [result for result in results if standing(run, result) not in GOOD_ENOUGH]
 
 
-def failed_checks(run: Run, what: str) -> list[Json]:
-    red = unproven(run, run["evidence"][what]["results"]) if what in run["evidence"] else []
-    return [{"command": each["command"], "output": each["output"]} for each in red]
+def failed_checks(run: Run, what: Literal["gate", "tests"]) -> list[FailedCheck]:
+    """In the latest evidence, whichever tree it names."""
+    latest = run["evidence"][what]
+    red = unproven(run, latest["results"]) if latest else []
+    return [FailedCheck(command=result["command"], output=result["output"]) for result in red]
 
 
-def criteria(run: Run) -> list[Json]:
+def criteria(run: Run) -> list[Criterion]:
     return run["spec"]["criteria"] if run["spec"] else []
+
+
+def criteria_commands(run: Run) -> list[str]:
+    return [criterion["check"] for criterion in criteria(run) if criterion["check"]]
+
+
+def commands(run: Run, what: CheckKind) -> list[str]:
+    return run["checks"][what]["commands"] or []
 
 
 def chosen_commands(run: Run) -> list[str]:
     """The project's gate and tests."""
-    return [command for each in run["checks"].values() for command in each["commands"] or ()]
+    return [command for what in run["checks"] for command in commands(run, what)]
 
 
 def test_commands(run: Run) -> list[str]:
     """The project's tests, then each criterion's check."""
-    own = [each["check"] for each in criteria(run) if each["check"]]
-    return list(dict.fromkeys([*(run["checks"]["test"]["commands"] or []), *own]))
+    return list(dict.fromkeys([*commands(run, "test"), *criteria_commands(run)]))
 
 
-def evidence(run: Run, what: str) -> Json | None:
-    """The latest evidence of one kind, if it names the run's tree."""
-    found = run["evidence"].get(what)
-    return found if found and found["tree"] == run["tree"] else None
+def checked(run: Run, what: Literal["gate", "tests"]) -> ChecksEvidence | None:
+    """The latest evidence of this kind, if it names the run's tree."""
+    latest = run["evidence"][what]
+    return latest if latest and latest["tree"] == run["tree"] else None
 
 
-def check_gaps(run: Run, what: str, commands: list[str]) -> list[str]:
-    found = evidence(run, what)
-    results = {each["command"]: each for each in found["results"]} if found else {}
+def reviewed(run: Run, what: Literal["review", "challenge"] = "review") -> ReviewEvidence | None:
+    """The latest evidence of this kind, if it names the run's tree."""
+    latest = run["evidence"][what]
+    return latest if latest and latest["tree"] == run["tree"] else None
+
+
+def last_reviewed_tree(run: Run) -> str | None:
+    review = run["evidence"]["review"]
+    return review["tree"] if review else None
+
+
+def result_of(run: Run, what: Literal["gate", "tests"], command: str) -> CheckResult | None:
+    evidence = checked(run, what)
+    results = evidence["results"] if evidence else []
+    return next((result for result in results if result["command"] == command), None)
+
+
+def _check_gaps(run: Run, what: Literal["gate", "tests"], due: list[str]) -> list[str]:
+    results = {command: result_of(run, what, command) for command in due}
     return [
         f"{what}: `{command}` has not passed on this tree"
-        for command in commands
-        if command not in results or unproven(run, [results[command]])
+        for command, result in results.items()
+        if result is None or standing(run, result) not in GOOD_ENOUGH
     ]
 
 
 def gaps(run: Run) -> list[str]:
     """Why the run's tree is not proven."""
-    missing = check_gaps(run, "gate", run["checks"]["gate"]["commands"] or [])
-    missing += check_gaps(run, "tests", test_commands(run))
-    for what in ("gate", "test") if run["mode"] == "full" else ("gate",):
-        if not run["checks"][what]["commands"] and not run["checks"][what]["opt_out"]:
+    missing = _check_gaps(run, "gate", commands(run, "gate")) + _check_gaps(run, "tests", test_commands(run))
+    required: tuple[CheckKind, ...] = ("gate", "test") if run["mode"] == "full" else ("gate",)
+    for what in required:
+        if not commands(run, what) and not run["checks"][what]["opt_out"]:
             missing.append(f"{what}: none is set, and no human has opted out")
-    for what in ("review", "challenge") if run["settings"]["elevated"] == "on" else ("review",):
-        if not evidence(run, what):
-            missing.append(f"{what}: none names this tree")
-    return missing + [f"{each['id']} is open" for each in run["findings"] if findings.is_open(each)]
+    if not reviewed(run):
+        missing.append("review: none names this tree")
+    if run["settings"]["elevated"] == "on" and not reviewed(run, "challenge"):
+        missing.append("challenge: none names this tree")
+    return missing + [f"{finding['id']} is open" for finding in findings.still_open(run["findings"])]
 
 
-def verdict(run: Run) -> str | None:
-    review = run["evidence"].get("review")
-    if review and review["rejected"] and findings.blocking(run["findings"]):
-        return "rejected"
+def verdict(run: Run) -> Verdict | None:
+    review = run["evidence"]["review"]
     if review and findings.blocking(run["findings"]):
-        return "changes_requested"
+        return "rejected" if review["rejected"] else "changes_requested"
     return "approved" if run["ended"] == "done" else None
 
 
@@ -105,45 +139,27 @@ def takes_overrides(run: Run) -> bool:
     return not is_over(run) and run["node"] != "publish"
 
 
-def agents_of(run: Run, *steps: str) -> list[str]:
+def agents_of(run: Run, *steps: SeatStep) -> list[str]:
     return list(dict.fromkeys(call["name"] for call in run["calls"] if call["step"] in steps and call["ok"]))
 
 
 def writers(run: Run) -> list[str]:
     """The agents whose work is under review. A call that failed may have left some too."""
-    wrote = (call for call in run["calls"] if call["step"] in ("write", "draft"))
-    own = (call["name"] for call in wrote if call["ok"] or call.get("edited"))
-    return list(dict.fromkeys((*run["target"].get("writers", ()), *own)))
+    wrote = (call for call in run["calls"] if call["step"] == "write" or call["step"] == "draft")
+    own = (call["name"] for call in wrote if call["ok"] or call["edited"])
+    return list(dict.fromkeys((*run["target"]["writers"], *own)))
 
 
 def independence(run: Run) -> str:
     authors = writers(run)
     if run["mode"] == "review" or run["edited"]:
-        authors = list(
-            dict.fromkeys((*authors, *(f"{each.partition(':')[0]} session" for each in run["holders"])))
-        )
+        sessions = (f"{holder.partition(':')[0]} session" for holder in run["holders"])
+        authors = list(dict.fromkeys((*authors, *sessions)))
     ruled = "".join(f", {name} ruled" for name in agents_of(run, "triage"))
-    return seats.independence(authors, agents_of(run, "critique", "challenge")) + ruled
+    known = [*run["seats"].values(), *run["spares"].values()]
+    return seats.independence(authors, agents_of(run, "critique", "challenge"), known) + ruled
 
 
-def cost(run: Run) -> Json:
+def cost(run: Run) -> Cost:
     """Sessions' steps are not counted: their host pays for them."""
     return cost_of([call for call in run["calls"] if call["agent"] != seats.SESSION])
-
-
-def cost_of(calls: list[Json]) -> Json:
-    return {
-        "calls": len(calls),
-        "usd": round(sum(call["cost_usd"] or 0 for call in calls), 4),
-        "unpriced": sum(call["cost_usd"] is None for call in calls),
-        "tokens": sum(call["tokens_in"] + call["tokens_out"] for call in calls),
-        "seconds": round(sum(call["seconds"] for call in calls), 1),
-    }
-
-
-def cost_in_words(total: Json) -> str:
-    unpriced = f" ({total['unpriced']} calls report no price)" if total["unpriced"] else ""
-    return (
-        f"{total['calls']} calls, {total['tokens']:,} tokens, ${total['usd']:.2f}{unpriced}, "
-        f"{total['seconds']} s"
-    )

@@ -1,24 +1,43 @@
 """The transition table. A run is a token on it, and a mode is a path through it.
 
-A node's rule (see `rules.nodes`) computes an outcome; only this table says where that leads.
+A node's rule (see `nodes`) computes an outcome; only this table says where that leads.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
-from graphcycle.rules.events import Fact
+Mode = Literal["full", "refactor", "review", "plan"]
+Node = Literal[
+    "preflight", "spec", "write", "gate", "checkpoint",
+    "critique", "merge", "classify", "triage", "rebut", "verify", "challenge",
+    "freeze", "draft", "publish",
+    "done", "report",
+]  # fmt: skip
+Outcome = Literal[
+    "ready", "red", "frozen", "written", "disputed", "failed", "passed", "committed", "tree changed",
+    "reviewed", "lenses", "tests failed", "rejected", "classified",
+    "debatable", "valid", "settled", "answered", "findings", "elevated", "proven", "again",
+    "draft given", "drafted", "overruled", "revise", "approved", "published",
+]  # fmt: skip
 
-WRITE_MODES = ("full", "refactor")
-CODE_MODES = (*WRITE_MODES, "review")
-MODES = (*CODE_MODES, "plan")
-FIRST_NODE = {"full": "preflight", "refactor": "preflight", "review": "preflight", "plan": "freeze"}
-FINAL_NODES = ("done", "report")
+WRITE_MODES: tuple[Mode, ...] = ("full", "refactor")
+CODE_MODES: tuple[Mode, ...] = (*WRITE_MODES, "review")
+MODES: tuple[Mode, ...] = (*CODE_MODES, "plan")
+FIRST_NODE: dict[Mode, Node] = {
+    "full": "preflight",
+    "refactor": "preflight",
+    "review": "preflight",
+    "plan": "freeze",
+}
+FINAL_NODES: tuple[Node, ...] = ("done", "report")
+
+Moved = TypedDict("Moved", {"from": Node, "outcome": Outcome, "to": Node})
 
 
 class Edge(NamedTuple):
-    node: str
-    outcome: str
-    target: str
-    modes: tuple[str, ...]
+    node: Node
+    outcome: Outcome
+    target: Node
+    modes: tuple[Mode, ...]
 
 
 TABLE = (
@@ -67,17 +86,17 @@ TABLE = (
 _TARGETS = {(mode, edge.node, edge.outcome): edge.target for edge in TABLE for mode in edge.modes}
 
 
-def move(mode: str, node: str, outcome: str) -> Fact:
+def move(mode: Mode, node: Node, outcome: Outcome) -> tuple[Literal["moved"], Moved]:
     if (mode, node, outcome) not in _TARGETS:
         raise LookupError(f"A {mode} run has no edge {outcome!r} from {node}")
     return ("moved", {"from": node, "outcome": outcome, "to": _TARGETS[mode, node, outcome]})
 
 
-def edges(mode: str) -> list[Edge]:
+def edges(mode: Mode) -> list[Edge]:
     return [edge for edge in TABLE if mode in edge.modes]
 
 
-def diagram(mode: str) -> str:
+def diagram(mode: Mode) -> str:
     """The mode's path as a Mermaid flowchart."""
     arrows = (f"  {edge.node} -->|{edge.outcome}| {edge.target}" for edge in edges(mode))
     return "\n".join(("flowchart TD", *arrows))

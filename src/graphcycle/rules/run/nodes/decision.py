@@ -1,32 +1,40 @@
 """What a node's rule can decide."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, Unpack
 
-from graphcycle.rules.events import Fact
+from graphcycle.rules.checks import CheckResult
+from graphcycle.rules.events import Nothing
 from graphcycle.rules.questions import Question
 from graphcycle.rules.run import findings, table
+from graphcycle.rules.run.facts import Configured, RunFact
 from graphcycle.rules.run.findings import Finding
-from graphcycle.rules.run.state import Job, Run
+from graphcycle.rules.run.jobs import NOTHING_GIVEN, EngineJob, EngineStep, Given, Job, SeatJob, SeatStep
+from graphcycle.rules.run.shapes import ChecksEvidence, SettingsChange
+from graphcycle.rules.run.state import Run
+from graphcycle.rules.run.steps import STEPS
+from graphcycle.rules.run.table import Outcome
 
-REVISIT: Fact = ("revisited", {})
+REVISIT: RunFact = ("revisited", Nothing())
 """Start the node afresh, forgetting this visit's results."""
+EDITED_OUTSIDE: RunFact = ("edited_outside", Nothing())
 
 
 class Decision(NamedTuple):
-    facts: tuple[Fact, ...] = ()
+    facts: tuple[RunFact, ...] = ()
     question: Question | None = None
     jobs: tuple[Job, ...] = ()
 
 
-def moved(run: Run, outcome: str) -> Fact:
+def moved(run: Run, outcome: Outcome) -> RunFact:
     return table.move(run["mode"], run["node"], outcome)
 
 
-def go(run: Run, outcome: str, *facts: Fact) -> Decision:
+def go(run: Run, outcome: Outcome, *facts: RunFact) -> Decision:
     return Decision(facts=(*facts, moved(run, outcome)))
 
 
-def stay(*facts: Fact) -> Decision:
+def stay(*facts: RunFact) -> Decision:
     return Decision(facts=facts)
 
 
@@ -38,27 +46,22 @@ def do(*jobs: Job) -> Decision:
     return Decision(jobs=jobs)
 
 
-def job(
-    run: Run, step: str, seat: str = "", about: list[Finding] | None = None, name: str = "", **given: object
-) -> Job:
-    ids = findings.ids(about or ())
-    return {
-        "name": name or step,
-        "step": step,
-        "seat": seat,
-        "visit": run["visit"],
-        "ids": ids,
-        "given": given,
-    }
+def seat_job(
+    run: Run, step: SeatStep, about: Sequence[Finding] = (), given: Given = NOTHING_GIVEN
+) -> SeatJob:
+    seat = STEPS[step].seat
+    return SeatJob(name=step, step=step, seat=seat, visit=run["visit"], ids=findings.ids(about), given=given)
 
 
-def record(**fields: object) -> Fact:
-    return ("recorded", {"fields": fields})
+def engine_job(
+    run: Run, step: EngineStep, about: Sequence[Finding] = (), given: Given = NOTHING_GIVEN
+) -> EngineJob:
+    return EngineJob(name=step, step=step, seat="", visit=run["visit"], ids=findings.ids(about), given=given)
 
 
-def configure(**settings: object) -> Fact:
-    return ("configured", {"settings": settings})
+def configure(**settings: Unpack[SettingsChange]) -> RunFact:
+    return ("configured", Configured(settings=settings))
 
 
-def witness(run: Run, what: str, **details: object) -> Fact:
-    return ("witnessed", {"what": what, "tree": run["tree"], **details})
+def witness_checks(run: Run, what: Literal["gate", "tests"], results: list[CheckResult]) -> RunFact:
+    return ("witnessed", ChecksEvidence(what=what, tree=run["tree"], visit=run["visit"], results=results))

@@ -1,27 +1,35 @@
 """From findings to a verdict: classify, triage, rebut and verify."""
 
 from graphcycle.rules.run import findings, proof
-from graphcycle.rules.run.nodes import reading, stops
-from graphcycle.rules.run.nodes.decision import REVISIT, Decision, ask, do, go, job, record, stay, witness
+from graphcycle.rules.run.facts import Classified
+from graphcycle.rules.run.nodes import ledger_entries, stops
+from graphcycle.rules.run.nodes.decision import (
+    EDITED_OUTSIDE,
+    REVISIT,
+    Decision,
+    ask,
+    do,
+    engine_job,
+    go,
+    seat_job,
+    stay,
+    witness_checks,
+)
 from graphcycle.rules.run.nodes.reviewing import unclassified
 from graphcycle.rules.run.seats import SESSION
 from graphcycle.rules.run.state import Run
 
 
 def classify(run: Run) -> Decision:
-    if not (classified := run["results"].get("classify")):
-        return do(job(run, "classify", "critic"))
-    reply, failures = classified["reply"], unclassified(run)
+    if not (heard := run["results"]["classify"]):
+        return do(seat_job(run, "classify"))
+    cause, reason, failures = heard["reply"]["cause"], heard["reply"]["reason"], unclassified(run)
     # The writer cannot mend the environment; verify puts those failures to the human.
-    mendable = [] if reply["cause"] == "environment" else failures
-    raised = (
-        reading.test_finding(each, f"{reply['cause']}: {reply['reason']}", "triage") for each in mendable
-    )
+    mendable = [] if cause == "environment" else failures
+    raised = (ledger_entries.test_finding(result, f"{cause}: {reason}", "triage") for result in mendable)
+    pairs = [[run["tree"], result["command"]] for result in failures]
     return go(
-        run,
-        "classified",
-        ("classified", {"failures": [[run["tree"], each["command"]] for each in failures], **reply}),
-        *raised,
+        run, "classified", ("classified", Classified(failures=pairs, cause=cause, reason=reason)), *raised
     )
 
 
@@ -35,18 +43,16 @@ def _own_work(run: Run, arbiter: str) -> bool:
 def triage(run: Run) -> Decision:
     ledger = run["findings"]
     if unruled := findings.at(ledger, "triage"):
-        if not (ruled := run["results"].get("triage")):
-            return do(job(run, "triage", "arbiter", unruled))
-        if ruled.get("changed") and not run["edited"]:
-            return stay(record(edited=True))
-        rulings, own_work = (
-            {each["id"]: each for each in ruled["reply"]["rulings"]},
-            _own_work(run, ruled["agent"]),
-        )
+        if not (triaged := run["results"]["triage"]):
+            return do(seat_job(run, "triage", unruled))
+        if triaged["changed"] and not run["edited"]:
+            return stay(EDITED_OUTSIDE)
+        rulings = {ruling["id"]: ruling for ruling in triaged["reply"]["rulings"]}
+        own_work = _own_work(run, triaged["agent"])
         facts = (
-            findings.ruled(each, ruling["ruling"], ruling["reason"], own_work)
-            for each in unruled
-            if (ruling := rulings.get(each["id"]))
+            findings.ruled(finding, ruling["ruling"], ruling["reason"], own_work)
+            for finding in unruled
+            if (ruling := rulings.get(finding["id"]))
         )
         return stay(*facts, REVISIT)
     if findings.at(ledger, "rebut", "review"):
@@ -63,29 +69,29 @@ def triage(run: Run) -> Decision:
 
 def rebut(run: Run) -> Decision:
     debated = findings.at(run["findings"], "rebut", "review")
-    if not (answered := run["results"].get("rebut")):
-        return do(job(run, "rebut", "critic", debated)) if debated else go(run, "answered")
-    return go(run, "answered", *reading.rebuttal(run, answered, debated))
+    if heard := run["results"]["rebut"]:
+        return go(run, "answered", *ledger_entries.rebuttal(run, heard["reply"], debated))
+    return do(seat_job(run, "rebut", debated)) if debated else go(run, "answered")
 
 
 def verify(run: Run) -> Decision:
-    if not (looked := run["results"].get("look")):
-        return do(job(run, "look"))
+    if not (looked := run["results"]["look"]):
+        return do(engine_job(run, "look"))
     if not looked["tree"] == looked["committed"] == run["tree"]:
         return go(run, "tree changed")
-    if any(map(findings.is_open, run["findings"])):
+    if findings.still_open(run["findings"]):
         return go(run, "findings")
-    if not (tests := proof.evidence(run, "tests")):
-        if not (ran := run["results"].get("tests")):
-            return do(job(run, "tests"))
+    if not (tests := proof.checked(run, "tests")):
+        if not (ran := run["results"]["tests"]):
+            return do(engine_job(run, "tests"))
         if ran["changed"]:
             return ask(stops.tree_changed(run, ran["changed"]))
-        return stay(witness(run, "tests", results=ran["results"]))
+        return stay(witness_checks(run, "tests", ran["results"]))
     if unclassified(run):
         return go(run, "tests failed")
     if left := proof.unproven(run, tests["results"]):
-        finding = reading.test_finding(left[0], f"Its outcome is {proof.standing(run, left[0])}.", "fix")
-        return ask(stops.unproven_test(run, left[0], finding))
-    if run["settings"]["elevated"] == "on" and not proof.evidence(run, "challenge"):
+        problem = f"Its outcome is {proof.standing(run, left[0])}."
+        return ask(stops.unproven_test(run, left[0], ledger_entries.test_finding(left[0], problem, "fix")))
+    if run["settings"]["elevated"] == "on" and not proof.reviewed(run, "challenge"):
         return go(run, "elevated")
     return go(run, "tree changed" if proof.gaps(run) else "proven")

@@ -1,30 +1,30 @@
 """The nodes that only a plan review has. Its critique is the ordinary one."""
 
 from graphcycle.rules.run import findings
-from graphcycle.rules.run.nodes import stops
-from graphcycle.rules.run.nodes.decision import Decision, ask, do, go, job, record
-from graphcycle.rules.run.nodes.writing import answers
+from graphcycle.rules.run.facts import Drafted
+from graphcycle.rules.run.nodes import ledger_entries, stops
+from graphcycle.rules.run.nodes.decision import Decision, ask, do, engine_job, go, seat_job
 from graphcycle.rules.run.state import Run
 
 
 def freeze(run: Run) -> Decision:
-    return go(run, "draft given" if run["plan"] and run["plan"]["rounds"] else "frozen")
+    return go(run, "draft given" if run["planning"] and run["planning"]["rounds"] else "frozen")
 
 
 def draft(run: Run) -> Decision:
-    if drafted := run["results"].get("draft"):
-        return go(
-            run, "drafted", ("drafted", {"plan": drafted["reply"]["plan"]}), *answers(run, drafted["reply"])
-        )
+    if heard := run["results"]["draft"]:
+        answers = ledger_entries.answers(run, heard["reply"]["answers"])
+        return go(run, "drafted", ("drafted", Drafted(plan=heard["reply"]["plan"])), *answers)
     blocking, settings = findings.blocking(run["findings"]), run["settings"]
     if run["round"] and not blocking:
         return go(run, "overruled")
-    if run["round"] >= settings["passes"] or any(each["streak"] >= settings["streak"] for each in blocking):
+    keeps_surviving = any(finding["streak"] >= settings["streak"] for finding in blocking)
+    if run["round"] >= settings["passes"] or keeps_surviving:
         return ask(stops.pass_cap(run, blocking))
-    return do(job(run, "draft", "writer", findings.at(run["findings"], "fix")))
+    return do(seat_job(run, "draft", findings.at(run["findings"], "fix")))
 
 
 def publish(run: Run) -> Decision:
-    if not (written := run["results"].get("publish")):
-        return do(job(run, "publish"))
-    return go(run, "published", record(published=written))
+    if not (published := run["results"]["publish"]):
+        return do(engine_job(run, "publish"))
+    return go(run, "published", ("published", published))

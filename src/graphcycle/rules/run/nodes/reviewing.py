@@ -1,90 +1,114 @@
 """The nodes in which a critic reads: critique, merge and the exit challenge."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
-from graphcycle.rules.events import Fact, Json
-from graphcycle.rules.run import findings, proof, replies, table
+from graphcycle.rules.checks import CheckResult
+from graphcycle.rules.run import findings, proof
+from graphcycle.rules.run.facts import RoundEnded, RunFact
 from graphcycle.rules.run.findings import Finding
-from graphcycle.rules.run.nodes import reading, stops
-from graphcycle.rules.run.nodes.decision import Decision, ask, do, go, job, record, stay, witness
-from graphcycle.rules.run.nodes.reading import Reading
+from graphcycle.rules.run.jobs import NOTHING_GIVEN, Checked, Given, Job, Reading, ReadingStep, SeatJob
+from graphcycle.rules.run.nodes import ledger_entries, stops
+from graphcycle.rules.run.nodes.decision import (
+    Decision,
+    ask,
+    do,
+    engine_job,
+    go,
+    seat_job,
+    stay,
+    witness_checks,
+)
+from graphcycle.rules.run.nodes.ledger_entries import Review
+from graphcycle.rules.run.replies import ReviewReply
 from graphcycle.rules.run.seats import LENSES
-from graphcycle.rules.run.state import Job, Run
+from graphcycle.rules.run.shapes import ReviewEvidence
+from graphcycle.rules.run.state import Run
+from graphcycle.rules.run.steps import STEPS
+from graphcycle.rules.run.steps.faults import duplicate_of
+from graphcycle.rules.run.table import WRITE_MODES, Outcome
 
 ELEVATED_PASSES = 5
 
 
-def _parts(
-    run: Run, step: str, seat: str, about: list[Finding], cold: bool
-) -> tuple[list[Reading], list[Job]]:
-    """One seat's reading so far, and its next call. It goes on until every change was delivered or read."""
-    since = run["evidence"].get("review", {}).get("tree")
+class Progress(NamedTuple):
+    """One seat's way through the change. It goes on until every part was delivered or read."""
+
+    seat: str
+    readings: list[Reading]
+    next: SeatJob | None
+
+    def reviews(self) -> list[Review]:
+        return [Review(self.seat, reading["reply"], reading["touched"]) for reading in self.readings]
+
+
+def _progress(run: Run, step: ReadingStep, seat: str, about: list[Finding], cold: bool) -> Progress:
+    since = proof.last_reviewed_tree(run)
     if cold or since in (None, run["tree"]):
         since = run["base_tree"]
     readings: list[Reading] = []
-    while result := run["results"].get(name := f"{seat} {len(readings) + 1}"):
-        readings.append((seat, result))
-        if not result["unread"]:
-            return readings, []
+    name = f"{seat} 1"
+    while reading := run["results"]["readings"].get(name):
+        readings.append(reading)
+        if not reading["unread"]:
+            return Progress(seat, readings, None)
+        name = f"{seat} {len(readings) + 1}"
+    given: Given = {**NOTHING_GIVEN, "since": since, "cold": cold, "fresh": cold}
     if readings:
-        return readings, [
-            job(
-                run,
-                step,
-                seat,
-                name=name,
-                since=since,
-                cold=cold,
-                fresh=True,
-                unread=readings[-1][1]["unread"],
-            )
-        ]
-    return [], [job(run, step, seat, about, name, since=since, cold=cold, fresh=cold)]
+        about, given = [], {**given, "fresh": True, "unread": readings[-1]["unread"]}
+    return Progress(seat, readings, {**seat_job(run, step, about, given), "name": name, "seat": seat})
 
 
-def _account(run: Run, readings: list[Reading]) -> Json:
+def _witness(
+    run: Run, what: Literal["review", "challenge"], readings: list[Reading], lenses: bool
+) -> RunFact:
     """What the critics said, and what they were shown."""
+    delivered = {path for reading in readings for path in reading["delivered"]}
+    earlier = run["evidence"]["review"]
+    left_out = (
+        {path: why for path, why in earlier["left_out"].items() if path not in delivered} if earlier else {}
+    )
+    for reading in readings:
+        left_out |= reading["left_out"]
+    evidence = ReviewEvidence(
+        what=what,
+        tree=run["tree"],
+        visit=run["visit"],
+        summary="\n".join(dict.fromkeys(reading["reply"]["summary"] for reading in readings)),
+        rejected=any(reading["reply"]["verdict"] == "rejected" for reading in readings),
+        lenses=lenses,
+        delivered=sorted(delivered),
+        read=sorted({path for reading in readings for path in reading["read"]}),
+        left_out=left_out,
+    )
+    return ("witnessed", evidence)
 
-    def gathered(field: str) -> list[str]:
-        return sorted({path for _, result in readings for path in result[field]})
 
-    earlier = run["evidence"].get("review", {}).get("left_out", {})
-    left_out = {path: why for path, why in earlier.items() if path not in gathered("delivered")}
-    return {
-        "summary": "\n".join(dict.fromkeys(result["reply"]["summary"] for _, result in readings)),
-        "rejected": any(result["reply"]["verdict"] == "rejected" for _, result in readings),
-        "delivered": gathered("delivered"),
-        "read": gathered("read"),
-        "left_out": left_out
-        | {path: why for _, result in readings for path, why in result["left_out"].items()},
-    }
-
-
-def _voided(run: Run, results: Iterable[Json]) -> Decision | None:
+def _voided(run: Run, results: Sequence[Reading | Checked]) -> Decision | None:
     changed = sorted({path for result in results for path in result["changed"]})
     return ask(stops.tree_changed(run, changed)) if changed else None
 
 
 def triggers(run: Run) -> list[str]:
-    skipped = ["the gate is skipped"] if "gate" in run["checks"] and run["checks"]["gate"]["opt_out"] else []
-    return [*run["inspection"].get("triggers", ()), *skipped]
+    gate_skipped = "gate" in run["checks"] and run["checks"]["gate"]["opt_out"]
+    return [*run["inspection"]["triggers"], *(["the gate is skipped"] if gate_skipped else [])]
 
 
-def unclassified(run: Run) -> list[Json]:
+def unclassified(run: Run) -> list[CheckResult]:
     """Failed tests that have no finding yet."""
-    tests = proof.evidence(run, "tests")
-    known = {each["key"] for each in run["findings"] if findings.is_open(each)}
+    tests = proof.checked(run, "tests")
+    known = {finding["key"] for finding in findings.still_open(run["findings"])}
     return [
-        each
-        for each in (tests["results"] if tests else ())
-        if proof.standing(run, each) == "failed"
-        and f"tests:{each['command']}" not in known
-        and [run["tree"], each["command"]] not in run["classified"]
+        result
+        for result in (tests["results"] if tests else ())
+        if proof.standing(run, result) == "failed"
+        and f"tests:{result['command']}" not in known
+        and [run["tree"], result["command"]] not in run["classified"]
     ]
 
 
 def critique(run: Run) -> Decision:
-    review, settings = run["evidence"].get("review"), run["settings"]
+    review, settings = run["evidence"]["review"], run["settings"]
     if review and review["visit"] == run["visit"]:
         return go(run, _outcome(run, review))
     if settings["elevated"] == "ask" and (reasons := triggers(run)):
@@ -92,85 +116,90 @@ def critique(run: Run) -> Decision:
     if run["mode"] != "plan" and run["round"] >= settings["passes"]:
         return ask(stops.pass_cap(run, []))
 
-    earlier = [each for each in run["findings"] if findings.is_open(each) and not each["key"]]
+    earlier = [finding for finding in findings.still_open(run["findings"]) if not finding["key"]]
     lensing = settings["elevated"] == "on" and not run["lensed"]
     critics = [seat for seat in run["seats"] if seat.startswith("critic") and (earlier or not lensing)]
-    parts = [_parts(run, "critique", seat, earlier, cold=False) for seat in critics]
-    parts += [_parts(run, "critique", lens, [], cold=True) for lens in LENSES if lensing]
-    jobs = [each for _, pending in parts for each in pending]
-    writes = run["mode"] in table.WRITE_MODES
-    if writes and "tests" not in run["results"]:
-        jobs.append(job(run, "tests"))
+    readers = [_progress(run, "critique", seat, earlier, cold=False) for seat in critics]
+    if lensing:
+        readers += [_progress(run, "critique", lens, [], cold=True) for lens in LENSES]
+    jobs: list[Job] = [reader.next for reader in readers if reader.next]
+    tests = run["results"]["tests"]
+    if run["mode"] in WRITE_MODES and not tests:
+        jobs.append(engine_job(run, "tests"))
     if jobs:
         return do(*jobs)
-    if voided := _voided(run, run["results"].values()):
+    readings = [reading for reader in readers for reading in reader.readings]
+    if voided := _voided(run, [*readings, tests] if tests else readings):
         return voided
 
-    readings = [each for done, _ in parts for each in done]
-    facts = [record(round=run["round"] + 1, lensed=run["lensed"] or lensing), *reading.entries(run, readings)]
-    if writes:
-        tests = run["results"]["tests"]["results"]
-        facts += [witness(run, "tests", results=tests), *reading.engine_entries(run, tests)]
-    return stay(*facts, witness(run, "review", **_account(run, readings), visit=run["visit"], lenses=lensing))
+    reviews = [review for reader in readers for review in reader.reviews()]
+    facts: list[RunFact] = [
+        ("round_ended", RoundEnded(lenses=lensing)),
+        *ledger_entries.of_critics(run, reviews),
+    ]
+    if tests:
+        facts += [
+            witness_checks(run, "tests", tests["results"]),
+            *ledger_entries.of_engine(run, tests["results"]),
+        ]
+    return stay(*facts, _witness(run, "review", readings, lensing))
 
 
-def _holds_out(reply: Json) -> bool:
+def _holds_out(reply: ReviewReply) -> bool:
     """On an earlier blocker alone. If the human lowered that while the critic read, it must read again."""
-    raises = any(each["severity"] in findings.BLOCKING for each in reply["findings"])
+    raises = any(report["severity"] in findings.BLOCKING for report in reply["findings"])
     return reply["verdict"] == "changes_requested" and not raises
 
 
-def _outcome(run: Run, review: Json) -> str:
+def _outcome(run: Run, review: ReviewEvidence) -> Outcome:
     if run["mode"] == "plan":
-        held = any(_holds_out(each["reply"]) for each in run["results"].values())
+        held = any(_holds_out(reading["reply"]) for reading in run["results"]["readings"].values())
         return "revise" if held or findings.blocking(run["findings"]) else "approved"
     if run["mode"] == "review" and proof.verdict(run) == "rejected":
         return "rejected"
     return "lenses" if review["lenses"] else _after_review(run)
 
 
-def _after_review(run: Run) -> str:
+def _after_review(run: Run) -> Outcome:
     return "tests failed" if unclassified(run) else "reviewed"
+
+
+def _joined(kept: Finding, twins: list[Finding]) -> list[RunFact]:
+    group = [kept, *twins]
+    return [
+        *(findings.noted(twin, "merge", "merged", f"The same as {kept['id']}.", "merged") for twin in twins),
+        findings.noted(
+            kept,
+            "merge",
+            "joined",
+            " ".join(f"Also {twin['id']}: {twin['problem']}" for twin in twins),
+            "triage",
+            severity=findings.most_severe(*(finding["severity"] for finding in group)),
+            seen_by=sorted({finding["source"] for finding in group}),
+        ),
+    ]
 
 
 def merge(run: Run) -> Decision:
     """Lens findings are in the ledger already, so a merge can join them but cannot lose one."""
-    raised = [each for each in findings.at(run["findings"], "triage") if each["source"] in LENSES]
-    if not (merged := run["results"].get("merge")):
-        return do(job(run, "merge", "lens-1", raised, fresh=True))
-    reply, ledger = merged["reply"], {each["id"]: each for each in raised}
+    raised = [finding for finding in findings.at(run["findings"], "triage") if finding["source"] in LENSES]
+    if not (heard := run["results"]["merge"]):
+        return do(seat_job(run, "merge", raised, {**NOTHING_GIVEN, "fresh": True}))
+    reply, by_id = heard["reply"], {finding["id"]: finding for finding in raised}
     twins: dict[str, list[Finding]] = {}
-    for entry in reply["previous"]:
-        kept = replies.duplicate_of(entry, reply) if entry["status"] != "still_open" else None
-        if kept in ledger and entry["id"] in ledger:
-            twins.setdefault(kept, []).append(ledger[entry["id"]])
-    facts: list[Fact] = []
-    for kept, others in twins.items():
-        group = [ledger[kept], *others]
-        facts += [
-            findings.noted(each, "merge", "merged", f"The same as {kept}.", "merged") for each in others
-        ]
-        also = " ".join(f"Also {each['id']}: {each['problem']}" for each in others)
-        severity = findings.most_severe(*(each["severity"] for each in group))
-        facts.append(
-            findings.noted(
-                ledger[kept],
-                "merge",
-                "joined",
-                also,
-                "triage",
-                severity=severity,
-                seen_by=sorted({each["source"] for each in group}),
-            )
-        )
-    return go(run, _after_review(run), *facts, *reading.new_findings(run, [("critic", merged)]))
+    for stance in reply["previous"]:
+        kept = duplicate_of(stance, reply) if stance["status"] != "still_open" else None
+        if kept in by_id and stance["id"] in by_id:
+            twins.setdefault(kept, []).append(by_id[stance["id"]])
+    facts = [fact for kept, others in twins.items() for fact in _joined(by_id[kept], others)]
+    return go(run, _after_review(run), *facts, *ledger_entries.new_findings(run, [Review("critic", reply)]))
 
 
 def challenge(run: Run) -> Decision:
-    readings, jobs = _parts(run, "challenge", "lens-1", [], cold=True)
-    if jobs:
-        return do(*jobs)
-    named = [(findings.CHALLENGER, result) for _, result in readings]
-    return _voided(run, run["results"].values()) or go(
-        run, "reviewed", *reading.entries(run, named), witness(run, "challenge", **_account(run, readings))
-    )
+    reader = _progress(run, "challenge", STEPS["challenge"].seat, [], cold=True)
+    if reader.next:
+        return do(reader.next)
+    if voided := _voided(run, reader.readings):
+        return voided
+    entries = ledger_entries.of_critics(run, reader._replace(seat=findings.CHALLENGER).reviews())
+    return go(run, "reviewed", *entries, _witness(run, "challenge", reader.readings, lenses=False))

@@ -1,16 +1,33 @@
 """The questions on which a run stops."""
 
-from graphcycle.rules.events import Fact, Json
-from graphcycle.rules.questions import Option, Question, option, question
-from graphcycle.rules.run import findings, proof
-from graphcycle.rules.run.findings import Finding
-from graphcycle.rules.run.nodes.decision import REVISIT, configure, moved, record
-from graphcycle.rules.run.state import PAUSE, Job, Run
+from collections.abc import Sequence
 
-CANCEL = option("cancel", "Cancel the run, keeping its work", ("cancelled", {}))
+from graphcycle.rules import questions
+from graphcycle.rules.calls import Failure
+from graphcycle.rules.checks import CheckKind, CheckResult
+from graphcycle.rules.events import Nothing
+from graphcycle.rules.questions import Option, Question, Signed, question
+from graphcycle.rules.run import findings, proof
+from graphcycle.rules.run.facts import ChecksChosen, EvidenceDropped, Retried, RunFact, Seated, Waived
+from graphcycle.rules.run.findings import Finding
+from graphcycle.rules.run.jobs import Job, as_seat_job
+from graphcycle.rules.run.nodes.decision import REVISIT, configure, moved, witness_checks
+from graphcycle.rules.run.proof import Standing
+from graphcycle.rules.run.replies import Criterion
+from graphcycle.rules.run.shapes import Redefinition
+from graphcycle.rules.run.state import PAUSE, Run
+from graphcycle.rules.run.steps import STEPS, schemas
+
+
+def option(id: str, label: str, *then: RunFact, needs: str = "") -> Option:
+    """One that can append only a run's facts."""
+    return questions.option(id, label, *then, needs=needs)
+
+
+CANCEL = option("cancel", "Cancel the run, keeping its work", ("cancelled", Signed()))
 ELEVATE = "elevate"
 WAITS = "The run waits. Nothing is spent, and its work stays as it is."
-CHECK_NAMES = {"gate": "gate (lint, types, build)", "test": "tests"}
+CHECK_NAMES: dict[CheckKind, str] = {"gate": "gate (lint, types, build)", "test": "tests"}
 
 
 def stop(cause: str, text: str, context: str, *options: Option, on_text: str | None = None) -> Question:
@@ -31,27 +48,25 @@ def argument(finding: Finding) -> str:
     )
 
 
-def _choose(run: Run, what: str, commands: list[str] | None) -> tuple[Fact, ...]:
-    return (
-        "checks_chosen",
-        {"what": what, "commands": commands, "sources": run["checks"][what]["sources"]},
-    ), REVISIT
+def _choose(run: Run, what: CheckKind, commands: list[str] | None) -> tuple[RunFact, ...]:
+    choice = ChecksChosen(what=what, commands=commands, sources=run["checks"][what]["sources"])
+    return ("checks_chosen", choice), REVISIT
 
 
-def _other_checks(run: Run, what: str) -> tuple[Option, Option]:
+def _other_checks(run: Run, what: CheckKind) -> tuple[Option, Option]:
     return (
         option("command", "Use the command that I type", *_choose(run, what, None), needs="a command"),
         option("none", f"Go on with no {CHECK_NAMES[what]}", *_choose(run, what, [])),
     )
 
 
-def which_checks(run: Run, what: str) -> Question:
+def which_checks(run: Run, what: CheckKind) -> Question:
     found = run["checks"][what]["candidates"]
     offers = [
-        option(f"use-{n}", " && ".join(each["commands"]), *_choose(run, what, each["commands"]))
-        for n, each in enumerate(found, 1)
+        option(f"use-{n}", " && ".join(candidate["commands"]), *_choose(run, what, candidate["commands"]))
+        for n, candidate in enumerate(found, 1)
     ]
-    reasons = "\n".join(f"{' && '.join(each['commands'])}: {each['why']}" for each in found)
+    reasons = "\n".join(f"{' && '.join(candidate['commands'])}: {candidate['why']}" for candidate in found)
     context = (
         f"{reasons or 'Nothing safe was found in this project.'}\nThe choice is remembered until the "
         "project's definitions change."
@@ -66,7 +81,9 @@ def which_checks(run: Run, what: str) -> Question:
 
 
 def _unconfined() -> Option:
-    return option("unconfined", "Run this project's checks without a sandbox", ("unconfined", {}), REVISIT)
+    return option(
+        "unconfined", "Run this project's checks without a sandbox", ("unconfined", Signed()), REVISIT
+    )
 
 
 def no_sandbox() -> Question:
@@ -80,11 +97,11 @@ def no_sandbox() -> Question:
     )
 
 
-def _output(result: Json) -> str:
+def _output(result: CheckResult) -> str:
     return f"$ {result['command']}\n{result['output']}".strip()
 
 
-_TROUBLE = {
+_TROUBLE: dict[Standing, str] = {
     "failed": "fails",
     "missing": "cannot run: a command is missing",
     "timeout": "timed out",
@@ -93,7 +110,7 @@ _TROUBLE = {
 }
 
 
-def _remedies(run: Run, result: Json, *again: Fact) -> list[Option]:
+def _remedies(run: Run, result: CheckResult, *again: RunFact) -> list[Option]:
     offers = [option("retry", "I have dealt with it; run it again", *again, REVISIT)]
     if result["outcome"] == "timeout":
         longer = 2 * run["settings"]["check_timeout"]
@@ -105,8 +122,8 @@ def _remedies(run: Run, result: Json, *again: Fact) -> list[Option]:
     return offers
 
 
-def broken_setup(run: Run, result: Json) -> Question:
-    skip = option("skip", "Go on without it", record(setup=[]), REVISIT)
+def broken_setup(run: Run, result: CheckResult) -> Question:
+    skip = option("skip", "Go on without it", ("setup_skipped", Nothing()), REVISIT)
     return stop(
         "setup",
         f"The setup command {_TROUBLE[result['outcome']]}. What now?",
@@ -116,16 +133,15 @@ def broken_setup(run: Run, result: Json) -> Question:
     )
 
 
-def broken_gate(run: Run, result: Json) -> Question:
+def broken_gate(run: Run, result: CheckResult) -> Question:
     offers = _remedies(run, result)
     untouched = run["node"] == "preflight"
     if untouched and result["outcome"] == "failed":
         offers.append(option("writer", "Go on; the writer must fix this too", moved(run, "red")))
     elif not untouched:
         offers.append(option("writer", "Send it back to the writer", moved(run, "failed")))
-    text = (
-        f"The gate {_TROUBLE[proof.standing(run, result)]}{' on the untouched tree' * untouched}. What now?"
-    )
+    where = " on the untouched tree" if untouched else ""
+    text = f"The gate {_TROUBLE[proof.standing(run, result)]}{where}. What now?"
     return stop("broken gate", text, _output(result), *offers, *_other_checks(run, "gate"))
 
 
@@ -144,9 +160,9 @@ def gate_writes(run: Run, paths: list[str]) -> Question:
     )
 
 
-def gate_cap(run: Run, result: Json) -> Question:
+def gate_cap(run: Run, result: CheckResult) -> Question:
     more = option(
-        "more", "Give the writer another set of tries", record(gate_failures=0), moved(run, "failed")
+        "more", "Give the writer another set of tries", ("gate_tries_reset", Nothing()), moved(run, "failed")
     )
     fixed = option("retry", "I have fixed it; run the gate again", REVISIT)
     return stop(
@@ -158,40 +174,47 @@ def gate_cap(run: Run, result: Json) -> Question:
     )
 
 
-def redefined(run: Run, changes: list[Json]) -> Question:
-    context = "\n".join(f"{each['path']}: {each['why']}" for each in changes)
-    failure = {
+def _waive(key: str) -> RunFact:
+    return ("waived", Waived(what=key))
+
+
+def redefined(run: Run, changes: list[Redefinition]) -> Question:
+    context = "\n".join(f"{change['path']}: {change['why']}" for change in changes)
+    failure: CheckResult = {
         "command": "(the checks' definitions)",
         "outcome": "failed",
+        "status": 1,
+        "seconds": 0,
         "flaky": False,
         "output": f"The human refused these changes to the checks. Undo them:\n{context}",
     }
     undo = option(
         "undo",
         "Have the writer undo it",
-        ("witnessed", {"what": "gate", "tree": run["tree"], "results": [failure]}),
+        witness_checks(run, "gate", [failure]),
         moved(run, "failed"),
     )
-    accept = option(
-        "accept", "Accept the change", *(("waived", {"what": each["key"]}) for each in changes), REVISIT
-    )
+    accept = option("accept", "Accept the change", *(_waive(change["key"]) for change in changes), REVISIT)
     undone = option("retry", "I have undone it; look again", REVISIT)
     return stop(
         "redefined", "This change alters what the checks run. Allow it?", context, undo, accept, undone
     )
 
 
+def _bullet(criterion: Criterion) -> str:
+    check = f" (`{criterion['check']}`)" if criterion["check"] else ""
+    return f"- {criterion['text']}{check}"
+
+
 def approve_spec(run: Run) -> Question:
-    spec = run["spec"] or {}
-    lines = [
-        spec["goal"],
-        *(f"- {each['text']}" + f" (`{each['check']}`)" * bool(each["check"]) for each in spec["criteria"]),
-    ]
-    context = "\n".join((*lines, f"Scope: {', '.join(spec['scope']) or 'anywhere'}"))
+    spec = run["spec"]
+    assert spec is not None
+    scope = f"Scope: {', '.join(spec['scope']) or 'anywhere'}"
+    context = "\n".join((spec["goal"], *map(_bullet, spec["criteria"]), scope))
     approve = option("approve", "Approve it", configure(approve_spec=False, criteria_trusted=True))
     if run["node"] != "spec":
         return stop("spec", "May the run go on with this spec and its commands?", context, approve)
-    revise = option("revise", "Revise it", record(spec=None), REVISIT, needs="what to change")
+    revise = option("revise", "Revise it", ("spec_dropped", Nothing()), REVISIT, needs="what to change")
     return stop("spec", "Is this the right spec?", context, approve, revise, on_text="revise")
 
 
@@ -228,7 +251,7 @@ def tree_changed(run: Run, paths: list[str]) -> Question:
 
 
 def _dismiss(about: list[Finding]) -> Option:
-    closings = (findings.overridden(each, "withdrawn", "") for each in about)
+    closings = (findings.overridden(finding, "withdrawn", "") for finding in about)
     return option("dismiss", f"Overrule {', '.join(findings.ids(about))}", *closings, needs="a reason")
 
 
@@ -240,7 +263,7 @@ def deadlock(finding: Finding) -> Question:
 
 def pass_cap(run: Run, about: list[Finding]) -> Question:
     """Also raised for a plan's finding that keeps surviving."""
-    streak = max((run["settings"]["streak"], *(each["streak"] + 1 for each in about)))
+    streak = max((run["settings"]["streak"], *(finding["streak"] + 1 for finding in about)))
     more = option(
         "more",
         "Allow one more round",
@@ -253,14 +276,14 @@ def pass_cap(run: Run, about: list[Finding]) -> Question:
     )
 
 
-def unproven_test(run: Run, result: Json, finding: Fact) -> Question:
+def unproven_test(run: Run, result: CheckResult, finding: RunFact) -> Question:
     standing = proof.standing(run, result)
-    rerun = record(evidence={what: found for what, found in run["evidence"].items() if what != "tests"})
+    rerun: RunFact = ("evidence_dropped", EvidenceDropped(kinds=["tests"]))
     fix = option("fix", "Have the writer fix it", finding, moved(run, "findings"))
     waive = option(
         "waive",
         "Finish anyway, and record why",
-        ("waived", {"what": proof.waiver_key(run, result["command"])}),
+        _waive(proof.waiver_key(run, result["command"])),
         REVISIT,
         needs="a reason",
     )
@@ -276,10 +299,8 @@ def unproven_test(run: Run, result: Json, finding: Fact) -> Question:
 
 def budget(run: Run, needed: int) -> Question:
     cost, settings = proof.cost(run), run["settings"]
-    calls, spend = (
-        max(settings["calls"], cost["calls"] + needed + 10),
-        max(settings["spend"], round(cost["usd"] * 1.5 + 1)),
-    )
+    calls = max(settings["calls"], cost["calls"] + needed + 10)
+    spend = max(settings["spend"], round(cost["usd"] * 1.5 + 1))
     more = option("more", f"Allow {calls} calls and ${spend:g} in all", configure(calls=calls, spend=spend))
     context = (
         f"So far: {cost['calls']} calls and ${cost['usd']:.2f}. "
@@ -288,32 +309,22 @@ def budget(run: Run, needed: int) -> Question:
     return stop("budget", "The run has reached its cap on calls or spend. Go on?", context, more)
 
 
-def failed_job(run: Run, job: Job, failures: list[Json]) -> Question:
-    again: Fact = ("retried", {"jobs": [job["name"]]})
-    last, seat = failures[-1], run["seats"].get(job["seat"])
+def failed_job(run: Run, job: Job, failures: Sequence[Failure]) -> Question:
+    again: RunFact = ("retried", Retried(jobs=[job["name"]]))
+    cause, last, call = f"failed {job['name']}", failures[-1], as_seat_job(job)
     offers = [option("retry", "Try again", again)]
-    context = "\n".join(each["detail"] for each in failures)
-    if seat is None or last["kind"] == "refused":
-        return stop(
-            f"failed {job['name']}", f"The {job['step']} step could not finish. What now?", context, *offers
-        )
+    context = "\n".join(failure["detail"] for failure in failures)
+    if call is None or last["kind"] == "refused":
+        return stop(cause, f"The {job['step']} step could not finish. What now?", context, *offers)
+    agent = run["seats"][call["seat"]]["agent"]
     for name, spare in run["spares"].items():
-        if name != seat["agent"]:
+        if name != agent:
+            seated: Seated = {"seat": call["seat"], "as": spare}
             offers.append(
-                option(
-                    f"use-{name.lower()}",
-                    f"Give the seat to {name}",
-                    ("seated", {"seat": job["seat"], "as": spare}),
-                    again,
-                )
+                option(f"use-{name.lower()}", f"Give the seat to {name}", ("seated", seated), again)
             )
     if last["kind"] == "limit":
         until = f" until {last['resets_at']}" if last["resets_at"] else ""
-        return stop(PAUSE, f"{seat['agent']} has hit its usage limit{until}. What now?", context, *offers)
-    verb = "review" if job["step"] in ("critique", "challenge", "merge", "rebut") else job["step"]
-    return stop(
-        f"failed {job['name']}",
-        f"Could not {verb}: {seat['agent']} gave no usable reply. What now?",
-        context,
-        *offers,
-    )
+        return stop(PAUSE, f"{agent} has hit its usage limit{until}. What now?", context, *offers)
+    verb = "review" if STEPS[call["step"]].schema is schemas.REVIEW else call["step"]
+    return stop(cause, f"Could not {verb}: {agent} gave no usable reply. What now?", context, *offers)

@@ -3,11 +3,41 @@
 import hashlib
 import json
 
-from graphcycle.rules.events import Fact, Json
+from graphcycle.rules.events import Nothing
 from graphcycle.rules.run import findings, proof
-from graphcycle.rules.run.nodes import stops
-from graphcycle.rules.run.nodes.decision import Decision, ask, do, go, job, record, stay, witness
-from graphcycle.rules.run.state import Run
+from graphcycle.rules.run.facts import Baselined, Frozen, RunFact, Specified
+from graphcycle.rules.run.jobs import NOTHING_GIVEN, BaseChecked
+from graphcycle.rules.run.nodes import ledger_entries, stops
+from graphcycle.rules.run.nodes.decision import (
+    EDITED_OUTSIDE,
+    Decision,
+    ask,
+    do,
+    engine_job,
+    go,
+    seat_job,
+    stay,
+    witness_checks,
+)
+from graphcycle.rules.run.shapes import Checkpoint, Spec, Written
+from graphcycle.rules.run.state import Run, last_written
+
+
+def gate_is_witnessed(run: Run) -> bool:
+    """In this visit."""
+    evidence = run["evidence"]["gate"]
+    return evidence is not None and evidence["visit"] == run["visit"]
+
+
+def _baselined(run: Run, found: BaseChecked) -> list[RunFact]:
+    results = found["results"] + found["tests"]
+    based = Baselined(base=found["base"], base_tree=found["base_tree"], tree=found["tree"], results=results)
+    facts: list[RunFact] = [
+        ("baselined", based),
+        witness_checks({**run, "tree": found["tree"]}, "gate", found["results"]),
+    ]
+    mended_by_hand = run["questions"] and found["tree"] != run["tree"]
+    return [*facts, EDITED_OUTSIDE] if mended_by_hand else facts
 
 
 def preflight(run: Run) -> Decision:
@@ -16,98 +46,85 @@ def preflight(run: Run) -> Decision:
     for what, checks in run["checks"].items():
         if checks["commands"] is None:
             return ask(stops.which_checks(run, what))
-    if not (found := run["results"].get("baseline")):
-        return do(job(run, "baseline"))
-    if found.get("no_sandbox"):
+    if not (found := run["results"]["baseline"]):
+        return do(engine_job(run, "baseline"))
+    if found["no_sandbox"]:
         return ask(stops.no_sandbox())
-    if broken := [each for each in found["setup"] if each["outcome"] != "passed"]:
+    if broken := [result for result in found["setup"] if result["outcome"] != "passed"]:
         return ask(stops.broken_setup(run, broken[0]))
-    if run["evidence"].get("gate", {}).get("visit") != run["visit"]:
-        based = record(
-            **found["base"],
-            tree=found["tree"],
-            setup=[],
-            baseline=found["results"] + found["tests"],
-            edited=run["edited"] or (bool(run["questions"]) and found["tree"] != run["tree"]),
-        )
-        return stay(
-            based,
-            (
-                "witnessed",
-                {"what": "gate", "tree": found["tree"], "results": found["results"], "visit": run["visit"]},
-            ),
-        )
+    if not gate_is_witnessed(run):
+        return stay(*_baselined(run, found))
     if found["changed"]:
         return ask(stops.gate_writes(run, found["changed"]))
     if red := proof.unproven(run, found["results"]):
         return ask(stops.broken_gate(run, red[0]))
     # A full run's first gate will take in whatever was mended meanwhile; a refactor may never write.
-    return go(
-        run, "tree changed" if run["mode"] == "refactor" and run["tree"] != run["base_tree"] else "ready"
-    )
+    if run["mode"] == "refactor" and run["tree"] != run["base_tree"]:
+        return go(run, "tree changed")
+    return go(run, "ready")
 
 
-def spec_hash(spec: Json) -> str:
+def spec_hash(spec: Spec) -> str:
     return hashlib.sha256(json.dumps(spec, sort_keys=True).encode()).hexdigest()
 
 
 def awaits_approval(run: Run) -> bool:
     """A model wrote the criteria's commands, so the human reads them before they run without a sandbox."""
     settings = run["settings"]
-    exposed = not settings["confined"] and any(each["check"] for each in proof.criteria(run))
-    return bool(run["spec"]) and (settings["approve_spec"] or (exposed and not settings["criteria_trusted"]))
+    exposed = bool(proof.criteria_commands(run)) and not (
+        settings["confined"] or settings["criteria_trusted"]
+    )
+    return run["spec"] is not None and (settings["approve_spec"] or exposed)
 
 
 def spec(run: Run) -> Decision:
     if run["spec"] is None:
-        written = run["results"].get("spec")
-        return stay(record(spec=written["reply"])) if written else do(job(run, "spec", "arbiter"))
+        if not (heard := run["results"]["spec"]):
+            return do(seat_job(run, "spec"))
+        reply = heard["reply"]
+        written = Spec(goal=reply["goal"], criteria=reply["criteria"], scope=reply["scope"])
+        return stay(("specified", Specified(spec=written)))
     if awaits_approval(run):
         return ask(stops.approve_spec(run))
-    return go(run, "frozen", record(spec_hash=spec_hash(run["spec"])))
-
-
-def answers(run: Run, reply: Json) -> list[Fact]:
-    """A writer's answer closes nothing: the finding waits for the next review."""
-    given = {each["id"]: each for each in reply["answers"]}
-    return [
-        findings.noted(each, "writer", given[each["id"]]["action"], given[each["id"]]["note"], "review")
-        for each in findings.at(run["findings"], "fix")
-        if each["id"] in given
-    ]
+    return go(run, "frozen", ("frozen", Frozen(spec_hash=spec_hash(run["spec"]))))
 
 
 def write(run: Run) -> Decision:
-    to_fix = findings.at(run["findings"], "fix")
-    if not (written := run["results"].get("write")):
-        return do(job(run, "write", "writer", to_fix))
-    if written["reply"]["blocked"]:
-        return ask(stops.writer_blocked(written["reply"]["blocked"]))
-    only_words = written["tree"] == run["tree"] and proof.evidence(run, "review")
-    left = record(written={"visit": run["visit"], "tree": written["tree"], "secrets": written["secrets"]})
-    return go(run, "disputed" if only_words else "written", left, *answers(run, written["reply"]))
+    if not (wrote := run["results"]["write"]):
+        return do(seat_job(run, "write", findings.at(run["findings"], "fix")))
+    if wrote["reply"]["blocked"]:
+        return ask(stops.writer_blocked(wrote["reply"]["blocked"]))
+    only_words = wrote["tree"] == run["tree"] and proof.reviewed(run)
+    left = Written(tree=wrote["tree"], secrets=wrote["secrets"], visit=run["visit"])
+    answers = ledger_entries.answers(run, wrote["reply"]["answers"])
+    return go(run, "disputed" if only_words else "written", ("written", left), *answers)
 
 
 def gate(run: Run) -> Decision:
-    if not (seen := run["results"].get("inspect")):
-        just_written = run["written"].get("visit") == run["visit"] - 1
-        return do(job(run, "inspect", known=run["written"] if just_written else None))
+    if not (seen := run["results"]["inspect"]):
+        written = run["written"]
+        just_written = written if written and written["visit"] == run["visit"] - 1 else None
+        return do(engine_job(run, "inspect", given={**NOTHING_GIVEN, "known": just_written}))
     if run["inspection"] != seen or run["tree"] != seen["tree"]:
-        edited = run["edited"] or seen["tree"] != run["written"].get("tree")
-        return stay(record(inspection=seen, tree=seen["tree"], secrets=seen["secrets"], edited=edited))
-    if altered := [each for each in seen["redefined"] if each["key"] not in run["waivers"]]:
+        if seen["tree"] != last_written(run) and not run["edited"]:
+            return stay(EDITED_OUTSIDE)
+        return stay(("inspected", seen))
+    if altered := [change for change in seen["redefined"] if change["key"] not in run["waivers"]]:
         return ask(stops.redefined(run, altered))
-    if not (ran := run["results"].get("gate")):
-        return do(job(run, "gate"))
+    if not (ran := run["results"]["gate"]):
+        return do(engine_job(run, "gate"))
     if ran["changed"]:
         return ask(stops.gate_writes(run, ran["changed"]))
     red = proof.unproven(run, ran["results"])
-    broken = [each for each in red if each["outcome"] != "failed"]
-    if run["evidence"]["gate"].get("visit") != run["visit"]:
-        failures = run["gate_failures"] + (not broken) if red else 0
-        return stay(
-            witness(run, "gate", results=ran["results"], visit=run["visit"]), record(gate_failures=failures)
-        )
+    # A gate that could not run is not the writer's doing, so it costs no try.
+    broken = [result for result in red if result["outcome"] != "failed"]
+    if not gate_is_witnessed(run):
+        facts = [witness_checks(run, "gate", ran["results"])]
+        if red and not broken:
+            facts.append(("gate_try_failed", Nothing()))
+        elif not red and run["gate_failures"]:
+            facts.append(("gate_tries_reset", Nothing()))
+        return stay(*facts)
     if broken:
         return ask(stops.broken_gate(run, broken[0]))
     if red and run["gate_failures"] >= run["settings"]["gate_failures"]:
@@ -116,12 +133,9 @@ def gate(run: Run) -> Decision:
 
 
 def checkpoint(run: Run) -> Decision:
-    if not (made := run["results"].get("checkpoint")):
-        return do(job(run, "checkpoint", about=findings.at(run["findings"], "review")))
+    if not (made := run["results"]["checkpoint"]):
+        return do(engine_job(run, "checkpoint", findings.at(run["findings"], "review")))
     if made["commit"] is None:
         return go(run, "tree changed")
-    return go(
-        run,
-        "committed",
-        ("checkpointed", {"commit": made["commit"], "tree": run["tree"], "round": run["round"]}),
-    )
+    kept = Checkpoint(commit=made["commit"], tree=run["tree"], round=run["round"])
+    return go(run, "committed", ("checkpointed", kept))

@@ -1,0 +1,201 @@
+"""The parts that a run's facts and its state have in common."""
+
+from typing import Literal, NotRequired, TypedDict, final
+
+from graphcycle.rules.checks import CheckResult
+from graphcycle.rules.run.replies import SpecReply
+
+Elevation = Literal["on", "off", "ask"]
+ReviewKind = Literal["change", "plan", "architecture", "hypothesis"]
+EvidenceKind = Literal["gate", "tests", "review", "challenge"]
+
+
+class Settings(TypedDict):
+    passes: int
+    calls: int
+    spend: float
+    gate_failures: int
+    streak: int
+    check_timeout: int
+    approve_spec: bool
+    criteria_trusted: bool
+    """Whether the criteria's commands, which a model wrote, may run without a sandbox."""
+    elevated: Elevation
+    """`ask` offers it when a trigger matches."""
+    confined: bool
+    tolerate_base: bool
+    """Whether a failure that the base already had is let through."""
+
+
+class SettingsChange(TypedDict, total=False):
+    """The settings that a starter or an answer can choose."""
+
+    passes: int
+    calls: int
+    spend: float
+    streak: int
+    check_timeout: int
+    approve_spec: bool
+    criteria_trusted: bool
+    elevated: Elevation
+    confined: bool
+    tolerate_base: bool
+
+
+class Target(TypedDict):
+    """What is under review."""
+
+    kind: ReviewKind | Literal["refactor"]
+    paths: list[str]
+    base: str | None
+    branch: str | None
+    commits: str | None
+    in_work_tree: bool
+    """Whether a fix will show in the work tree, so that later rounds look there."""
+    follows: str | None
+    """The run whose unapproved checkpoints this one builds on."""
+    writers: list[str]
+    """The agents that wrote those."""
+
+
+def whole_change() -> Target:
+    return Target(
+        kind="change",
+        paths=[],
+        base=None,
+        branch=None,
+        commits=None,
+        in_work_tree=True,
+        follows=None,
+        writers=[],
+    )
+
+
+class Rework(TypedDict):
+    by: str
+    asks: str
+
+
+class Spec(SpecReply):
+    plan: NotRequired[str]
+    answers: NotRequired[list[str]]
+    rework: NotRequired[list[Rework]]
+
+
+class Draft(TypedDict):
+    plan: str
+    round: int
+
+
+@final
+class Planning(TypedDict):
+    """A plan review's inputs, and its drafts."""
+
+    hash: str
+    """Of the requirement."""
+    context: dict[str, str]
+    first_draft: str | None
+    """The hash of a draft that was handed in."""
+    path: str
+    replaces: list[str]
+    """The hashes of what earlier reviews published at `path`."""
+    source: str | None
+    rounds: list[Draft]
+
+
+@final
+class FollowedPlan(TypedDict):
+    run: str
+    name: str
+    path: str
+    hash: str
+
+
+class Published(TypedDict):
+    path: str
+    hash: str
+
+
+class Written(TypedDict):
+    """The tree that the writer last left. It shows others' edits, and saves the gate a snapshot."""
+
+    tree: str
+    secrets: list[str]
+    visit: int | None
+    """None if the call gave no usable reply."""
+
+
+class Problem(TypedDict):
+    """Something that the engine itself has found. It stands while something with its `key` is found."""
+
+    key: str
+    title: str
+    path: str | None
+    line: int | None
+    problem: str
+    evidence: str
+    ignored: NotRequired[list[str]]
+
+
+class Redefinition(TypedDict):
+    """A change to what the checks run."""
+
+    path: str
+    why: str
+    key: str
+    since: NotRequired[float]
+
+
+class Inspection(TypedDict):
+    tree: str
+    secrets: list[str]
+    problems: list[Problem]
+    redefined: list[Redefinition]
+    triggers: list[str]
+    """Reasons to offer elevated assurance."""
+
+
+def only_triggers(tree: str, triggers: list[str]) -> Inspection:
+    return Inspection(tree=tree, secrets=[], problems=[], redefined=[], triggers=triggers)
+
+
+class Checkpoint(TypedDict):
+    commit: str
+    tree: str
+    round: int
+
+
+class Claim(TypedDict):
+    """A live critic's hold on the current round."""
+
+    session: str
+    job: str | None
+
+
+class ChecksEvidence(TypedDict):
+    what: Literal["gate", "tests"]
+    tree: str
+    visit: int
+    results: list[CheckResult]
+
+
+class ReviewEvidence(TypedDict):
+    what: Literal["review", "challenge"]
+    tree: str
+    visit: int
+    summary: str
+    rejected: bool
+    lenses: bool
+    delivered: list[str]
+    read: list[str]
+    left_out: dict[str, str]
+    """Each path that the critic was not shown, and why."""
+
+
+class Evidence(TypedDict):
+    """The latest of each kind. It counts only while it names the run's tree."""
+
+    gate: ChecksEvidence | None
+    tests: ChecksEvidence | None
+    review: ReviewEvidence | None
+    challenge: ReviewEvidence | None
