@@ -19,25 +19,29 @@ PROBE = "echo >open/file && ! (echo >file) && ! grep -q . open/secret/key && ech
 
 def available(root: Path | None = None) -> str | None:
     """The name of a sandbox that works here. No program inside `root`, or the current folder, counts."""
-    return _first_working(_trusted_path(root or Path.cwd()))
+    return _first_working(_trusted_path([root or Path.cwd()]))
 
 
 def confine(argv: Sequence[str], root: Path, policy: Policy, scratch: Path) -> list[str]:
     """The command line that runs `argv` under `policy`. `scratch` must outlive the command."""
-    name = available(root)
+    # A check in the trial tree has the user's tree hidden, and a writer can put programs there too.
+    hidden = [place for place, allowed in policy.items() if allowed == "deny"]
+    path = _trusted_path([root, *(place for place in hidden if os.path.exists(place / ".git"))])
+    name = _first_working(path)
     if name is None:
         raise Refused("No sandbox works here. Install bubblewrap or Codex, or let checks run unconfined.")
     # A check that runs beside this one could tamper with the sandbox's own files in a temp folder.
     own = own_cache().with_name("graphcycle-sandbox")
     with suppress(OSError):
         own.mkdir(mode=0o700, exist_ok=True)
-    return _command(name, _trusted_path(root), policy, own if os.access(own, os.W_OK) else scratch, argv)
+    return _command(name, path, policy, own if os.access(own, os.W_OK) else scratch, argv)
 
 
-def _trusted_path(root: Path) -> str:
+def _trusted_path(trees: Sequence[Path]) -> str:
     folders = [folder for folder in os.get_exec_path() if os.path.isabs(folder)]
-    if not Path.home().is_relative_to(root):
-        folders = [folder for folder in folders if not Path(folder).resolve().is_relative_to(root)]
+    for tree in trees:
+        if not Path.home().is_relative_to(tree):
+            folders = [folder for folder in folders if not Path(folder).resolve().is_relative_to(tree)]
     return os.pathsep.join(folders)
 
 

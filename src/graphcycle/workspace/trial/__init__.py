@@ -24,10 +24,14 @@ def capture(root: Path, store: Path) -> str:
     """Record what git ignores in `root` now. The id stays the same until something in that changes."""
     with files.refusing("copy the project's environment"):
         kept = Store(store)
-        with kept.in_use():
-            environment = _captured(root, kept)
-            name = identity(environment)
-            kept.save(name, environment)
+        try:
+            with kept.in_use():
+                environment = _captured(root, kept)
+                name = identity(environment)
+                kept.save(name, environment)
+        except OSError:
+            kept.evict(after_failure=True)
+            raise
         kept.evict()
     return name
 
@@ -52,7 +56,7 @@ def checkout(
     """`confined` and `hidden` apply to installs, as they do to checks."""
     with files.refusing("prepare the trial tree"):
         kept = Store(store)
-    with slot.held(kept.folder, survey.user_trees(root)[-1].name) as held:
+    with slot.held(kept.folder, survey.user_trees(root)[-1]) as held:
         trial = Trial(root, kept, held, environment, confined, hidden)
         trial.switch(tree)
         yield trial
@@ -110,11 +114,12 @@ class Trial:
     def _fill(self, layers: list[sources.Layer], name: str, environment: Environment) -> None:
         try:
             self._slot.fill(layers, environment)
-        except FileNotFoundError:
-            self._store.forget(name)  # A cache cleaner has been here. The next try captures again.
+        except FileNotFoundError as error:
+            if any(entry.source == str(error.filename) for entry in environment.entries.values()):
+                self._store.forget(name)  # A cache cleaner has been here. The next try captures again.
             raise
         git_folders = [folders(layer.repo).common for layer in layers]
-        self.readable = [*git_folders, *map(Path, environment.readable)]
+        self.readable = [self.root.parent, *git_folders, *map(Path, environment.readable)]
         moved = variables.moved(self.root, environment.origins)
         self.variables = variables.with_redirect(moved, self.root, self._trees, self._tracked)
         self.withheld = [path_text(os.fsencode(name)) for name in self._slot.withheld]

@@ -1,12 +1,13 @@
 """Which package managers a tree uses, and what to tell them."""
 
+import json
 import os
 import re
 import shlex
 import tomllib
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import translate
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,13 @@ from graphcycle.workspace.trial.environment import Environment
 from graphcycle.workspace.trial.sources import Layer
 
 INSTALL_SECONDS = 900
+BASE_PACKAGES = "graphcycle-base.pth"
+EXTEND_PYTHON = (
+    "(test -d .venv || { python3 -m venv --without-pip .venv && "
+    "python3 -c 'import sys; print(*(p for p in sys.path if p.endswith(\"-packages\")), sep=chr(10))' "
+    f'>"$(echo .venv/lib/*/site-packages)/{BASE_PACKAGES}"; }})'
+)
+"""Makes a virtualenv that also has the packages of the Python in use, such as its test runner."""
 
 
 class Installer(NamedTuple):
@@ -24,6 +32,7 @@ class Installer(NamedTuple):
 
     locks: Sequence[str]
     needs: str = ""
+    keys: Sequence[str] = ()
     manifest: str = ""
     packages: str = ""
     install: Sequence[str] = ()
@@ -58,7 +67,22 @@ def _lock_files(top: Path, names: Iterable[str]) -> list[str]:
 
 
 def lock_digests(top: Path, names: Iterable[str]) -> dict[str, str]:
-    return {name: files.digest(top / name) for name in _lock_files(top, names)}
+    found = projects(top, names)
+    return {name: _digest(top / name, project.installer) for project in found for name in project.locks}
+
+
+def _digest(file: Path, installer: Installer) -> str:
+    if not installer.keys:
+        return files.digest(file)
+    try:
+        text = file.read_text("utf-8-sig")
+        manifest = json.loads(text) if file.suffix == ".json" else tomllib.loads(text)
+        parts = [
+            reduce(lambda part, key: part.get(key, {}), keys.split("."), manifest) for keys in installer.keys
+        ]
+    except (ValueError, AttributeError):
+        return "unreadable"
+    return files.digest_of(parts)
 
 
 def projects(top: Path, names: Iterable[str]) -> list[Project]:
@@ -69,7 +93,9 @@ def projects(top: Path, names: Iterable[str]) -> list[Project]:
         for installer in _table():
             locks = [name for name in here if _named(*installer.locks).match(os.path.basename(name))]
             fits = any(installer.needs.encode() in (top / name).read_bytes() for name in locks)
-            if fits and (top / folder / installer.manifest).exists():
+            # Further down, a manifest with no lock file is a member of a workspace.
+            is_member = folder and installer.keys
+            if fits and not is_member and (top / folder / installer.manifest).exists():
                 found.setdefault((folder, installer.packages), Project(folder, installer, locks))
     return list(found.values())
 
@@ -90,9 +116,12 @@ def outdated(top: Path, names: Iterable[str], environment: Environment) -> list[
     for project in projects(top, names):
         if not project.installer.install:
             continue
-        differs = any(files.digest(top / name) != environment.locks.get(name) for name in project.locks)
+        digests = {name: _digest(top / name, project.installer) for name in project.locks}
+        differs = not digests.items() <= environment.locks.items()
         if packages_folder(project, environment):
             is_needed = differs
+        elif project.installer.keys:
+            is_needed = False
         else:
             # Deeper down, a lock file that the user never installed is a fixture's or an example's.
             is_needed = not project.folder or (differs and "/" not in project.folder)
@@ -125,11 +154,13 @@ def install(
 
 
 def _install_commands(project: Project, environment: Environment) -> list[str]:
-    virtualenv = shlex.quote(f"./{packages_folder(project, environment) or '.venv'}")
-    create = f"python3 -m venv --without-pip --system-site-packages {virtualenv}"
+    present = packages_folder(project, environment)
+    python = shlex.quote(f"./{present or '.venv'}/bin/python")
     words = {
-        "virtualenv": f"(test -d {virtualenv} || {create})",
-        "python": f"{virtualenv}/bin/python",
+        "virtualenv": "true" if present else EXTEND_PYTHON,
+        "python": python,
+        "in_use": python if present else '"$(command -v python3)"',
+        "pip": f"({python} -m pip -V || {python} -m ensurepip) && {python} -m pip",
         "requirements": " ".join(f"-r {shlex.quote(os.path.basename(name))}" for name in project.locks),
     }
     return [in_folder(project, command.format(**words)) for command in project.installer.install]

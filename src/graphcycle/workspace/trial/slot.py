@@ -13,26 +13,28 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from graphcycle.locks import try_lock
+from graphcycle.locks import try_lock, unlock
 from graphcycle.workspace.trial import files, sources
 from graphcycle.workspace.trial.environment import Entry, Environment, mover, place
 from graphcycle.workspace.trial.store import IDLE_SECONDS
 from graphcycle.workspace.trial.survey import VOLATILE, shared_version
 
 ALWAYS_KEPT = 2
+MOST_NEIGHBOURS = 1000
 
 
 @contextmanager
-def held(store: Path, name: str) -> Iterator["Slot"]:
-    """The first slot that is free. `name` is what the project's folder is called."""
+def held(store: Path, main_tree: Path) -> Iterator["Slot"]:
+    """The first slot that is free."""
     slots = store / "slots"
     with files.refusing("prepare the trial tree"):
         slots.mkdir(mode=0o700, exist_ok=True)
         _drop_idle(slots)
         number, lock = _first_free(slots)
     try:
-        yield Slot(slots / str(number), name)
+        yield Slot(slots / str(number), main_tree)
     finally:
+        unlock(lock)
         os.close(lock)
 
 
@@ -62,9 +64,9 @@ def _drop_idle(slots: Path) -> None:
 
 
 class Slot:
-    def __init__(self, folder: Path, name: str) -> None:
-        self._folder = folder
-        self.root = folder / "top" / name
+    def __init__(self, folder: Path, main_tree: Path) -> None:
+        self._folder, self._main_tree = folder, main_tree
+        self.root = folder / "top" / main_tree.name
         self._written: dict[str, list[str]] = {}
         """By path: the version, the stamp and, for a tracked file, the fingerprint."""
         self._record = folder / "written.json"
@@ -145,9 +147,14 @@ class Slot:
     def _make_root(self) -> None:
         self.root.parent.mkdir(parents=True, exist_ok=True)
         os.utime(self._folder)
-        for path in self.root.parent.iterdir():
-            if path != self.root or path.is_symlink() or not path.is_dir():
-                files.remove(path)
+        neighbours = _neighbours(self._main_tree)
+        for child in list(os.scandir(self.root.parent)):
+            if child.is_symlink() and os.readlink(child) == neighbours.get(child.name):
+                del neighbours[child.name]
+            elif child.name != self.root.name or not child.is_dir(follow_symlinks=False):
+                files.remove(child.path)
+        for name, path in neighbours.items():
+            os.symlink(path, self.root.parent / name)
         self.root.mkdir(exist_ok=True)
         self.root.chmod(0o755)
 
@@ -190,6 +197,15 @@ class Slot:
         while self._folder.stat().st_ctime_ns == before:
             time.sleep(0.001)
             os.utime(self._folder)
+
+
+def _neighbours(main_tree: Path) -> dict[str, str]:
+    """The folders beside the project, by name, so that a dependency on `../library` is found."""
+    beside = []
+    with suppress(PermissionError), os.scandir(main_tree.parent) as children:
+        beside = list(itertools.islice(children, MOST_NEIGHBOURS))
+    shown = (child for child in beside if child.name != main_tree.name and not child.name.startswith("."))
+    return {child.name: child.path for child in shown if os.path.isdir(child)}
 
 
 def _version(entry: Entry, moves: str) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
@@ -79,13 +80,27 @@ def write(layer: Layer, top: Path, index: Path, missing: Collection[str], touche
         git(repo, "checkout-index", "-f", "-u", "-z", "--stdin", stdin=listing, env=env, settings=SETTINGS)
     if touched:
         git(repo, "update-index", "-q", "--ignore-submodules", "--refresh", env=env, settings=SETTINGS)
+    if (folders(repo).common / "lfs").is_dir():
+        stored = git(repo, "ls-files", "-z", ":(attr:filter=lfs)", env=env | {"GIT_LITERAL_PATHSPECS": "0"})
+        _outdate([tree / os.fsdecode(name) for name in records(stored)], index)
     _write_git_folder(layer, tree / ".git", index)
+
+
+def _outdate(stored: list[Path], index: Path) -> None:
+    """Git reads again a file of the same second as its index. LFS then writes where a check cannot."""
+    while any(int(file.lstat().st_mtime) == int(index.stat().st_mtime) for file in stored):
+        time.sleep(0.05)
+        os.utime(index)
 
 
 def _write_git_folder(layer: Layer, folder: Path, index: Path) -> None:
     """As git makes for a linked work tree, but the user's repository is not told of this one."""
+    common = folders(layer.repo).common
     folder.mkdir()
-    (folder / "commondir").write_bytes(bytes(folders(layer.repo).common) + b"\n")
+    (folder / "commondir").write_bytes(bytes(common) + b"\n")
     (folder / "gitdir").write_bytes(bytes(folder) + b"\n")
     (folder / "HEAD").write_text(f"{layer.commit}\n")
     shutil.copy2(index, folder / "index")
+    if (common / "reftable").is_dir():  # There, HEAD is a row of a table that only git can write.
+        (folder / "reftable").mkdir()
+        git(Repo(folder.parent), "update-ref", "--no-deref", "HEAD", layer.commit)

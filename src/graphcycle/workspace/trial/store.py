@@ -14,7 +14,7 @@ from graphcycle.workspace.trial import files
 from graphcycle.workspace.trial.environment import Entry, Environment
 
 ALWAYS_KEPT = 3
-MOST_KEPT = 48
+MOST_KEPT = 24
 IDLE_SECONDS = 24 * 3600
 """Between those two numbers, an environment goes once it has not been used for this long."""
 SETTLED_NANOSECONDS = 2 * 10**9
@@ -91,13 +91,13 @@ class Store:
     def _list(self, name: str) -> Path:
         return self._lists / files.digest_of(name)
 
-    def evict(self) -> None:
-        """Does nothing while another thread or process uses the store."""
+    def evict(self, *, after_failure: bool = False) -> None:
+        """Drop old environments, and content that none has. Does nothing while others use the store."""
         with open(self.folder / "lock", "a+b") as guard:
             if not try_lock(guard.fileno()):
                 return
             _drop_old(self._digests)
-            if not _drop_old(self._lists):
+            if not (_drop_old(self._lists) or after_failure):
                 return
             needed: set[str] = set()
             for file in self._lists.iterdir():

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from graphcycle.workspace.checks.environment import inherited
 from graphcycle.workspace.trial.environment import mover
+from graphcycle.workspace.trial.installers import BASE_PACKAGES
 
 NOT_THE_PROJECTS = re.compile(r"HOME|TMPDIR|(OLD)?PWD|_|XDG_.*|GRAPHCYCLE_.*")
 CARGO_FOLDERS = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR")
@@ -23,6 +24,9 @@ def moved(top: Path, origins: Mapping[str, str]) -> dict[str, str]:
         variables["VIRTUAL_ENV"] = str(top / ".venv")
     if os.path.isabs(given.get("UV_PROJECT_ENVIRONMENT", "")):
         variables.setdefault("UV_PROJECT_ENVIRONMENT", str(top / ".venv"))
+    # The programs of the Python that this virtualenv extends must see its packages too.
+    for base in top.glob(f".venv/lib/*/site-packages/{BASE_PACKAGES}"):
+        variables["PYTHONPATH"] = _first_on_python_path(base.parent, variables)
     # In a shared folder, cargo would take the user's build for ours, and later ours for the user's.
     if (top / "Cargo.toml").exists() or not given.keys().isdisjoint(CARGO_FOLDERS):
         variables |= dict.fromkeys(CARGO_FOLDERS, str(top / "target"))
@@ -39,5 +43,9 @@ def with_redirect(
     folder.mkdir()
     shutil.copyfile(Path(__file__).with_name("redirect.py"), folder / "sitecustomize.py")
     (folder / "moves.txt").write_bytes(b"\0".join(map(bytes, [top, *trees])))
+    return variables | {"PYTHONPATH": _first_on_python_path(folder, variables)}
+
+
+def _first_on_python_path(folder: Path, variables: Mapping[str, str]) -> str:
     rest = {**os.environ, **variables}.get("PYTHONPATH")
-    return variables | {"PYTHONPATH": f"{folder}{os.pathsep}{rest}" if rest else str(folder)}
+    return f"{folder}{os.pathsep}{rest}" if rest else str(folder)
