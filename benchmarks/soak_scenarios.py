@@ -8,7 +8,7 @@ from functools import partial
 from benchmarks.soak_agent import FIXED, FLAWED, HALF, reply
 from benchmarks.soak_checks import repeats, require
 from graphcycle.app import lookup, questions
-from graphcycle.rules.board.task import TASK
+from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.run import proof
 from graphcycle.rules.run.state import job_for, session_jobs
 from graphcycle.rules.team.mail import MESSAGE

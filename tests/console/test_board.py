@@ -6,7 +6,6 @@ from graphcycle.app import commit_task, questions
 from graphcycle.app.board import tasks, views
 from graphcycle.console.screens import board
 from graphcycle.journal.sqlite import attachments
-from graphcycle.rules.board.task import recorded
 from graphcycle.rules.identity import HUMAN
 from tests.console.driving import as_human, ask
 from tests.support.repos import graphcycle
@@ -155,7 +154,7 @@ def test_a_screenshot_is_shown_while_it_has_its_hash(opened, console, page, visi
     picture = page.screenshot(clip={"x": 0, "y": 0, "width": 40, "height": 30})
     shot = {"name": "home.png", "sha256": opened.journal.keep(picture), "type": "image/png"}
     tasks.add(opened, HUMAN, "Draw it")
-    tasks.report(opened, "T1", recorded(evidence={"tree": "0" * 40, "shots": [shot]}))
+    tasks.report(opened, "T1", ("screenshots_taken", {"tree": "0" * 40, "shots": [shot]}))
     visit("/tasks/T1?tab=evidence")
     expect(page.get_by_alt_text("home.png")).to_have_js_property("naturalWidth", 40)
     assert ask(console.port, f"/tasks/T1/shots/{shot['sha256']}").status == 403

@@ -15,7 +15,6 @@ from graphcycle.app.runs.start import Starter, Work, start_work
 from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.app.views import analytics, run_view
 from graphcycle.errors import Conflict, Refused
-from graphcycle.rules.board.task import recorded
 from graphcycle.rules.identity import HUMAN, Caller
 from tests.console.driving import as_human
 from tests.support.cast import changes, finding, rulings
@@ -244,7 +243,8 @@ def test_markup_in_every_text_field_stays_text(opened, cast, console, page):
     tasks.note(opened, AGENT, "T1", MARKUP)
     request = {"number": MARKUP, "url": "javascript:alert(1)", "state": MARKUP, "commit": ""}
     shots = {"tree": "0" * 40, "shots": [{"name": MARKUP, "sha256": "0" * 64}]}
-    tasks.report(opened, "T1", recorded(brief=MARKUP, problem=MARKUP, pull_request=request, evidence=shots))
+    patch = {"brief": MARKUP, "problem": MARKUP, "pull_request": request, "evidence": shots}
+    tasks.report(opened, "T1", ("recorded", {"fields": patch}))
     questions.ask(opened, "T1", MARKUP, MARKUP, [MARKUP])
     tasks.save_answer(opened, HUMAN, "T1-Q1", None, MARKUP)
     will_chat(

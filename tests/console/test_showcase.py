@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from graphcycle.app import commit_task, demo, lookup
 from graphcycle.app.board import views
 from graphcycle.app.demo.showcase import populate
-from graphcycle.rules.board.task import COLUMNS
+from graphcycle.rules.board.names import COLUMNS
 from tests.console.driving import served
 from tests.support.programs import NODE_MODULES
 

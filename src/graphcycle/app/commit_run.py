@@ -6,8 +6,8 @@ from graphcycle.app import commit_task
 from graphcycle.app.lookup import driver_lock
 from graphcycle.app.project import Project
 from graphcycle.journal.store import Transaction
-from graphcycle.rules.board.task import Task
-from graphcycle.rules.events import Fact
+from graphcycle.rules.board.events import TaskFact
+from graphcycle.rules.board.state import Task
 from graphcycle.rules.run import engine, project_choices
 from graphcycle.rules.run.facts import RunFact
 from graphcycle.rules.run.fold import RUN
@@ -56,7 +56,7 @@ def record(project: Project, tx: Transaction, run_id: str, facts: Sequence[RunFa
 
 
 def record_task(
-    project: Project, tx: Transaction, task_id: str, facts: Sequence[Fact], *, answered: bool = False
+    project: Project, tx: Transaction, task_id: str, facts: Sequence[TaskFact], *, answered: bool = False
 ) -> Task:
     task = commit_task.append(tx, task_id, facts, answered=answered)
     if task["run"] and task["run_state"] == "live":

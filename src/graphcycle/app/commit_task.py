@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable
 from functools import cache, partial
-from typing import cast
 
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Reader, Transaction
-from graphcycle.rules.board import format_1, into_run, labels, order, rework, runs, stops, table
+from graphcycle.rules.board import into_run, labels, order, rework, runs, stops, table
 from graphcycle.rules.board.events import Added, TaskFact
 from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.board.names import BUILT
 from graphcycle.rules.board.state import Task
-from graphcycle.rules.events import Fact, UnexpectedEvent
+from graphcycle.rules.events import UnexpectedEvent
 from graphcycle.rules.run.facts import RunFact
 from graphcycle.rules.run.state import Run
 
@@ -35,16 +34,10 @@ def add(tx: Transaction, fields: Added) -> Task:
     return _settle(tx, task, _from_prerequisites(tx, task))
 
 
-def append(tx: Transaction, id: str, facts: Iterable[Fact], *, answered: bool = False) -> Task:
+def append(tx: Transaction, id: str, facts: Iterable[TaskFact], *, answered: bool = False) -> Task:
     """`answered` says that the human has just answered one of its questions."""
     before = named(tx, id)
-    stored = cast(Iterable[format_1.StoredFact], facts)
-    task = _settle(
-        tx,
-        named(tx, id),
-        (format_1.renamed(fact) if "by" in fact[1] else cast(TaskFact, fact) for fact in stored),
-        answered,
-    )
+    task = _settle(tx, named(tx, id), facts, answered)
     if task["after"] != before["after"]:
         _untangle(tx, task["id"])
     if task["after"] != before["after"] or _standing(task) != _standing(before):

@@ -11,6 +11,7 @@ from graphcycle.rules.board.state import Task
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN
 from graphcycle.rules.questions import Question, owner_of
+from graphcycle.rules.run import labels as run_labels
 from graphcycle.rules.run.fold import RUN
 
 
@@ -18,7 +19,7 @@ def count(project: Project) -> int:
     """Tasks, runs and messages. Every page shows this, so no task is read for it."""
     journal = project.journal
     stopped = journal.count(TASK, labels.column("ready")) + journal.count(TASK, labels.column("blocked"))
-    runs = len([run for run in journal.find(RUN, "needs_human") if not run["task"]])
+    runs = len([run for run in journal.find(RUN, run_labels.NEEDS_HUMAN) if not run["task"]])
     return stopped + runs + mail.unread_count(journal, HUMAN)
 
 
@@ -49,7 +50,7 @@ def cards_of(project: Project, owner: str) -> list[Json]:
 def waiting(project: Project) -> Json:
     """Questions come oldest first."""
     asked = sorted(questions.open_questions(project), key=lambda question: question["asked_at"])
-    live = project.journal.find(RUN, "live")
+    live = project.journal.find(RUN, run_labels.LIVE)
     return {
         "questions": [card(project, question) for question in asked],
         "ready": views.listed(project, "ready"),

@@ -9,9 +9,11 @@ from graphcycle.app.project import Project
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Reader, Transaction
 from graphcycle.rules import questions
+from graphcycle.rules.board import labels as task_labels
+from graphcycle.rules.board import state as task_state
 from graphcycle.rules.board import stops as task_stops
-from graphcycle.rules.board import task as tasks
-from graphcycle.rules.board.task import TASK, Task
+from graphcycle.rules.board.fold import TASK
+from graphcycle.rules.board.state import Task
 from graphcycle.rules.lengths import require_short
 from graphcycle.rules.questions import Question, relays
 from graphcycle.rules.run import labels
@@ -44,11 +46,14 @@ def open_questions(project: Project, owner: str | None = None) -> list[Question]
     """A task's include its run's. Each comes once."""
     journal = project.journal
     if owner and is_task(owner):
-        return tasks.open_questions(commit_task.named(journal, owner))
+        return task_state.open_questions(commit_task.named(journal, owner))
     if owner:
         waiting = questions.still_open(lookup.named(journal, owner)["questions"])
         return [named(journal, question["id"]) if relays(question) else question for question in waiting]
-    owners: list[Run | Task] = [*journal.find(RUN, labels.NEEDS_HUMAN), *journal.find(TASK, "column:blocked")]
+    owners: list[Run | Task] = [
+        *journal.find(RUN, labels.NEEDS_HUMAN),
+        *journal.find(TASK, task_labels.column("blocked")),
+    ]
     return [
         question
         for stopped in owners
@@ -77,10 +82,7 @@ def give(
     owner = questions.owner_of(asked["id"])
     if not is_task(owner):
         return record(project, tx, owner, steering.answer(asked, choice, text, by))
-    again = task_stops.after_words(asked) if choice is None else []
-    return record_task(
-        project, tx, owner, [*questions.answer(asked, choice, text, by), *again], answered=True
-    )
+    return record_task(project, tx, owner, task_stops.answer(asked, choice, text, by), answered=True)
 
 
 def answer(project: Project, question_id: str, choice: str | None, text: str, through: str) -> Run | Task:

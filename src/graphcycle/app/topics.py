@@ -2,7 +2,7 @@
 
 from graphcycle.journal.refold import AnyTopic
 from graphcycle.rules.board.chat import CHAT
-from graphcycle.rules.board.task import TASK
+from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.project_choices import CHOICES
 from graphcycle.rules.team.handoffs import HANDOFF

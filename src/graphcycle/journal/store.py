@@ -18,6 +18,7 @@ from graphcycle.journal.refold import AnyTopic, Topics
 from graphcycle.journal.seal import decode, encode, header
 from graphcycle.journal.tables import Head, Tables
 from graphcycle.rules.events import Event, State, Topic, TopicFact
+from graphcycle.rules.labels import Label
 
 
 class Reader(Protocol):
@@ -38,7 +39,7 @@ class Reader(Protocol):
     def find(
         self,
         topic: Topic[State, TopicFact],
-        label: str | None = None,
+        label: Label | None = None,
         *,
         after: int = 0,
         limit: int | None = None,
@@ -57,7 +58,7 @@ class Reader(Protocol):
             states = (refold.state_of(tables, topic, projection, hashed) for projection in found)
             return list(islice((state for state in states if label in topic.labels(state)), limit))
 
-    def count(self, topic: AnyTopic, label: str | None = None) -> int:
+    def count(self, topic: AnyTopic, label: Label | None = None) -> int:
         if label is None:
             # No fold can change this number.
             with self._reading() as tables:

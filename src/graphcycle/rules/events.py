@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Generic, NamedTuple, Never, NoReturn, TypedDict, TypeVar, cast
 
 from graphcycle.rules.fold_versions import FOLD_VERSIONS
+from graphcycle.rules.labels import Label
 
 Json = dict[str, Any]
 """For the edges only: what an outside program sends, and what a door shows."""
@@ -49,7 +50,7 @@ class Topic(Generic[State, TopicFact]):
         self,
         name: str,
         apply: Callable[[State | None, Event[TopicFact]], State],
-        labels: Callable[[State], Iterable[str]],
+        labels: Callable[[State], Iterable[Label]],
         version: int | None = None,
     ) -> None:
         self.name, self.apply, self.labels = name, apply, labels

@@ -77,7 +77,7 @@ QuestionFact = (
 """Part of the union of each topic that has questions."""
 
 
-def asked(question: Question) -> QuestionFact:
+def asked(question: Question) -> tuple[Literal["asked"], Asked]:
     return ("asked", Asked(question=question))
 
 

@@ -20,6 +20,7 @@ from graphcycle.rules.calls import exhausted
 from graphcycle.rules.identity import HUMAN_NAME
 from graphcycle.rules.lengths import clipped
 from graphcycle.rules.questions import Question
+from graphcycle.rules.run import labels as run_labels
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.replies import ExpandReply, Heard
 from graphcycle.rules.run.steps import EXPAND
@@ -50,7 +51,8 @@ def _latest(title: str, said: list[Said]) -> list[str]:
 
 
 def _described(project: Project, task: Task) -> str:
-    earlier = (asked for run in project.journal.find(RUN, f"task:{task['id']}") for asked in run["questions"])
+    runs = project.journal.find(RUN, run_labels.of_task(task["id"]))
+    earlier = (asked for run in runs for asked in run["questions"])
     heard = dict.fromkeys([*answers(task), *questions.guidance(earlier)])
     return joined(
         task["title"],

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Literal
 
 from graphcycle import locks
 from graphcycle.app import commit_task, config, lookup
@@ -15,7 +15,6 @@ from graphcycle.errors import Refused, described
 from graphcycle.rules.board import labels, stops, table
 from graphcycle.rules.board.events import (
     Baseline,
-    Carried,
     RunPrepared,
     Screenshots,
     TaskFact,
@@ -28,6 +27,7 @@ from graphcycle.rules.board.names import FINISHED, LOOP, PAID_DUTIES, Column, Du
 from graphcycle.rules.board.state import Task, duty, pending
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.run import proof
+from graphcycle.rules.run.facts import CarriedOver
 from graphcycle.rules.run.state import Run
 from graphcycle.workspace.checks import discovery
 from graphcycle.workspace.git import Repo, tree_of
@@ -38,8 +38,8 @@ RESTARTS = 2
 Job = Callable[[Project, Task], None]
 
 
-def _carried(repo: Repo, base_tree: str, touched: list[str], earlier: Run) -> Carried | None:
-    checks: Any = earlier["checks"]
+def _carried(repo: Repo, base_tree: str, touched: list[str], earlier: Run) -> CarriedOver | None:
+    checks = earlier["checks"]
     commands = proof.chosen_commands(earlier)
     redefined = discovery.redefined(repo, base_tree, tree_of(repo, "HEAD"), touched, commands)
     if config.PROJECT_FILE in redefined:

@@ -32,7 +32,6 @@ from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.board.names import COLUMNS, PRIORITIES, Column, Mover
 from graphcycle.rules.board.state import Change, Task, open_questions
 from graphcycle.rules.board.table import Known
-from graphcycle.rules.events import Fact
 from graphcycle.rules.identity import Caller
 
 TITLE_LIMIT = 2_000
@@ -140,7 +139,7 @@ def note(project: Project, caller: Caller, id: str, text: str) -> Task:
     return report(project, id, ("noted", Noted(by=caller.id, text=_words(text, "The note"))))
 
 
-def report(project: Project, id: str, *facts: Fact) -> Task:
+def report(project: Project, id: str, *facts: TaskFact) -> Task:
     """Record what the loop or delivery has found."""
     with project.journal.write(TASK) as tx:
         return record_task(project, tx, id, facts)

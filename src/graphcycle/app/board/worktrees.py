@@ -3,7 +3,6 @@
 import os
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any
 
 from graphcycle.app import commit_task, config, inputs, lookup
 from graphcycle.app.board import bases, claims, tasks
@@ -130,7 +129,7 @@ def _baseline(project: Project, task: Task, base: Base) -> Baseline | None:
     commands = proof.chosen_commands(run)
     with frozen(Repo(project.root), base["tree"]) as copy:
         checks.run_all(config.load(copy).project.checks.setup, copy, timeout, confined)
-        results: Any = checks.run_all(commands, copy, timeout, confined, marked=True)
+        results = checks.run_all(commands, copy, timeout, confined, marked=True)
         return {"results": results, "house_rules": house_rules.in_folder(copy)}
 
 

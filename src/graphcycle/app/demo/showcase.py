@@ -15,7 +15,9 @@ from graphcycle.app.runs import plans
 from graphcycle.app.runs.start import Work, start_work
 from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.app.views import run_view
-from graphcycle.rules.board.task import LOOP, SET_ASIDE, moved, step
+from graphcycle.rules.board.events import Approval, Noted, PullRequestMerged, PullRequestOpened, moved
+from graphcycle.rules.board.names import LOOP, SET_ASIDE
+from graphcycle.rules.board.state import duty
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN, Caller
 
@@ -25,7 +27,7 @@ NO_HOST = "The demo has no code host. This approval and pull request are scripte
 def _build(project: Project, id: str) -> None:
     briefs.expand(project, commit_task.named(project.journal, id))
     task = commit_task.named(project.journal, id)
-    if step(task) == "code":
+    if duty(task) == "code":
         task = worktrees.prepare(project, task)
         own = project._replace(root=worktrees.present(project, task).root)
         start_work(own, starter(), Work(briefs.goal(project, task), task=id))
@@ -34,24 +36,25 @@ def _build(project: Project, id: str) -> None:
 
 def _deliver(project: Project, id: str, merged: bool) -> None:
     task = commit_task.named(project.journal, id)
-    approved = {"commit": task["commit"], "run": task["run"]}
-    opened = {"number": int(id[1:]), "url": "scripted pull request", "commit": task["commit"]}
+    assert task["commit"] and task["run"]
+    approved = Approval(commit=task["commit"], run=task["run"])
+    opened = PullRequestOpened(number=int(id[1:]), url="scripted pull request", commit=task["commit"])
     tasks.report(
         project,
         id,
-        ("noted", {"by": "the demo", "text": NO_HOST}),
-        moved("in-review", HUMAN.id, approved=approved),
+        ("noted", Noted(by="the demo", text=NO_HOST)),
+        moved("in-review", "human", approved=approved),
         ("pull_request_opened", opened),
     )
     if merged:
-        tasks.report(project, id, ("pull_request_merged", {"merge_commit": task["commit"]}))
+        tasks.report(project, id, ("pull_request_merged", PullRequestMerged(merge_commit=task["commit"])))
 
 
 def _place(project: Project, id: str, column: str) -> None:
     if column in SET_ASIDE:
         tasks.move(project, HUMAN, id, column)
     elif column == "checking":
-        tasks.report(project, id, moved(column, LOOP))
+        tasks.report(project, id, moved("checking", LOOP))
     elif column in ("ready", "in-review", "complete"):
         task_jobs.check(project, commit_task.named(project.journal, id))
         if column != "ready":

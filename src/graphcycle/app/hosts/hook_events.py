@@ -8,6 +8,7 @@ from graphcycle.errors import Refused
 from graphcycle.journal import locate
 from graphcycle.journal.hook_query import has_any
 from graphcycle.rules.labels import Label
+from graphcycle.rules.run import labels as run_labels
 from graphcycle.rules.team import addresses, labels
 
 TYPE_CHECKING = False
@@ -43,7 +44,7 @@ class Occasion:
         reached_by = addresses.of_session(self.host, self.session)
         offers: list[Wanted] = [("handoff", labels.on_offer_to(address)) for address in reached_by]
         self.resumed()
-        if not self._has(self._mail, ("run", Label(f"live:{self.id}")), *offers):
+        if not self._has(self._mail, ("run", run_labels.live_of_session(self.id)), *offers):
             return ""
         from graphcycle.app.hosts import hook_messages
 
@@ -65,7 +66,7 @@ class Occasion:
 
     def stopping(self, continued: bool) -> str:
         """`continued`: a hook has already kept this turn going, so it may end now."""
-        step: Wanted = ("run", Label(f"step:{self.id}"))
+        step: Wanted = ("run", run_labels.step_for(self.id))
         if not self._joined(step):
             return ""
         if not continued and self._has(step):

@@ -11,7 +11,7 @@ from graphcycle.journal.store import Reader
 from graphcycle.rules import questions
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.lengths import clipped
-from graphcycle.rules.run import findings
+from graphcycle.rules.run import findings, labels
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.state import Run, job_for
 from graphcycle.rules.run.table import WRITE_MODES
@@ -64,7 +64,7 @@ def brief(project: Project, caller: Caller) -> str:
     from graphcycle.app.team import handoffs
 
     journal = project.journal
-    runs = journal.find(RUN, f"live:{caller.id}", limit=RUNS_READ, newest_first=True)
+    runs = journal.find(RUN, labels.live_of_session(caller.id), limit=RUNS_READ, newest_first=True)
     lines = _run_lines(project, runs[0], caller) if runs else []
     if runs[1:]:
         lines.append(f"Its other runs: {_some([run['id'] for run in runs[1:]])}.")
@@ -82,7 +82,7 @@ def announce(project: Project, caller: Caller) -> str:
 def waiting_steps(reader: Reader, caller: Caller) -> dict[str, Run]:
     """Each under a name that the same step of a later round does not share."""
     steps = {}
-    for run in reader.find(RUN, f"step:{caller.id}", limit=RUNS_READ, newest_first=True):
+    for run in reader.find(RUN, labels.step_for(caller.id), limit=RUNS_READ, newest_first=True):
         job = job_for(run, caller.id)
         if job and not questions.still_open(run["questions"]):
             steps[f"{run['id']} {job['visit']} {job['name']}"] = run

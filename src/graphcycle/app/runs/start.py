@@ -14,7 +14,7 @@ from graphcycle.app.runs import checks, house_rules, plan_file
 from graphcycle.app.seating import Wishes
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Reader, Transaction
-from graphcycle.rules.board.task import LOOP
+from graphcycle.rules.board.names import LOOP
 from graphcycle.rules.checks import CheckKind
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.lengths import some_of

@@ -8,7 +8,7 @@ from graphcycle.app import lookup
 from graphcycle.app.project import Project
 from graphcycle.app.runs import repos
 from graphcycle.errors import Refused
-from graphcycle.rules.board.task import Task
+from graphcycle.rules.board.state import Task
 from graphcycle.rules.events import Json
 from graphcycle.rules.run import findings, proof
 from graphcycle.rules.run.fold import RUN

@@ -4,10 +4,10 @@ from typing import Final, Literal, NotRequired, TypedDict
 
 from graphcycle.rules.board.names import Column, Mover, Priority, RunState
 from graphcycle.rules.calls import Call, Cost, Failure
-from graphcycle.rules.checks import CheckKind, CheckResult, Checks
+from graphcycle.rules.checks import CheckResult
 from graphcycle.rules.events import Nothing
 from graphcycle.rules.questions import Answered, Asked, Question, Signed, Unasked
-from graphcycle.rules.run.seats import Seat
+from graphcycle.rules.run.facts import CarriedOver
 
 
 class Base(TypedDict):
@@ -24,14 +24,6 @@ class Baseline(TypedDict):
 
     results: list[CheckResult]
     house_rules: dict[str, str]
-
-
-class Carried(TypedDict):
-    """What a task's next run takes from its last, because the branch has changed what defines it."""
-
-    checks: dict[CheckKind, Checks]
-    seats: NotRequired[dict[str, Seat]]
-    setup: NotRequired[list[str]]
 
 
 class Shot(TypedDict):
@@ -151,7 +143,8 @@ class ConflictDelegated(Signed):
 class RunPrepared(TypedDict):
     given: int
     touched: list[str]
-    carried: Carried | None
+    carried: CarriedOver | None
+    """What the run takes from the last, because the branch has changed what defines it."""
 
 
 class RunSeen(TypedDict):

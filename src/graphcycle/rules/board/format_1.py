@@ -9,7 +9,6 @@ from graphcycle.rules import questions
 from graphcycle.rules.board.events import (
     Base,
     Baseline,
-    Carried,
     ConflictDelegated,
     Edit,
     Screenshots,
@@ -20,6 +19,7 @@ from graphcycle.rules.board.names import RunState
 from graphcycle.rules.calls import Failure
 from graphcycle.rules.events import UnexpectedEvent
 from graphcycle.rules.questions import Question, Signed
+from graphcycle.rules.run.facts import CarriedOver
 
 
 class Patch(TypedDict, total=False):
@@ -33,7 +33,7 @@ class Patch(TypedDict, total=False):
     resolve: str | None
     given: int
     touched: list[str]
-    carried: Carried | None
+    carried: CarriedOver | None
     evidence: Screenshots | None
     tidied: str | None
 

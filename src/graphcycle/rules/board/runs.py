@@ -1,7 +1,5 @@
 """What a run means for its task. It is applied in the transaction that changes either."""
 
-from typing import Any
-
 from graphcycle.rules import questions
 from graphcycle.rules.board import stops
 from graphcycle.rules.board.events import Added, Baseline, RunSeen, TaskFact, asked
@@ -13,17 +11,14 @@ from graphcycle.rules.run.state import Run
 
 
 def for_task(task: Task, run: Run) -> list[TaskFact]:
-    untyped: Any = run
-    state: RunState = untyped["ended"] or "live"
+    state: RunState = run["ended"] or "live"
     if task["run"] != run["id"] and state != "live" and run["id"] in task["run_costs"]:
         return []
     facts: list[TaskFact] = []
     if task["baseline"] is None and run["node"] != "preflight":
-        facts.append(
-            ("baseline_taken", Baseline(results=untyped["baseline"], house_rules=run["house_rules"]))
-        )
+        facts.append(("baseline_taken", Baseline(results=run["baseline"], house_rules=run["house_rules"])))
     own = [question for question in questions.still_open(run["questions"]) if not questions.relays(question)]
-    cost: Any = proof.cost(run)
+    cost = proof.cost(run)
     known = (task["run"], task["run_state"], task["run_questions"], task["run_costs"].get(run["id"]))
     if (run["id"], state, own, cost) != known:
         commit = run["checkpoints"][-1]["commit"] if run["checkpoints"] else None

@@ -7,7 +7,6 @@ from graphcycle.rules.board.events import (
     Approval,
     Base,
     Baseline,
-    Carried,
     PullRequestOpened,
     Saved,
     Screenshots,
@@ -16,6 +15,7 @@ from graphcycle.rules.board.events import (
 from graphcycle.rules.board.names import Column, Duty, Priority, PullRequestState, RunState
 from graphcycle.rules.calls import Call, Cost, Failure
 from graphcycle.rules.questions import Question
+from graphcycle.rules.run.facts import CarriedOver
 
 Change = Literal["edited", "moved", "saved"]
 """The events that a writer with an old view of the task must not overwrite."""
@@ -77,7 +77,7 @@ class Task(TypedDict):
     baseline: Baseline | None
     touched: list[str]
     """The paths that its branch had already changed when the latest run began."""
-    carried: Carried | None
+    carried: CarriedOver | None
     resolve: str | None
     """The base whose conflicts the human has left to the writer."""
     run: str | None

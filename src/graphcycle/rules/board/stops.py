@@ -1,7 +1,10 @@
 """The questions on which the board stops a task."""
 
 from collections.abc import Sequence
+from typing import cast
 
+from graphcycle.rules import questions
+from graphcycle.rules.board import format_1
 from graphcycle.rules.board.events import (
     ConflictDelegated,
     Freed,
@@ -42,7 +45,13 @@ def stop(cause: str, text: str, context: str, *options: Option) -> Question:
     return question(cause, text, context, WAITS, *options, PAUSE, ABANDON)
 
 
-def after_words(stopped: Question) -> list[TaskFact]:
+def answer(stopped: Question, choice: str | None, text: str, by: str) -> list[TaskFact]:
+    """The answer, and all that it sets off. A task's options carry only a task's facts."""
+    stored = cast(list[format_1.StoredFact], questions.answer(stopped, choice, text, by))
+    return [*map(format_1.renamed, stored), *(_after_words(stopped) if choice is None else [])]
+
+
+def _after_words(stopped: Question) -> list[TaskFact]:
     """Words alone answer an agent. On any other question they decide nothing, so it is asked again."""
     again: Question = {**stopped, "now": f"Your words are kept for the agents. Choose an option. {WAITS}"}
     return [] if stopped["cause"] == FROM_AGENT else [asked(again)]
