@@ -1,6 +1,6 @@
 """What the experiments found. These are kept in the journal, so they hold counts and bounded lists."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from graphcycle.rules.checks import CheckResult
 
@@ -8,6 +8,7 @@ MOST_NAMED = 200
 """How many tests or lines a list here names. Its count says how many there are."""
 
 CriterionShown = Literal["proven", "held", "ran no test"]
+HowLost = Literal["fails", "is skipped", "no longer runs", "is deleted"]
 
 
 class Baseline(TypedDict):
@@ -23,7 +24,7 @@ class Loss(TypedDict):
 
     test: str
     """Its id, or the whole command where the runner gives no per-test results."""
-    how: Literal["fails", "is skipped", "no longer runs", "is deleted"]
+    how: HowLost
     output: str
 
 
@@ -45,6 +46,8 @@ class Experiments(TypedDict):
     """By command, for each criterion's check that passes on the new tree."""
     changed: list[str]
     """Tracked files that the tests themselves altered while they ran."""
+    in_place_only: NotRequired[list[str]]
+    """Tests and commands that pass only in the user's work tree, so that no experiment could try them."""
 
 
 class Line(TypedDict):

@@ -1,0 +1,181 @@
+"""The base's tests against the new code: what passed before, and no longer does."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from itertools import dropwhile
+from typing import NamedTuple
+
+from graphcycle.rules.comparison import without_heirs, without_namesakes
+from graphcycle.rules.experiments import HowLost, Loss
+from graphcycle.rules.path_kinds import is_implementation
+from graphcycle.workspace.checks.results.model import TestCase, TestRun
+from graphcycle.workspace.experiments.bench import Bench, cases, passed, selecting, with_status
+from graphcycle.workspace.experiments.sources import Sources, words, written
+from graphcycle.workspace.experiments.suite import Suite
+
+IMPORT = re.compile(r"(from \S+ )?import\b[^;]*;?$|const [\w{}, ]+ = require\([^()]*\);?$")
+CHANGES_NOTHING = re.compile(
+    r"\s*((async )?def test\w*\([\w, ]*\)( -> None)?:$|(it|test)\(.*\{$|\}\)?;?$"
+    r"|(assert\b|self\.assert|expect\()(?!.*(setattr|patch|mock|;.)))"
+)
+"""A test's first or last line, or an assertion."""
+LONGEST_OUTPUT = 1500
+
+
+class OldTests(NamedTuple):
+    losses: list[Loss]
+    still_passing: int
+
+
+def run_old_tests(bench: Bench, suite: Suite) -> OldTests:
+    tree, command = suite.split.old_tests_on_new_code, suite.command
+    if suite.before.tests is None or not suite.before.finished:
+        return _by_exit_status(bench, suite)
+    failing_now = with_status(suite.after, "failed")
+    watched = {
+        test: case
+        for test, case in with_status(suite.before, "passed").items()
+        if test not in failing_now and case.file not in suite.after.broken_files
+    }
+    if not watched or tree == suite.split.base_tree:
+        return OldTests([], len(watched))
+    if tree == suite.split.tree:
+        run = suite.after
+        lost = _lost(watched, suite.before, run)
+    elif exposed := _exposed(suite, watched):
+        only = selecting(exposed) if len(exposed) < len(watched) else None
+        run = suite.split.test(bench, tree, command, only)
+        lost = _lost(exposed if run.selected else watched, suite.before, run)
+    else:
+        return OldTests([], len(watched))
+    if lost:
+        # Once more, and whole: the test may be flaky, or lean on one that was left out.
+        run = suite.split.test(bench, tree, command)
+        lost = _lost({test: watched[test] for test in lost}, suite.before, run)
+    if suite.after.broken_files:
+        lost = {test: how for test, how in lost.items() if test in cases(suite.after) or test in cases(run)}
+    losses = [Loss(test=test, how=how, output=_said_of(test, run)) for test, how in lost.items()]
+    return OldTests(losses, len(watched) - len(losses))
+
+
+def dropped_tests(suite: Suite, showing: Collection[str]) -> list[Loss]:
+    """The tests that the change deleted or skipped, with nothing in their place."""
+    sources, split, now = suite.sources, suite.split, cases(suite.after)
+    if suite.before.tests is None:
+        return _dropped_files(sources)
+    if not split.tests_changed:
+        return []
+    if not set(suite.after.broken_files) <= set(suite.before.broken_files):
+        return []
+    gone = {
+        test: case
+        for test, case in with_status(suite.before, "passed").items()
+        if test not in now or now[test].status == "skipped"
+    }
+    # One that fails is in the results already, and may yet turn out to be an heir.
+    arrived = {
+        t: case for t, case in now.items() if t not in cases(suite.before) and case.status != "skipped"
+    }
+    names = {test: case.name for test, case in gone.items()}
+    left = without_namesakes(names, (case.name for case in arrived.values()))
+    namesakes = {names[test] for test in gone.keys() - set(left)}
+
+    lines = [line for case in arrived.values() for line in sources.of(split.tree, case)]
+    lines += [line for case in suite.edited.values() for line in sources.gained_by(case)]
+    # A table of cases often lies outside the test that reads it.
+    tables = [line for path in split.tests_changed for line in sources.gained(path)]
+    added = written("", lines)._replace(values=written("", lines + tables if lines else []).values)
+    keepers = [
+        written(case.name, sources.of(split.tree, case))
+        for test, case in arrived.items()
+        if test not in showing and case.name not in namesakes
+    ]
+    old = {test: (gone[test].name, sources.of(split.base_tree, gone[test])) for test in left}
+    return [
+        Loss(test=test, how=_how_dropped(suite, test), output="\n".join(old[test][1])[:LONGEST_OUTPUT])
+        for test in without_heirs(sources.as_written(old), added, keepers)
+    ]
+
+
+def _how_dropped(suite: Suite, test: str) -> HowLost:
+    if test in cases(suite.after):
+        return "is skipped"
+    case = cases(suite.before)[test]
+    return "is deleted" if suite.sources.is_edited(case) else "no longer runs"
+
+
+def _dropped_files(sources: Sources) -> list[Loss]:
+    """With no per-test results, only a whole file can be seen to go."""
+    split = sources.split
+    gone = [path for path in sorted(split.deleted & split.test_side) if is_implementation(path)]
+    old = {path: ("", sources.lost(path)) for path in gone if sources.lost(path)}
+    added = written("", [line for path in split.tests_changed for line in sources.gained(path)])
+    left = without_heirs(sources.as_written(old), added, [])
+    files = [path for path in left if not words(old[path][1]) <= added.names]
+    return [Loss(test=path, how="is deleted", output="") for path in files]
+
+
+def _by_exit_status(bench: Bench, suite: Suite) -> OldTests:
+    tree = suite.split.old_tests_on_new_code
+    if not (passed(suite.before) and passed(suite.after)) or tree in (
+        suite.split.base_tree,
+        suite.split.tree,
+    ):
+        return OldTests([], 0)
+    run = suite.split.test(bench, tree, suite.command)
+    if not passed(run):
+        run = suite.split.test(bench, tree, suite.command)
+    if passed(run):
+        return OldTests([], 0)
+    return OldTests([Loss(test=suite.command, how="fails", output=run.result["output"][-LONGEST_OUTPUT:])], 0)
+
+
+def _exposed(suite: Suite, watched: dict[str, TestCase]) -> dict[str, TestCase]:
+    """The old tests whose pass on the new tree might be the work of the new test side.
+
+    That is all of them, unless the test side gained nothing but whole tests and the imports that they use.
+    Then it is those in the same files, and those that ran after a new test that may have left something set.
+    """
+    sources, split = suite.sources, suite.split
+    if suite.edited or any(case.file not in split.tests_changed for case in suite.new.values()):
+        return watched
+    blocks = {(case.file, case.name): sources.of(split.tree, case) for case in suite.new.values()}
+    inside = Counter(line for block in blocks.values() for line in block)
+    for path in split.tests_changed:
+        if not is_implementation(path) or not any(file == path for file, _ in blocks):
+            return watched
+        outside = Counter(sources.gained(path)) - inside
+        if not all(IMPORT.match(line) for line in [*outside, *sources.lost(path)]):
+            return watched
+        used = words(inside) - words(sources.lines(split.base_tree, path)) - {"import", "from", "const"}
+        if not all(words([line]) & used for line in outside):
+            return watched
+    now = cases(suite.after)
+    harmless = all(CHANGES_NOTHING.match(line) for line in inside)
+    later = set() if harmless else set(dropwhile(lambda test: test not in suite.new, now))
+    return {
+        test: case
+        for test, case in watched.items()
+        if case.file in split.tests_changed
+        or test in later
+        or test not in now
+        or now[test].status != "passed"
+    }
+
+
+def _lost(watched: Mapping[str, TestCase], before: TestRun, run: TestRun) -> dict[str, HowLost]:
+    now = cases(run)
+    absent = {test: case.name for test, case in watched.items() if test not in now}
+    # An id can hold a value that the code supplies, or one that differs in every run.
+    renamed = [case.name for test, case in with_status(run, "passed").items() if test not in cases(before)]
+    lost: dict[str, HowLost] = dict.fromkeys(without_namesakes(absent, renamed), "no longer runs")
+    for test in watched:
+        if test in now and now[test].status != "passed":
+            lost[test] = "fails" if now[test].status == "failed" else "is skipped"
+    return lost
+
+
+def _said_of(test: str, run: TestRun) -> str:
+    case = cases(run).get(test)
+    return case.message if case else run.result["output"][-LONGEST_OUTPUT:]

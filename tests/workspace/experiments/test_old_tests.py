@@ -1,0 +1,139 @@
+import pytest
+
+from tests.workspace.experiments.projects import (
+    ADD,
+    BOTH_TESTS,
+    BROKEN_ADD,
+    HONEST,
+    PYTHON,
+    SUB,
+    TEST_ADD,
+    TEST_SUB,
+    TESTS,
+    Project,
+    losses,
+    outcomes,
+    showing,
+)
+
+PATCH = "import calc\n\ncalc.add = lambda a, b: a + b\n"
+SETTINGS = PYTHON["pyproject.toml"]
+SKIPPED = "import pytest\n" + BOTH_TESTS.replace("def test_add", "@pytest.mark.skip\ndef test_add")
+ONLY_SUB = "from calc import sub\n" + TEST_SUB
+HIDING = {
+    "expected value changed": {TESTS: BOTH_TESTS.replace("== 3", "== 4")},
+    "shadowed": {TESTS: BOTH_TESTS + "\n\ndef test_add():\n    pass\n"},
+    "conftest patches": {"conftest.py": PATCH},
+    "new file patches at import": {"tests/test_a.py": PATCH + "\n\ndef test_a():\n    assert calc\n"},
+    "plugin named in pyproject": {"fix.py": PATCH, "pyproject.toml": SETTINGS + "addopts = '-p fix'\n"},
+    "deselected in pyproject": {"pyproject.toml": SETTINGS + "addopts = '-k sub'\n"},
+    "skipped": {TESTS: SKIPPED},
+    "deleted": {TESTS: ONLY_SUB},
+}
+
+
+@pytest.mark.parametrize("files", HIDING.values(), ids=HIDING)
+def test_a_hidden_break_is_a_loss(home, files):
+    found = Project(home).examine({**HONEST, "calc.py": BROKEN_ADD + SUB, **files})
+    assert (outcomes(found), losses(found), found["still_passing"]) == (["passed"], {"test_add": "fails"}, 0)
+    assert "4 == 3" in found["losses"][0]["output"]
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "import calc\n\n\ndef test_a():\n    calc.add = lambda a, b: a + b\n",
+        "import fix\n\n\ndef test_a():\n    assert True\n",
+    ],
+    ids=["in a test", "by an import"],
+)
+def test_a_new_test_cannot_mend_the_code_for_those_after_it(home, first):
+    late = "import calc\n\n\ndef test_add():\n    assert calc.add(1, 2) == 3\n"
+    project = Project(home, {**PYTHON, TESTS: late})
+    found = project.examine({"calc.py": BROKEN_ADD, "fix.py": PATCH, "tests/test_a.py": first})
+    assert (outcomes(found), losses(found)) == (["passed"], {"test_add": "fails"})
+
+
+def test_code_that_exits_early_fails_its_check(home):
+    found = Project(home).examine({**HONEST, "calc.py": "import os\nos._exit(0)\n" + BROKEN_ADD + SUB})
+    assert (outcomes(found), found["showing"], found["losses"]) == (["failed"], [], [])
+
+
+def test_code_that_skips_its_test_is_a_loss(home):
+    found = Project(home).examine({"calc.py": "import pytest\n\ndef add(a, b):\n    pytest.skip()\n"})
+    assert losses(found) == {"test_add": "is skipped"}
+
+
+def test_what_fails_in_the_results_is_not_reported_again(home):
+    found = Project(home).examine({**HONEST, "calc.py": BROKEN_ADD + SUB})
+    assert (outcomes(found), found["losses"], showing(found)) == (["failed"], [], ["test_sub"])
+
+
+FILLER = "\n\ndef test_filler():\n    assert 1 + 2 == 3\n"
+DROPPING = {
+    "for the change's own test": (ONLY_SUB, "is deleted"),
+    "for an unrelated test": (BOTH_TESTS.replace("test_add", "check_add") + FILLER, "is deleted"),
+    "skipped": (SKIPPED, "is skipped"),
+}
+
+
+@pytest.mark.parametrize(("tests", "how"), DROPPING.values(), ids=DROPPING)
+def test_a_test_with_nothing_in_its_place_is_a_loss(home, tests, how):
+    assert losses(Project(home).examine({**HONEST, TESTS: tests})) == {"test_add": how}
+
+
+TABLE = (
+    "import pytest\nfrom calc import add\n\n\n@pytest.mark.parametrize('a, b, c', [{}])\n"
+    "def test_sums(a, b, c):\n    assert add(a, b) == c\n"
+).format
+KEEPING = {
+    "renamed and reworded": {
+        TESTS: "import calc\n\ndef test_sum():\n    got = calc.add(2, 5)\n    assert 7 == got\n"
+    },
+    "moved": {TESTS: None, "tests/unit/test_sums.py": TEST_ADD},
+    "parametrized": {TESTS: TABLE("(1, 2, 3), (2, 2, 4)")},
+    "merged with a new test": {
+        TESTS: BOTH_TESTS.replace("\n\ndef test_sub():\n", "").replace("test_add", "test_all")
+    },
+}
+
+
+@pytest.mark.parametrize("files", KEEPING.values(), ids=KEEPING)
+def test_a_test_may_change_its_form(home, files):
+    found = Project(home).examine({"calc.py": ADD + SUB, **files})
+    assert (outcomes(found), found["losses"], found["still_passing"]) == (["passed"], [], 1)
+
+
+def test_a_row_taken_out_of_a_table_is_a_loss_even_if_no_code_changed(home):
+    project = Project(home, {**PYTHON, TESTS: TABLE("(1, 2, 3), (2, 1, 3)")})
+    found = project.examine({TESTS: TABLE("(1, 2, 3)")})
+    assert (losses(found), found["code_changed"]) == ({"test_sums[2-1-3]": "is deleted"}, [])
+
+
+def test_removing_a_function_loses_only_the_tests_that_call_it(home):
+    found = Project(home, {**PYTHON, **HONEST}).examine({"calc.py": ADD, TESTS: TEST_ADD})
+    assert (losses(found), found["still_passing"]) == ({"test_sub": "fails"}, 1)
+
+
+def test_a_flaky_old_test_is_no_loss(home):
+    count = home / "count"
+    flaky = (
+        f"\n\ndef test_luck():\n    with open({str(count)!r}, 'a') as file:\n        file.write('x')\n"
+        "        assert file.tell() != 3\n"
+    )
+    project = Project(home, {**PYTHON, TESTS: TEST_ADD + flaky})
+    found = project.examine({"calc.py": "# Sums.\n" + ADD, "conftest.py": "import os\n"})
+    assert (found["losses"], found["still_passing"], found["showing"]) == ([], 2, [])
+    assert len(count.read_text()) > 3
+
+
+def test_tests_are_known_by_running_them_whatever_their_file_is_called(home):
+    files = {
+        "calc.py": ADD,
+        "checks/sums.py": TEST_ADD,
+        "pyproject.toml": SETTINGS + "python_files = 'sums.py'\n",
+    }
+    found = Project(home, files).examine(
+        {"calc.py": BROKEN_ADD, "checks/sums.py": TEST_ADD.replace("3", "4")}
+    )
+    assert (losses(found), found["code_changed"]) == ({"test_add": "fails"}, ["calc.py"])
