@@ -20,7 +20,10 @@ class TestCase(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """Every test in `files`, and also the tests with these `ids`. An id needs no entry in `files`."""
+    """Every test in `files`, and also the tests with these `ids`. An id needs no entry in `files`.
+
+    Some runners cannot narrow that far and run more, so judge by the ids that were asked for.
+    """
 
     files: Collection[str] = ()
     ids: Collection[str] = ()

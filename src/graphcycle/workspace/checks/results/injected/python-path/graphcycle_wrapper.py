@@ -1,0 +1,51 @@
+"""What the wrappers of Go, Cargo and `node --test` share. `shim.sh` starts them."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Collection, Iterator
+from typing import NoReturn
+
+import graphcycle_report
+from graphcycle_report import Report
+
+
+def main(applies: Callable[[list[str]], bool], run: Callable[[str, list[str], Report], int]) -> NoReturn:
+    program, *words = sys.argv[1:]
+    if not graphcycle_report.wanted() or not applies(words):
+        os.execv(program, [program, *words])
+    status = run(program, words, Report())
+    sys.exit(128 - status if status < 0 else status)
+
+
+def operands(words: list[str], take_values: Collection[str]) -> list[str]:
+    """The words that are neither options nor their values."""
+    return [
+        word for before, word in zip(["", *words], words) if word[:1] != "-" and before not in take_values
+    ]
+
+
+class Process:
+    """Its descriptors stay open, since make shares out jobs through them."""
+
+    def __init__(self, argv: list[str], *, with_errors: bool = False) -> None:
+        errors = subprocess.STDOUT if with_errors else None
+        self._process = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=errors, close_fds=False)
+
+    def lines(self) -> Iterator[str]:
+        assert self._process.stdout
+        for line in self._process.stdout:
+            yield line.decode(errors="replace")
+
+    def status(self) -> int:
+        return self._process.wait()
+
+
+def show(text: str) -> None:
+    try:
+        sys.stdout.buffer.write(text.encode(errors="replace"))
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:  # As with `| head`. The results are still wanted.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
