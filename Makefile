@@ -3,10 +3,17 @@ BIN := .venv/bin
 # Outside the checkout, because a host copies the whole checkout when it installs the plugin from it.
 export GRAPHCYCLE_TEST_TOOLS ?= $(HOME)/.cache/graphcycle-dev
 
-.PHONY: test lint demo bench soak docs tools
+.PHONY: test quick lint demo bench soak docs tools
 
 test: lint tools
 	$(BIN)/pytest -n 3 --dist worksteal
+
+quick: .venv/dev
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest -q tests/rules & rules=$$!; \
+		$(BIN)/coverage run -m pytest -q -m in_process tests/runs; runs=$$?; wait $$rules && exit $$runs
+	$(BIN)/coverage combine -q
+	$(BIN)/coverage report
 
 lint: .venv/dev
 	$(BIN)/ruff check .

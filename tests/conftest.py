@@ -53,6 +53,20 @@ def home(system_path):
     shutil.rmtree(folder, ignore_errors=True)
 
 
+@pytest.fixture(autouse=True)
+def in_process(request, home):
+    """See `tests.support.in_process`."""
+    if not request.node.get_closest_marker("in_process"):
+        yield
+        return
+    from tests.support.in_process import install
+
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        drivers = install(monkeypatch)
+        yield
+        drivers.join()
+
+
 @pytest.fixture
 def repo(home):
     return make_repo(home / "my project", {"README.md": "# Example\n"})

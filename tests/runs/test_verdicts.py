@@ -6,12 +6,14 @@ import pytest
 
 from tests.runs.helpers import answer, options, run, stopped
 from tests.support.cast import changes, finding, rulings, statuses
+from tests.support.in_process import Session
 from tests.support.mcp import Client
 from tests.support.repos import commit, git, graphcycle, graphcycle_json, make_repo, write
 
 TEST_FILE = "def test_value():\n    assert value() == 1\n\n\ndef test_other():\n    assert other() == 2\n"
 
 
+@pytest.mark.in_process
 def test_a_critic_that_prints_a_start_line_and_exits_has_not_reviewed(project, cast):
     cast.will("critique", stdout="Starting review...")
     cast.will("critique", stdout="Starting review...")
@@ -22,6 +24,7 @@ def test_a_critic_that_prints_a_start_line_and_exits_has_not_reviewed(project, c
     assert answer(project, "use-second")["independence"].endswith("second reviewed")
 
 
+@pytest.mark.in_process
 @pytest.mark.parametrize(
     ("reply", "faults"),
     [
@@ -43,6 +46,7 @@ def test_an_invalid_review_gets_one_repair(project, cast, reply, faults):
     assert all(fault in cast.calls("critique")[1]["prompt"] for fault in faults)
 
 
+@pytest.mark.in_process
 def test_a_pass_that_mentions_no_earlier_finding_closes_none(project, cast):
     cast.will("critique", reply=changes(finding("One"), finding("Two")))
     cast.will("critique", reply={"previous": []})
@@ -52,6 +56,7 @@ def test_a_pass_that_mentions_no_earlier_finding_closes_none(project, cast):
     assert "leaves out F001" in asking["questions"][0]["context"]
 
 
+@pytest.mark.in_process
 def test_endless_hardening_ideas_reach_the_human_and_are_never_approved(project, cast):
     cast.will("critique", reply=changes(finding("Harden a")))
     cast.will("critique", reply=changes(finding("Harden b"), F001="resolved"))
@@ -64,6 +69,7 @@ def test_endless_hardening_ideas_reach_the_human_and_are_never_approved(project,
     assert statuses(stopped(project))["F003"] == "deferred"
 
 
+@pytest.mark.in_process
 def test_a_tree_that_changes_during_a_review_is_unreviewed(project, cast):
     cast.will("critique", files={"other.py": "planted\n"})
     asking = run(project, status=3)
@@ -73,11 +79,12 @@ def test_a_tree_that_changes_during_a_review_is_unreviewed(project, cast):
     assert "+planted" in cast.calls("critique")[1]["prompt"]
 
 
+@pytest.mark.in_process
 def test_an_edit_after_the_review_is_gated_and_reviewed_again(project, cast, home):
     cast.configure(arbiter=None)
     cast.will("critique", reply=changes(finding()))
     cast.will("rebut", shell=f"cp other.py {home}/debated")
-    with Client(project) as session:
+    with Session(project) as session:
         session.call("run_start", goal="Do it")
         write(project, {"other.py": "sneaked\n"})
         done = session.call("triage", rulings=rulings(F001="false_positive"))
@@ -87,6 +94,7 @@ def test_an_edit_after_the_review_is_gated_and_reviewed_again(project, cast, hom
     assert "+sneaked" in cast.calls("critique")[1]["prompt"]
 
 
+@pytest.mark.in_process
 def test_a_commit_that_the_work_tree_hides_is_not_on_the_finished_branch(project, cast):
     cast.will("critique", reply=changes(finding()))
     hide = "touch x && git add x && git commit -qm Unseen && git rm -q x"
@@ -94,12 +102,13 @@ def test_a_commit_that_the_work_tree_hides_is_not_on_the_finished_branch(project
     assert run(project)["tree"] == git(project, "rev-parse", "HEAD^{tree}")
 
 
+@pytest.mark.in_process
 @pytest.mark.parametrize("blocked", [None, "It cannot be done."])
 def test_a_session_that_helps_at_a_stopped_gate_or_a_blocked_writer_is_an_author(project, cast, blocked):
     cast.configure("[limits]\ngate_failures = 1", arbiter=None)
     cast.will("write", files={"app.py": "BROKEN\n"}, reply={"blocked": blocked})
     cast.will("critique", reply=changes(finding()))
-    with Client(project) as session:
+    with Session(project) as session:
         session.answers.append(lambda _: write(project, {"app.py": "MINE = 1\n"}) or {"option": "retry"})
         session.call("run_start", goal="Do it")
         assert statuses(session.call("triage", rulings=rulings(F001="false_positive"))) == {
@@ -107,6 +116,7 @@ def test_a_session_that_helps_at_a_stopped_gate_or_a_blocked_writer_is_an_author
         }
 
 
+@pytest.mark.in_process
 def test_a_rejection_without_findings_is_a_blocker(project, cast):
     cast.will("critique", reply={"verdict": "rejected", "summary": "Use the gateway's limiter."})
     assert statuses(run(project)) == {"F001": "resolved"}
@@ -150,6 +160,7 @@ def test_a_narrowed_makefile_target_needs_the_human(project, cast):
     assert "Undo them" in cast.calls("write")[1]["prompt"]
 
 
+@pytest.mark.in_process
 def test_tests_that_cannot_run_go_to_the_human_who_may_waive_them(project, cast):
     cast.configure(arbiter=None)
     criteria = [
@@ -157,7 +168,7 @@ def test_tests_that_cannot_run_go_to_the_human_who_may_waive_them(project, cast)
         {"text": "Unseen"},
         {"text": "Waived", "check": "no-such-tool"},
     ]
-    with Client(project) as session:
+    with Session(project) as session:
         session.answers.append({"option": "waive", "text": "No such tool here."})
         assert session.call("run_start", goal="Do it", criteria=criteria)["state"] == "done"
     receipt = graphcycle_json(project, "receipt")
@@ -183,6 +194,7 @@ def test_a_planted_test_cannot_write_home_or_read_the_key(project, cast, home):
     assert not (home / "planted").exists()
 
 
+@pytest.mark.in_process
 def test_any_edit_makes_the_receipt_stale(project, cast, home):
     library = make_repo(home / "library", {"lib.py": "LIB = 0\n"})
     git(project, "-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library), "lib")
@@ -224,6 +236,7 @@ def test_a_change_to_installed_tools_needs_the_human(project, cast, home):
     assert answer(project, "accept")["state"] == "done"
 
 
+@pytest.mark.in_process
 def test_a_refactor_reviews_and_commits_what_was_mended_at_preflight(project, cast):
     commit(project, {"app.py": "BROKEN\n"})
     run(project, "--mode", "refactor", status=3)
@@ -233,6 +246,7 @@ def test_a_refactor_reviews_and_commits_what_was_mended_at_preflight(project, ca
     graphcycle(project, "receipt", "--commit", "HEAD")
 
 
+@pytest.mark.in_process
 def test_a_dismissed_blocker_that_returns_in_a_rebuttal_is_not_lost(project, cast):
     cast.will("critique", reply=changes(finding("One"), finding("Two")))
     cast.will("triage", reply={"rulings": rulings(F001="false_positive", F002="debatable")})
@@ -249,6 +263,7 @@ def test_a_critic_cannot_withdraw_an_upheld_finding_of_the_engines(project, cast
     assert cast.steps()[-1] == "rebut"
 
 
+@pytest.mark.in_process
 def test_an_undone_fix_is_refused_and_secrets_reach_no_prompt_or_commit(project, cast):
     write(project, {".env": "TOKEN=hunter2\n"})
     cast.will("critique", reply=changes(finding()))
@@ -260,11 +275,12 @@ def test_an_undone_fix_is_refused_and_secrets_reach_no_prompt_or_commit(project,
     assert ".env" not in git(project, "ls-tree", "-r", "--name-only", "HEAD")
 
 
+@pytest.mark.in_process
 def test_a_cancelled_runs_checkpoints_are_reviewed_by_the_run_that_builds_on_them(project, cast):
     cast.configure(arbiter=None)
     cast.will("write", files={"left.py": "UNAPPROVED = 1\n"})
     cast.will("critique", reply=changes(finding()))
-    with Client(project) as session:
+    with Session(project) as session:
         session.call("run_start", goal="Do it")
         session.call("run_control", action="cancel")
         session.answers.append({"option": "use-1"})

@@ -36,11 +36,14 @@ def make_repo(root, files):
     return root
 
 
+def invoke(root, args, **options):
+    argv = [sys.executable, "-m", "graphcycle", *args]
+    return subprocess.run(argv, cwd=root, capture_output=True, text=True, **options)
+
+
 def graphcycle(root, *args, status=0, **options):
     """Run the command and check its exit status; `status=None` accepts any."""
-    argv = [sys.executable, "-m", "graphcycle", *map(str, args)]
-    options = {"input": "", "timeout": 120, **options}
-    done = subprocess.run(argv, cwd=root, capture_output=True, text=True, **options)
+    done = invoke(root, list(map(str, args)), **{"input": "", "timeout": 120, **options})
     assert "Traceback" not in done.stderr, done.stderr
     assert status in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
     return done

@@ -50,8 +50,8 @@ def take(folder, name, request):
     )
 
 
-def main(folder, name):
-    request = json.load(sys.stdin)
+def play(folder, name, request):
+    """What it prints, and its exit status."""
     part, count = take(folder, name, request)
     files = part.get("files", {"app.py": f"VALUE = {count}\n"} if request["writable"] else {})
     for path, text in files.items():
@@ -59,12 +59,14 @@ def main(folder, name):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.unlink() if text is None else file.write_text(text)
     if "shell" in part:
-        subprocess.run(part["shell"], shell=True, cwd=request["cwd"], check=True, stdout=sys.stderr)
+        subprocess.run(part["shell"], shell=True, cwd=request["cwd"], check=True, stdout=2)
     while "hold" in part and not (folder / part["hold"]).exists():
         time.sleep(0.02)
-    print(part.get("stdout", json.dumps({**usual(request, count), **part.get("reply", {})})))
-    sys.exit(part.get("status", 0))
+    reply = {**usual(request, count), **part.get("reply", {})}
+    return part.get("stdout", json.dumps(reply)), part.get("status", 0)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])
+    said, status = play(Path(sys.argv[1]), sys.argv[2], json.load(sys.stdin))
+    print(said)
+    sys.exit(status)
