@@ -43,9 +43,10 @@ class Process:
         return self._process.wait()
 
 
-def show(text: str) -> None:
+def show(text: str, *, as_error: bool = False) -> None:
+    stream = sys.stderr if as_error else sys.stdout
     try:
-        sys.stdout.buffer.write(text.encode(errors="replace"))
-        sys.stdout.buffer.flush()
+        stream.buffer.write(text.encode(errors="replace"))
+        stream.buffer.flush()
     except BrokenPipeError:  # As with `| head`. The results are still wanted.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
