@@ -22,12 +22,12 @@ SYSTEM_PROGRAMS = ("git", "node", "npm", "make", "bwrap")
 
 @pytest.fixture(scope="session")
 def system_path(tmp_path_factory):
-    """A PATH with ordinary programs and no `claude`, `codex` or `gh` of the developer's own."""
+    """A PATH with ordinary programs and no `claude`, `codex`, `gh` or `glab` of the developer's own."""
     folder = tmp_path_factory.mktemp("bin")
     wanted = [Path(found) for name in SYSTEM_PROGRAMS if (found := shutil.which(name, path=REAL_PATH))]
     for program in (*wanted, *Path("/usr/bin").iterdir(), *Path("/bin").iterdir()):
         link = folder / program.name
-        if program.name not in ("claude", "codex", "gh") and not link.is_symlink():
+        if program.name not in ("claude", "codex", "gh", "glab") and not link.is_symlink():
             link.symlink_to(program)
     return f"{VENV_BIN}:{folder}"
 

@@ -10,9 +10,8 @@ from markdown_it import MarkdownIt
 from graphcycle.app.board import delivery, views
 from graphcycle.errors import Refused
 from graphcycle.rules.board.delivery import END, with_receipt
-from graphcycle.workspace.forge import github as gh
 from graphcycle.workspace.forge import registry
-from graphcycle.workspace.git import Repo, remotes
+from graphcycle.workspace.git import Repo
 from tests.board.boards import Board
 from tests.support.github_api import HOST, NAME, URL
 from tests.support.repos import commit, git
@@ -183,14 +182,9 @@ def test_remotes_are_read_as_people_write_them(repo):
         "gh:acme/my.shop",
     ):
         git(repo, "config", "remote.origin.url", url)
-        assert gh.repository(Repo(repo), "origin") == ("github.com", "acme/my.shop")
-    git(repo, "remote", "add", "upstream", "gh:public/shop")
-    assert registry.remote_for_pull_requests(Repo(repo)) == "origin"
-    git(repo, "config", "remote.upstream.gh-resolved", "base")
-    assert (remotes.for_branches(Repo(repo)), registry.remote_for_pull_requests(Repo(repo))) == (
-        "origin",
-        "upstream",
-    )
+        assert registry.of_project(Repo(repo)) == ("github", ("github.com", "acme/my.shop"))
+    git(repo, "config", "remote.origin.url", "git@gitlab.com:acme/team/shop.git")
+    assert registry.of_project(Repo(repo)) == ("gitlab", ("gitlab.com", "acme/team/shop"))
 
 
 def test_no_token_goes_to_a_host_that_gh_does_not_know(project, github):

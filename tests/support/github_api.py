@@ -74,7 +74,10 @@ class GitHub:
 
     def review(self, number, author, body, state="CHANGES_REQUESTED", comments=()):
         reviews = self.pull(number)["reviews"]
-        nodes = [{"path": path, "originalLine": line, "body": text} for path, line, text in comments]
+        nodes = [
+            {"path": path, "originalLine": line, "body": text, "replyTo": None}
+            for path, line, text in comments
+        ]
         reviews.append(
             {
                 "id": f"PRR_{number}_{len(reviews)}",
@@ -129,7 +132,7 @@ class GitHub:
         }
 
     def _graphql(self, query, variables=None):
-        if "viewer" in query:
+        if "viewerDidAuthor" not in query:
             return {"data": {"viewer": {"login": "user"}}}
         if (number := variables["number"]) > len(self.pulls):
             message = f"Could not resolve to a PullRequest with the number of {number}."
@@ -144,6 +147,9 @@ class GitHub:
             "headRefOid": pull["head_sha"],
             "mergeCommit": pull["merge"] and {"oid": pull["merge"]},
             "reviews": {"nodes": reviews},
+            "author": {"login": "user"},
+            "viewerDidAuthor": True,
+            "comments": {"nodes": []},
         }
         return {"data": {"repository": {"pullRequest": node}}}
 

@@ -20,7 +20,7 @@ REAL_PATH = os.pathsep.join([os.environ["PATH"], *map(str, _SPARES)])
 
 def require(name):
     """The path of a program. A missing one skips the test, or fails it in CI."""
-    found = shutil.which(name, path=f"{NODE_MODULES / '.bin'}:{VENV_BIN}:{REAL_PATH}")
+    found = shutil.which(name, path=f"{NODE_MODULES / '.bin'}:{TOOLS / 'glab/bin'}:{VENV_BIN}:{REAL_PATH}")
     if found is None:
         (pytest.fail if IN_CI else pytest.skip)(f"{name} is not installed; `make tools` installs it")
     return Path(found)

@@ -22,6 +22,7 @@ def save(root, branch="main"):
 def test_status_names_branch_default_and_operation(repo):
     head = git(repo, "rev-parse", "HEAD")
     assert status(Repo(repo)) == ("main", head, "main", None)
+    git(repo, "update-ref", "refs/remotes/origin/release/2", head)
     git(repo, "symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/release/2")
     other = commit(repo, {"a": "1"})
     git(repo, "checkout", "-q", head)
@@ -178,3 +179,13 @@ def test_a_worktree_has_its_submodules_whose_content_must_be_committed(repo):
     restore(Repo(root), branch, "main")
     assert (root / "lib/deep/deep.py").read_text() == "deep = 1\n"
     assert git(root, "status", "--short") == ""
+
+
+def test_a_worktree_that_cannot_be_filled_leaves_nothing(repo):
+    commit(repo, {".gitattributes": "*.md filter=broken\n"})
+    git(repo, "config", "filter.broken.smudge", "false")
+    git(repo, "config", "filter.broken.required", "true")
+    with pytest.raises(Refused, match="smudge filter broken failed"):
+        add_worktree(Repo(repo), "graph/x", "main")
+    assert git(repo, "branch", "--format=%(refname)") == "refs/heads/main"
+    assert not [*repo.glob(".git/worktrees/*"), *repo.parent.glob("*.worktrees")]

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 
 from graphcycle.app import commit_task
 from graphcycle.app.project import Project
@@ -12,7 +11,8 @@ from graphcycle.rules.board.events import Base
 from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.board.names import BUILT
 from graphcycle.rules.board.state import Task, inside, is_merged, merge_commit
-from graphcycle.workspace.git import Repo, contains, git, has_commit, lookup, remotes, resolve, tree_of
+from graphcycle.workspace.git import Repo, base_branch, contains, git, has_commit, remotes, resolve, tree_of
+from graphcycle.workspace.git.head import current_branch
 
 
 def _at(repo: Repo, commit: str, branch: str, task: str | None = None) -> Base:
@@ -20,34 +20,24 @@ def _at(repo: Repo, commit: str, branch: str, task: str | None = None) -> Base:
 
 
 def _mainline(repo: Repo, merged: list[Task], ask_remote: bool) -> Base:
-    """The default branch, here or on the remote, whichever is further on and has these tasks in it."""
-    from graphcycle.workspace.forge import registry
-    from graphcycle.workspace.git import branches
-
-    status = branches.status(repo)
-    name = status.default_branch or status.branch
-    if not status.head or not name:
-        raise Refused("There is no default branch with a commit to start from. Make one, or check it out.")
-    known = [lookup(repo, f"refs/heads/{name}")]
-    with suppress(Refused):
-        remote = registry.remote_for_pull_requests(repo)
-        known.append(lookup(repo, f"refs/remotes/{remote}/{name}"))
-        if ask_remote:
-            known.append(remotes.tip(repo, remote, name))
+    """The copy of the base branch that is furthest on, of those that have these tasks in them."""
+    name, known = base_branch.find(
+        repo, base_branch.default_name(repo) or current_branch(repo), ask_remote=ask_remote
+    )
     merges = [merge_commit(task) for task in merged]
 
     def has_merges(tip: str) -> bool:
         return all(has_commit(repo, merge) and contains(repo, tip, merge) for merge in merges if merge)
 
     # Where the code host named no merge commit, only the remote is sure to have the work.
-    tips = [tip for tip in known if tip and all(merges) and has_merges(tip)]
+    tips = [tip for tip in known if all(merges) and has_merges(tip)]
     if merged and not tips:
-        latest = remotes.tip(repo, registry.remote_for_pull_requests(repo), name)
+        latest = remotes.tip(repo, remotes.for_base(repo), name)
         tips = [latest] if latest and has_merges(latest) else []
     if not tips:
-        lacks = ", ".join(task["id"] for task in merged) or "any commit"
+        lacks = ", ".join(task["id"] for task in merged)
         raise Refused(f"{name} does not have {lacks} in it, here or on the remote. Merge that into {name}.")
-    return _at(repo, tips[-1] if contains(repo, tips[-1], tips[0]) else tips[0], name)
+    return _at(repo, base_branch.furthest(repo, tips), name)
 
 
 def wanted(project: Project, task: Task) -> Base:

@@ -27,19 +27,19 @@ from graphcycle.workspace.git import Repo, remotes
 class Route(NamedTuple):
     """The two remotes differ when the user works in a fork."""
 
-    push_remote: str
+    push_remote: remotes.Remote
     pushed_to: Repository
-    base_remote: str
+    base_remote: remotes.Remote
     target: Hosted
 
 
-def _hosted(repo: Repo, remote: str) -> Hosted:
+def _hosted(repo: Repo, remote: remotes.Remote) -> Hosted:
     found = registry.of_remote(repo, remote)
     return found._replace(repository=found.forge.current_name(found.repository))
 
 
 def _route(repo: Repo) -> Route:
-    push_remote, base_remote = remotes.for_branches(repo), registry.remote_for_pull_requests(repo)
+    push_remote, base_remote = remotes.for_branches(repo), remotes.for_base(repo)
     found = {remote: _hosted(repo, remote) for remote in {push_remote, base_remote}}
     return Route(push_remote, found[push_remote].repository, base_remote, found[base_remote])
 
@@ -71,7 +71,7 @@ def tick(project: Project) -> None:
         raise Refused(failures[0])
 
 
-def _require_base_is_there(repo: Repo, remote: str, task: Task) -> None:
+def _require_base_is_there(repo: Repo, remote: remotes.Remote, task: Task) -> None:
     """Or the push would also publish commits that the receipt does not cover."""
     base = task["base"]
     assert base is not None
@@ -79,7 +79,7 @@ def _require_base_is_there(repo: Repo, remote: str, task: Task) -> None:
     if not tip or not git.contains(repo, tip, base["commit"]):
         advice = f"Wait until {base['task']} is there" if base["task"] else f"Push {base['branch']} first"
         raise Refused(
-            f"It is built on {base['commit'][:12]}, which {base['branch']} on {remote} does not have. "
+            f"It is built on {base['commit'][:12]}, which {base['branch']} on {remote.name} does not have. "
             f"{advice}, then move it again."
         )
 
@@ -138,7 +138,7 @@ def _landed_with(repo: Repo, carrier: Task, commit: str | None) -> bool:
     if not carrier["pull_request"] or not delivery.has_landed(carrier):
         return False
     head = _look(carrier["pull_request"]).head
-    remotes.fetch(repo, registry.remote_for_pull_requests(repo), head)
+    remotes.fetch(repo, remotes.for_base(repo), head)
     return bool(commit and git.has_commit(repo, commit) and git.contains(repo, head, commit))
 
 

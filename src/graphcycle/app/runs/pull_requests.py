@@ -15,7 +15,7 @@ def subject(project: Project, number: int) -> Subject:
     if not 0 < number <= LARGEST_NUMBER:
         raise Refused(f"{number} is not the number of a pull request. See {registry.list_commands()}.")
     repo = repos.untouched(project)
-    remote = registry.remote_for_pull_requests(repo)
+    remote = remotes.for_base(repo)
     hosted = registry.of_remote(repo, remote)
     pull = hosted.forge.look(hosted.repository, number)
     remotes.fetch(repo, remote, pull.base, pull.head)

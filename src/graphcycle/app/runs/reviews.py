@@ -18,7 +18,7 @@ from graphcycle.rules.run.requests.another_round import ReviewRequest
 from graphcycle.rules.run.shapes import ReviewKind, Target, only_triggers, whole_change
 from graphcycle.rules.run.state import Run, job_for
 from graphcycle.workspace import git
-from graphcycle.workspace.git import Repo, branches
+from graphcycle.workspace.git import Repo, base_branch, branches
 from graphcycle.workspace.git.changes import Change, changes
 from graphcycle.workspace.git.snapshot import Snapshot, snapshot
 
@@ -49,10 +49,8 @@ def _ends(repo: Repo, subject: Subject, status: branches.Status) -> tuple[str | 
         return git.lookup(repo, f"{only}^"), only
     if not subject.base and not subject.branch:
         return (None if subject.paths else status.head), None
-    if not (base := subject.base or status.default_branch):
-        raise Refused("This repository has no default branch to compare with. Name a base.")
     tip = git.resolve(repo, subject.branch) if subject.branch else None
-    return git.merge_base(repo, base, subject.branch or "HEAD"), tip
+    return base_branch.fork_point(repo, subject.branch or "HEAD", subject.base), tip
 
 
 def _earlier(project: Project, request: ReviewRequest, again: str | None, live: bool) -> Run | None:

@@ -50,7 +50,42 @@ class PullRequest(NamedTuple):
     head: str
     merge: str | None
     requests: list[ChangeRequest]
-    """From people with write access, unless they have approved since."""
+    """Its author's comments, and requests by people with write access who have not approved since."""
+
+
+class FailedCheck(NamedTuple):
+    name: str
+    summary: str
+    """What the host says of it without being asked for a log."""
+    log: str | None
+    """Where the host's API has its log."""
+
+
+class Issue(NamedTuple):
+    url: str
+    author: str
+    title: str
+    text: str
+
+
+class ReviewWanted(NamedTuple):
+    """An open pull request that asks for the user's review."""
+
+    number: int
+    url: str
+    title: str
+    head: str
+
+
+def is_for_the_writer(comment: str) -> bool:
+    """Of the author's comments. One that begins with a name or a bot's command is for somebody else."""
+    return bool(comment.strip()) and not re.match(r"\s*(@\w|/[\w-]+(\s|$))", comment)
+
+
+def comment_in_words(text: str, path: str | None, line: int | None, replies_to: str | None = None) -> str:
+    place = f"{path}:{line}: " if line else f"{path}: " if path else ""
+    thread = f"\n(In reply to: {replies_to.strip()})" if replies_to else ""
+    return f"{place}{text.strip()}{thread}"
 
 
 def in_push_order(undelivered: Iterable[Task]) -> Iterator[Task]:

@@ -1,121 +1,66 @@
-"""The `Forge` for GitHub, through `gh api`, which holds the login and prints the server's own JSON."""
+"""The `Forge` for GitHub, through `gh api`."""
 
-import json
-import os
 import re
-import shutil
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
 from urllib.parse import urlencode
 
 from graphcycle.errors import Refused
-from graphcycle.rules.board.delivery import ChangeRequest, Listing, PullRequest
+from graphcycle.rules.board.delivery import (
+    ChangeRequest,
+    FailedCheck,
+    Issue,
+    Listing,
+    PullRequest,
+    ReviewWanted,
+    comment_in_words,
+    is_for_the_writer,
+)
 from graphcycle.rules.board.names import PullRequestState
 from graphcycle.rules.events import Json
+from graphcycle.workspace.forge.client import Client, Invalid
 from graphcycle.workspace.forge.protocol import Repository, Source
-from graphcycle.workspace.git import Repo, remotes, setting
-from graphcycle.workspace.processes import process
 
-TITLE = "GitHub"
-LIST_COMMAND = "gh pr list"
-PUBLIC = "github.com"
-TIMEOUT_SECONDS = 60
-NO_LOGIN = 4
-"""The exit status of `gh` when it has no token."""
-DECORATING = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
-ADDRESS = re.compile(
-    r"(?:(?P<web>https?://)|[a-z+]+://)?(?:[^/]*@)?(?P<host>\w[\w.-]*)(?::\d+/|:/?|/)"
-    r"(?P<name>\w[\w.-]*/[\w.-]+?)(?:\.git)?/?",
-    re.ASCII,
+CLIENT = Client(
+    title="GitHub",
+    program="gh",
+    homepage="https://cli.github.com",
+    public_host="github.com",
+    host_variable="GH_HOST",
+    quiet={"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1"},
 )
+LIST_COMMAND = "gh pr list"
+FAILED = ("failure", "error", "timed_out")
+RUNNING = ("queued", "in_progress")
 LOOK = """
 query PullRequest($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) {
     pullRequest(number: $number) {
-      state baseRefName baseRefOid headRefOid
+      state baseRefName baseRefOid headRefOid viewerDidAuthor
+      author { login }
       mergeCommit { oid }
-      reviews(last: 100, states: [APPROVED, CHANGES_REQUESTED]) {
+      comments(last: 100) { nodes { id body isMinimized author { login } } }
+      reviews(last: 100, states: [APPROVED, CHANGES_REQUESTED, COMMENTED]) {
         nodes {
           id state body authorCanPushToRepository
           author { login }
-          comments(first: 100) { totalCount nodes { path originalLine body } }
+          comments(first: 100) { totalCount nodes { path originalLine body replyTo { body } } }
         }
       }
     }
   }
 }
 """
-
-
-class _Invalid(Refused):
-    """GitHub understood the request and will not do it, so a retry would not help."""
-
-
-def _gh(*args: str, stdin: bytes = b"") -> process.Finished:
-    if not shutil.which("gh"):
-        raise Refused("Pull requests need `gh`. Install it from https://cli.github.com, and log in.")
-    environment = {name: value for name, value in os.environ.items() if name not in DECORATING}
-    environment |= {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1"}
-    done = process.run(["gh", *args], Path("/"), env=environment, stdin=stdin, timeout=TIMEOUT_SECONDS)
-    if done.timed_out:
-        raise Refused(f"GitHub did not answer within {TIMEOUT_SECONDS} s. Try again.")
-    return done
-
-
-def _no_login(host: str) -> Refused:
-    return Refused(f"`gh` has no working login for {host}. Run `gh auth login --hostname {host}`.")
-
-
-def _api(host: str, method: str, path: str, body: Json | None = None) -> Any:
-    sent = ("--input", "-") if body else ()
-    done = _gh("api", "--hostname", host, "--method", method, *sent, path, stdin=json.dumps(body).encode())
-    said = done.stderr.decode(errors="replace").strip()[-500:]
-    if done.status == NO_LOGIN or (done.status and "HTTP 401" in said):
-        raise _no_login(host)
-    try:
-        reply = json.loads(done.stdout)
-    except ValueError:
-        raise Refused(f"{host} gave no usable answer: {said or 'it is not JSON'}. Try again.") from None
-    if done.status:
-        # Of a refused request, `gh` itself may report no more than "Validation Failed".
-        errors = reply.get("errors", [])
-        details = [str(error.get("message", error) if isinstance(error, dict) else error) for error in errors]
-        kind = _Invalid if "HTTP 422" in said else Refused
-        raise kind(
-            " ".join([f"{host} refused: {said}", *(detail for detail in details if detail not in said)])
-        )
-    return reply
-
-
-def _behind_alias(host: str) -> str:
-    settings = process.run(["ssh", "-G", host], Path("/"), timeout=TIMEOUT_SECONDS).stdout
-    found = re.search(r"(?m)^hostname (\w[\w.-]*)$", settings.decode(errors="replace"))
-    return found[1] if found else host
-
-
-def is_default(repo: Repo, remote: str) -> bool:
-    """As `gh repo set-default` records it."""
-    return setting(repo, f"remote.{remote}.gh-resolved") == "base"
-
-
-def repository(repo: Repo, remote: str) -> Repository | None:
-    urls = remotes.addresses(repo, remote)
-    found = next(filter(None, (ADDRESS.fullmatch(url) for url in urls if ":" in url)), None)
-    if not found:
-        return None
-    host = found["host"].lower()
-    if host != PUBLIC and not found["web"]:
-        host = _behind_alias(host)
-    if host.endswith(f".{PUBLIC}"):
-        host = PUBLIC
-    # `gh api` would send a token from the environment to any host that it is given.
-    if host != PUBLIC and _gh("auth", "status", "--hostname", host).status:
-        raise _no_login(host)
-    return Repository(host, found["name"])
+REVIEWS_WANTED = """
+query ReviewsWanted($search: String!) {
+  search(query: $search, type: ISSUE, first: 50) {
+    nodes { ... on PullRequest { number url title headRefOid } }
+  }
+}
+"""
 
 
 def current_name(where: Repository) -> Repository:
-    return Repository(where.host, _api(where.host, "GET", f"repos/{where.name}")["full_name"])
+    return Repository(where.host, CLIENT.json(where.host, "GET", f"repos/{where.name}")["full_name"])
 
 
 def _listing(pull: Json) -> Listing:
@@ -131,16 +76,16 @@ def _head(source: Source) -> str:
 
 def pulls_from(where: Repository, source: Source) -> list[Listing]:
     query = urlencode({"head": _head(source), "state": "all", "per_page": 100})
-    return list(map(_listing, _api(where.host, "GET", f"repos/{where.name}/pulls?{query}")))
+    return list(map(_listing, CLIENT.json(where.host, "GET", f"repos/{where.name}/pulls?{query}")))
 
 
 def create(where: Repository, source: Source, base: str, title: str, description: str) -> Listing:
     fields = {"head": _head(source), "base": base, "title": title, "body": description}
-    return _listing(_api(where.host, "POST", f"repos/{where.name}/pulls", fields))
+    return _listing(CLIENT.json(where.host, "POST", f"repos/{where.name}/pulls", fields))
 
 
 def _patch(where: Repository, number: int, fields: Json) -> Listing:
-    return _listing(_api(where.host, "PATCH", f"repos/{where.name}/pulls/{number}", fields))
+    return _listing(CLIENT.json(where.host, "PATCH", f"repos/{where.name}/pulls/{number}", fields))
 
 
 def update(
@@ -153,35 +98,102 @@ def update(
 def reopen(where: Repository, number: int) -> Listing | None:
     try:
         return _patch(where, number, {"state": "open"})
-    except _Invalid:
+    except Invalid:
         return None
 
 
-def _change_request(node: Json) -> ChangeRequest:
-    comments = node["comments"]["nodes"]
-    parts = [node["body"].strip()]
+def _graphql(where: Repository, query: str, variables: Json) -> Json:
+    data: Json = CLIENT.json(where.host, "POST", "graphql", {"query": query, "variables": variables})["data"]
+    return data
+
+
+def _review_in_words(review: Json, own: bool) -> str:
+    comments = review["comments"]["nodes"]
+    parts = [review["body"].strip()] if not own or is_for_the_writer(review["body"]) else []
     for comment in comments:
-        path, line = comment["path"], comment["originalLine"]
-        place = f"{path}:{line}" if line else path
-        parts.append(f"{place}: {comment['body'].strip()}")
-    if more := node["comments"]["totalCount"] - len(comments):
+        if not own or is_for_the_writer(comment["body"]):
+            earlier = comment["replyTo"] and comment["replyTo"]["body"]
+            parts.append(comment_in_words(comment["body"], comment["path"], comment["originalLine"], earlier))
+    if more := review["comments"]["totalCount"] - len(comments):
         parts.append(f"({more} more comments are on the pull request.)")
-    return ChangeRequest(node["id"], node["author"]["login"], "\n\n".join(filter(None, parts)))
+    return "\n\n".join(filter(None, parts))
+
+
+def _from_reviewers(pull: Json) -> list[ChangeRequest]:
+    requests: list[ChangeRequest] = []
+    for review in pull["reviews"]["nodes"]:
+        if not review["author"] or not review["authorCanPushToRepository"]:
+            continue
+        author = review["author"]["login"]
+        if review["state"] == "APPROVED":
+            requests = [request for request in requests if request.author != author]
+        elif review["state"] == "CHANGES_REQUESTED":
+            requests.append(ChangeRequest(review["id"], author, _review_in_words(review, own=False)))
+    return requests
+
+
+def _from_author(pull: Json) -> Iterator[ChangeRequest]:
+    """GitHub lets no author request changes. Their comment on a line is a review that only comments."""
+    if not pull["viewerDidAuthor"]:
+        return
+    author = pull["author"]
+    for review in pull["reviews"]["nodes"]:
+        if review["author"] == author and (text := _review_in_words(review, own=True)):
+            yield ChangeRequest(review["id"], author["login"], text)
+    for comment in pull["comments"]["nodes"]:
+        if comment["author"] == author and not comment["isMinimized"] and is_for_the_writer(comment["body"]):
+            yield ChangeRequest(comment["id"], author["login"], comment["body"].strip())
 
 
 def look(where: Repository, number: int) -> PullRequest:
-    owner, name = where.name.split("/")
-    query = {"query": LOOK, "variables": {"owner": owner, "name": name, "number": number}}
-    pull = _api(where.host, "POST", "graphql", query)["data"]["repository"]["pullRequest"]
-    requests: list[ChangeRequest] = []
-    for node in pull["reviews"]["nodes"]:
-        if not node["author"] or not node["authorCanPushToRepository"]:
-            continue
-        if node["state"] == "APPROVED":
-            requests = [request for request in requests if request.author != node["author"]["login"]]
-        else:
-            requests.append(_change_request(node))
+    owner, _, name = where.name.partition("/")
+    pull = _graphql(where, LOOK, {"owner": owner, "name": name, "number": number})["repository"][
+        "pullRequest"
+    ]
+    requests = [*_from_reviewers(pull), *_from_author(pull)]
     merge = pull["mergeCommit"] and pull["mergeCommit"]["oid"]
     return PullRequest(
         pull["state"].lower(), pull["baseRefName"], pull["baseRefOid"], pull["headRefOid"], merge, requests
     )
+
+
+def _failed_run(where: Repository, run: Json) -> FailedCheck:
+    said = (*(run["output"][part] for part in ("title", "summary", "text")), run["html_url"])
+    # A job of GitHub Actions has the id of its check run. Other apps keep their logs elsewhere.
+    is_job = run["app"] and run["app"]["slug"] == "github-actions"
+    log = f"repos/{where.name}/actions/jobs/{run['id']}/logs" if is_job else None
+    return FailedCheck(run["name"], "\n".join(filter(None, said)), log)
+
+
+def failed_checks(where: Repository, number: int, head: str) -> list[FailedCheck]:
+    commit = f"repos/{where.name}/commits/{head}"
+    runs = CLIENT.json(where.host, "GET", f"{commit}/check-runs?per_page=100")["check_runs"]
+    if any(run["status"] in RUNNING for run in runs):
+        return []
+    failed = [_failed_run(where, run) for run in runs if run["conclusion"] in FAILED]
+    for status in CLIENT.json(where.host, "GET", f"{commit}/status?per_page=100")["statuses"]:
+        if status["state"] in FAILED:
+            summary = "\n".join(filter(None, (status["description"], status["target_url"])))
+            failed.append(FailedCheck(status["context"], summary, None))
+    return failed
+
+
+def log(where: Repository, path: str) -> bytes:
+    """Each line begins with its time, and the job's tidying follows its last error."""
+    whole = re.sub(rb"(?m)^(\xef\xbb\xbf)?[\dT:.-]{19,}Z ", b"", CLIENT.raw(where.host, "GET", path))
+    before, mark, after = whole.rpartition(b"##[error]")
+    return before + mark + after.partition(b"\n")[0] if mark else whole
+
+
+def issue(where: Repository, number: int) -> Issue:
+    found = CLIENT.json(where.host, "GET", f"repos/{where.name}/issues/{number}")
+    if "pull_request" in found:
+        raise Refused(f"#{number} is a pull request, not an issue. See `gh issue list`.")
+    author = found["user"]["login"] if found["user"] else "ghost"
+    return Issue(found["html_url"], author, found["title"], found["body"] or "")
+
+
+def reviews_wanted(where: Repository) -> list[ReviewWanted]:
+    search = f"repo:{where.name} is:pr is:open draft:false review-requested:@me"
+    pulls = _graphql(where, REVIEWS_WANTED, {"search": search})["search"]["nodes"]
+    return [ReviewWanted(pull["number"], pull["url"], pull["title"], pull["headRefOid"]) for pull in pulls]

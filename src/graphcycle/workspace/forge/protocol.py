@@ -2,14 +2,14 @@
 
 from typing import NamedTuple, Protocol
 
-from graphcycle.rules.board.delivery import Listing, PullRequest
-from graphcycle.workspace.git import Repo
+from graphcycle.rules.board.delivery import FailedCheck, Issue, Listing, PullRequest, ReviewWanted
+from graphcycle.workspace.forge.client import Client
 
 
 class Repository(NamedTuple):
     host: str
     name: str
-    """With its owner: `acme/shop`."""
+    """With its owner or groups: `acme/shop`."""
 
 
 class Source(NamedTuple):
@@ -22,15 +22,9 @@ class Source(NamedTuple):
 class Forge(Protocol):
     """Each call raises `Refused`, with the next step, if the host cannot be reached or says no."""
 
-    TITLE: str
+    CLIENT: Client
     LIST_COMMAND: str
     """How a user finds the number of a pull request."""
-
-    def is_default(self, repo: Repo, remote: str) -> bool:
-        """Whether the user has chosen this remote for pull requests, with the host's own tool."""
-
-    def repository(self, repo: Repo, remote: str) -> Repository | None:
-        """None if the remote is not on this kind of host."""
 
     def current_name(self, where: Repository) -> Repository:
         """After any rename. This also proves the login."""
@@ -51,3 +45,14 @@ class Forge(Protocol):
         """None if the host never will."""
 
     def look(self, where: Repository, number: int) -> PullRequest: ...
+
+    def failed_checks(self, where: Repository, number: int, head: str) -> list[FailedCheck]:
+        """Of that commit. Empty while any still runs, so that one round of rework can answer them all."""
+
+    def log(self, where: Repository, path: str) -> bytes:
+        """The `log` of a failed check, up to the failure."""
+
+    def issue(self, where: Repository, number: int) -> Issue: ...
+
+    def reviews_wanted(self, where: Repository) -> list[ReviewWanted]:
+        """Drafts are left out."""

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,10 +21,12 @@ from graphcycle.workspace.git import (
     submodule,
     tree_of,
 )
+from graphcycle.workspace.git.base_branch import default_name, is_branch_name
 from graphcycle.workspace.git.head import current_branch, operation
 from graphcycle.workspace.git.snapshot import snapshot
 
-USUAL_DEFAULTS = ("main", "master", "trunk")
+KEYS_FOLDER = "git-crypt"
+"""git-crypt looks for its keys in a work tree's own git folder, not in the one that all share."""
 
 
 class Status(NamedTuple):
@@ -38,8 +41,7 @@ class Status(NamedTuple):
 
 def status(repo: Repo) -> Status:
     """Does not scan the work tree."""
-    branch = current_branch(repo)
-    return Status(branch, lookup(repo, "HEAD"), _default_branch(repo, branch), operation(repo))
+    return Status(current_branch(repo), lookup(repo, "HEAD"), default_name(repo), operation(repo))
 
 
 def create_branch(repo: Repo, wanted: str) -> str:
@@ -69,14 +71,43 @@ def add_worktree(
         return left, wanted_branch
     name = next(name for name in _free_names(repo, wanted_branch) if not os.path.lexists(folder_for(name)))
     root = folder_for(name)
-    git(repo, "worktree", "add", "--quiet", "--no-track", "-b", name, str(root), commit)
+    git(repo, "branch", "--no-track", name, commit)
     try:
-        _copy_submodules(repo, Repo(root))
+        check_out(repo, root, name)
     except Refused:
-        git(repo, "worktree", "remove", "--force", str(root))
         git(repo, "branch", "-D", name)
         raise
     return root, name
+
+
+def check_out(repo: Repo, root: Path, branch: str) -> None:
+    """A new work tree for a branch that is checked out nowhere. A failure leaves nothing behind."""
+    try:
+        git(repo, "worktree", "add", "--quiet", "--no-checkout", str(root), branch)
+        try:
+            _fill(repo, Repo(root))
+        except Refused:
+            git(repo, "worktree", "remove", "--force", str(root))
+            raise
+    finally:
+        with suppress(OSError):
+            root.parent.rmdir()  # Only if it is empty.
+
+
+def _fill(source: Repo, target: Repo) -> None:
+    if keys := [place / KEYS_FOLDER for place in folders(source) if (place / KEYS_FOLDER).is_dir()]:
+        # A link, so that locking the repository leaves no key behind.
+        (folders(target).own / KEYS_FOLDER).symlink_to(
+            os.path.relpath(keys[0].resolve(), folders(target).own)
+        )
+    git(target, "reset", "--quiet", "--hard")
+    _copy_submodules(source, target)
+
+
+def checked_out_at(repo: Repo, branch: str) -> Repo | None:
+    """The work tree that is on this branch, if any."""
+    listed = line(git(repo, "for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}"))
+    return Repo(Path(listed)) if listed and os.path.exists(f"{listed}/.git") else None
 
 
 def _is_as_made(repo: Repo, branch: str, commit: str) -> bool:
@@ -111,21 +142,12 @@ def _copy_submodules(source: Repo, target: Repo) -> None:
             _copy_submodules(original, copy)
 
 
-def _default_branch(repo: Repo, current: str | None) -> str | None:
-    if remote := line(git(repo, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD", allow=[1])):
-        return remote.removeprefix("refs/remotes/origin/")
-    configured = setting(repo, "init.defaultBranch")
-    existing = {*_branches(repo), current}
-    return next((name for name in (configured, *USUAL_DEFAULTS) if name in existing), None)
-
-
 def _branches(repo: Repo) -> list[str]:
     return os.fsdecode(git(repo, "for-each-ref", "--format=%(refname:strip=2)", "refs/heads")).splitlines()
 
 
 def _free_names(repo: Repo, wanted: str) -> Iterator[str]:
-    check = ("check-ref-format", "--normalize", f"refs/heads/{wanted}")
-    if wanted.startswith("-") or "\0" in wanted or line(git(repo, *check, allow=[1])) != check[-1]:
+    if not is_branch_name(repo, wanted):
         raise Refused(f"{wanted!r} cannot be the name of a branch. Use letters, digits and dashes.")
     # Branches are files: letter case may not tell them apart, and `graph` rules out `graph/x`.
     taken = {name.casefold() for name in _branches(repo)}
