@@ -12,7 +12,7 @@ from tests.support.repos import make_repo
 WRITERS, EACH = 32, 100
 WRITER = f"""
 import pathlib, timeit
-from graphcycle.app import mail
+from graphcycle.app.team import mail
 from graphcycle.app.project import open_project
 from graphcycle.rules.identity import HUMAN
 project = open_project(pathlib.Path.cwd())

@@ -17,7 +17,7 @@ SLEEPER = ["sh", "-c", "echo $$ > inner; exec sleep 600"]
 PRELUDE = """
 import os, subprocess, time
 from pathlib import Path
-from graphcycle.workspace import detached
+from graphcycle.workspace.processes import detached
 def note(name, pid): Path(name).write_text(f"{pid}\\n")
 def daemon(env=None): note("child", subprocess.Popen(["sleep", "600"], start_new_session=True, env=env).pid)
 """
