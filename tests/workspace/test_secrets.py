@@ -1,3 +1,4 @@
+import json
 import time
 
 import pytest
@@ -5,8 +6,11 @@ import pytest
 from graphcycle.errors import Refused
 from graphcycle.workspace.checks import run_check
 from graphcycle.workspace.git import Repo
+from graphcycle.workspace.git.private import pin
 from graphcycle.workspace.git.snapshot import snapshot
-from graphcycle.workspace.secrets.secret_files import is_secret, within_reach
+from graphcycle.workspace.secrets.masking import Masker, masked
+from graphcycle.workspace.secrets.secret_files import is_secret
+from graphcycle.workspace.secrets.sources import within_reach
 from tests.support.repos import commit, git, make_repo, write
 
 KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\nAAAA\n"
@@ -52,7 +56,15 @@ def test_a_check_can_use_the_secret_files_but_its_output_does_not_show_them(repo
         command = f'cat "{repo}/.env" "{repo}/config/tls" && echo && echo "{said}"'
         result = run_check(command, root, timeout=120, confined=False, hidden=[])
         *printed, last = result["output"].splitlines()
-        assert (result["outcome"], printed) == ("passed", ["[secret]"] * 9)
+        assert result["outcome"] == "passed"
+        assert printed[:5] == [
+            '\ufeffexport API_KEY="[secret]" # ours',
+            "DEBUG=true",
+            "DB_PASSWORD=postgres",
+            "DATABASE_URL=[secret]",
+            "MODEL=[secret]",
+        ]
+        assert printed[6:8] == ["[secret]"] * 2
         assert (
             last == "assert '[secret]...[secret]'; [secret] is not true on postgres at localhost; [secret]!"
         )
@@ -118,3 +130,81 @@ def test_a_whole_copy_is_refused_even_with_a_weak_password_but_an_example_is_not
     write(repo, {"notes.txt": "PASSWORD=hunter22\n"})
     with pytest.raises(Refused, match=r"notes\.txt holds a key"):
         snapshot(Repo(repo))
+
+
+RANDOM = "q7Zt2LmX9vRk4Bw8" + "Hs3Nd6Yc"
+SETTINGS = {
+    "local_settings.py": 'DATABASES = {{"default": {{"PASSWORD": "{}"}}}}\n',
+    "conf/db": "[main]\npassword = {}\n",
+    "app.yml": "smtp:\n  pass: {}\n",
+    "web.config": "<password>{}</password>",
+    "config.php": "$c['db_secret'] = '{}';",
+    "tool.json": '{{"a":{{"apiKey":"{}"}}}}',
+    "run.sh": "export SERVICE_TOKEN={}\n",
+}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "latin-1"])
+def test_a_password_is_known_whatever_the_name_or_encoding_of_its_ignored_file(repo, encoding):
+    commit(repo, {".gitignore": "\n".join(SETTINGS)})
+    texts = {name: text.format(f"walrus{n}x") + "# é" for n, (name, text) in enumerate(SETTINGS.items())}
+    write(repo, {name: text.encode(encoding) for name, text in texts.items()})
+    said = " ".join(f"walrus{n}x" for n in range(len(SETTINGS)))
+    assert masked(said, repo).split() == ["[secret]"] * len(SETTINGS)
+    assert within_reach(repo) == {repo / name for name in SETTINGS}
+
+
+def test_the_environments_secrets_are_masked_in_each_spelling_and_its_settings_are_not(repo, monkeypatch):
+    secret = {"PGPASSWORD": 'tr0ub"dor&3', "DB_PASS": "correcthorse", "ANYTHING": RANDOM}
+    plain = {
+        "DEBUG": "true",
+        "DB_HOST": "localhost",
+        "MAX_TOKENS": "100000",
+        "SORT_KEY": "created_at",
+        "DB_PASSWORD": "postgres",
+        "OLDPWD": "/home/ann2/work",
+        "PASSWORD_FILE": "secrets/db1.txt",
+        "CI_COMMIT": "3f786850e387550fdab836ed7e6dc881de23001b",
+        "SSH_AUTH_SOCK": "/tmp/ssh-1/agent.2",
+    }
+    for name, value in {**secret, **plain, "DATABASE_URL": "postgres://app:p%40ss99word@db/app"}.items():
+        monkeypatch.setenv(name, value)
+    spellings = [*secret.values(), json.dumps(secret["PGPASSWORD"])[1:-1], "p@ss99word", "p%40ss99word"]
+    assert masked(" ".join(spellings), repo).split() == ["[secret]"] * len(spellings)
+    assert masked(said := " ".join(plain.values()), repo) == said
+
+
+@pytest.mark.parametrize("prefix", ["sk_live_", "ghp_" + "a1B2c3D4e5F6", "sk-ant-api03-", '"token": "'])
+def test_a_key_is_known_by_its_shape_alone(home, prefix):
+    shown = masked(f'a {prefix}{RANDOM}" b', home)
+    assert "[secret]" in shown and RANDOM[4:12] not in shown
+
+
+def test_code_stays_readable_and_none_hides_between_a_keys_markers(repo):
+    code = """password = form.password; token = self.oauth2_client_secret
+def sign(private_key: Ed25519PrivateKey, key=SHA256WithRSAEncryption, auth=x509.load_pem_x509): ...
+login(password="hunter22", url="postgres://postgres:postgres@localhost/app")
+"integrity": "sha512-9f8E7d6C5b4A39281706aBcDeF==", cache_key = "user-profile-v2-2024-01"
+"""
+    code += "# -----BEGIN RSA " + "PRIVATE KEY-----\nos.system(1)\n# -----END RSA " + "PRIVATE KEY-----\n"
+    write(repo, {"login.py": code, "de.json": '{"password": "Passwort", "key": "username"}'})
+    assert masked(code + "Passwort username", repo) == code + "Passwort username"
+
+
+def test_a_writers_commit_does_not_make_a_password_public(repo):
+    write(repo, {".env": "PASSWORD=hunter22"})
+    pin(Repo(repo))
+    git(repo, "add", "README.md")
+    write(repo, {"a.py": "hunter22"})
+    git(repo, "add", "a.py")
+    git(repo, "commit", "-qm", "Copy it")
+    assert masked("hunter22", repo) == "[secret]"
+
+
+def test_only_the_words_of_a_fact_are_masked(repo, monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", word := "hunter22")
+    fact = {"command": word, "path": word, "results": [{"output": word}], "context": {"a": word}}
+    assert Masker(repo).prose(("finished", fact)) == (
+        "finished",
+        {**fact, "results": [{"output": "[secret]"}], "context": {"a": "[secret]"}},
+    )

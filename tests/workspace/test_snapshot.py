@@ -65,6 +65,7 @@ def test_anything_may_take_the_place_of_anything(repo, home, flag):
     for name, (old, _) in cases.items():
         make[old](repo / name)
     commit(repo, {})
+    git(repo, "config", "core.ignoreStat", str(flag == "--assume-unchanged"))
     git(repo, "update-index", flag, *git(repo, "ls-files").split())
     for name, (old, new) in cases.items():
         if old != "nothing":
@@ -94,9 +95,16 @@ def test_any_file_name_is_hashed_reviewed_and_read(repo, monkeypatch):
 
 
 @pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
-def test_a_flag_in_the_index_hides_nothing(repo, flag):
+def test_an_edit_that_git_was_told_to_skip_is_left_out_and_named(repo, flag):
     commit(repo, {"edited": "1", "gone": "2", "same": "3"})
     git(repo, "update-index", flag, "edited", "gone", "same")
+    write(repo, {"edited": "4", "gone": None})
+    assert snapshot(Repo(repo)) == (tree_of(Repo(repo), "HEAD"), ["edited"])
+
+
+def test_a_flag_that_git_sets_by_itself_hides_nothing(repo):
+    git(repo, "config", "core.ignoreStat", "true")
+    commit(repo, {"edited": "1", "gone": "2", "same": "3"})
     write(repo, {"edited": "4", "gone": None})
     assert uncommitted(repo) == {"edited": "modified", "gone": "deleted"}
 

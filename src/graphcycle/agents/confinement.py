@@ -12,7 +12,7 @@ from graphcycle.errors import Refused
 from graphcycle.workspace import git
 from graphcycle.workspace.checks.environment import NEVER_PASSED, NOT_PASSED_WHEN_CONFINED
 from graphcycle.workspace.sandbox.policy import for_check
-from graphcycle.workspace.secrets.secret_files import within_reach
+from graphcycle.workspace.secrets.sources import within_reach
 
 # Named even when unset here, since a launcher or a shell profile may set them.
 MODEL_KEYS = (
@@ -49,7 +49,9 @@ def around(request: Request, own_folder: Path, own_secrets: Iterable[str]) -> Co
     kept = [path for path, access in policy.items() if access == "read" and cwd in path.parents]
     trees = [tree for tree in (cwd, request.origin) if tree and (tree / ".git").exists()]
     kept += [folder for tree in trees for folder in git.folders(git.Repo(tree))]
-    secrets = {file for tree in set(trees) for file in within_reach(tree)}
+    secrets = {
+        file for tree in set(trees) for file in within_reach(tree, uncommitted_too=tree.resolve() != cwd)
+    }
     if len(secrets) > MAX_SECRETS:
         raise Refused(
             f"{len(secrets)} untracked files look like secrets, such as {min(secrets)}, and only "

@@ -124,7 +124,8 @@ def _run(
     lines = output.lines()
     if done.status and not any(lines):
         lines = done.stderr.decode(errors="replace").splitlines()  # The sandbox's own words.
-    text = excerpt(masking.masked(lines, root))
+    masker = masking.Masker(root)
+    text = excerpt(masker.text("\n".join(lines)).split("\n"))
     result: CheckOutcome = "failed"
     if done.timed_out:
         result = "timeout"
@@ -132,7 +133,7 @@ def _run(
         result = "passed"
     elif allowed and (refused := outcome.refusal(lines, root, allowed)):
         result = "denied"
-        [refused] = masking.masked([refused], root)
+        refused = masker.text(refused)
         text = text if refused in text else f"{refused[:LINE]}\n{text}"
     elif outcome.is_missing(done.status, lines):
         result = "missing"

@@ -1,6 +1,5 @@
 """Unified diffs made from content alone, so that no attribute or setting can hide a change."""
 
-import codecs
 import json
 import os
 import re
@@ -11,6 +10,9 @@ from graphcycle.workspace.processes.scratch import scratch
 
 SAMPLE_BYTES = 8000
 CONTROL_BYTES = bytes([*range(8), *range(14, 27), *range(28, 32)])
+WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+NARROW_TEXT = re.compile(rb"[a-z_ .=()]{12}")
+NO_TEXT = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
 UNCONFIGURED = {
     "GIT_DIR": os.devnull,
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -26,14 +28,30 @@ File = tuple[str, str]
 
 def as_text(content: bytes, path: str) -> str | None:
     r"""None for a binary file. Bytes of a legacy encoding are written `\xe9`, so that each still differs."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"\0" in content:
-        return content.decode("utf-16", "backslashreplace").replace("\0", r"\x00")
+    if encoding := wide_encoding(content):
+        return content.decode(encoding, "backslashreplace").replace("\0", r"\x00").removeprefix("\ufeff")
     sample = content[:SAMPLE_BYTES]
     # To git one NUL makes a file binary, which would let a comment hide the code around it.
     odd = b"\0" in sample and len(sample.translate(None, CONTROL_BYTES)) < 0.95 * len(sample)
     if odd and not (is_source(path) or content.startswith(b"#!")):
         return None
     return content.decode(errors="backslashreplace").replace("\0", r"\x00")
+
+
+def wide_encoding(content: bytes) -> str | None:
+    """UTF-16 or UTF-32, with or without a byte order mark."""
+    sample = content[:SAMPLE_BYTES]
+    # Read as wide characters, ordinary code would turn into Chinese.
+    if b"\0" not in sample or NARROW_TEXT.search(content):
+        return None
+    shares = {}
+    for encoding in WIDE:
+        text = sample.decode(encoding, "replace")[:-1] or "\0"
+        if sample.startswith("\ufeff".encode(encoding)):
+            return encoding
+        if len(NO_TEXT.findall(text)) <= len(text) // 100:
+            shares[encoding] = len(text.encode("ascii", "ignore")) / len(text)
+    return max((each for each in shares if shares[each] >= 0.02), key=shares.__getitem__, default=None)
 
 
 def hunks(versions: list[tuple[str, str]]) -> list[str]:

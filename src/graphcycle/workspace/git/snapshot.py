@@ -6,10 +6,8 @@ content and on its HEAD. The files of an untracked embedded repository appear as
 
 import os
 import re
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +21,7 @@ from graphcycle.workspace.git import (
     lookup,
     path_text,
     pointed_to,
+    private,
     records,
     submodule,
     tree_of,
@@ -30,7 +29,7 @@ from graphcycle.workspace.git import (
 from graphcycle.workspace.git.index import copy_index
 from graphcycle.workspace.processes.scratch import scratch
 from graphcycle.workspace.secrets import masking
-from graphcycle.workspace.secrets.secret_files import Listed, is_secret
+from graphcycle.workspace.secrets.secret_files import is_secret
 
 STAND_IN = "committer graphcycle <graphcycle@localhost> 0 +0000\n\nUncommitted content\n"
 UNTRACKED_LIMIT = 2 * 1024**3
@@ -41,11 +40,9 @@ STATUS = (
     "--porcelain=v2",
     "-z",
     "--untracked-files=all",
-    "--ignored=matching",
     "--no-renames",
     "--ignore-submodules=dirty",
 )
-NEW = re.compile(rb"\0(?:[?!] |1 (?:A.|.A) (?:\S+ ){6})([^\0]+)")
 # The entries of `ls-files -v --stage` that `git status` does not look at: flagged files and submodules.
 UNWATCHED = re.compile(rb"\0(?!H 1[02])([HhSs]) (\d+) (\w+) 0\t([^\0]+)")
 # Any run of the tests leaves these, and many projects never think to ignore them.
@@ -55,27 +52,21 @@ BYTECODE = re.compile(rb"(^|/)__pycache__/[^/]+\.pyc$")
 class Snapshot(NamedTuple):
     tree: str
     secrets: list[str]
-    """The untracked secret files that were left out."""
+    """The secret and private files that were left out, or whose edits were."""
 
 
 def snapshot(repo: Repo) -> Snapshot:
-    """Tracked and untracked files that are not ignored. Neither the index nor any ref changes."""
-    return _snapshot(repo, None)
+    """Tracked and untracked files that are not private. Neither the index nor any ref changes."""
+    return _snapshot(repo, private.pins(repo), repo.root)
 
 
-def _snapshot(repo: Repo, secret_content: Callable[[], masking.SecretContent] | None) -> Snapshot:
-    """A submodule is given what its parent's secret files hold."""
-
-    @cache
-    def own_secrets() -> masking.SecretContent:
-        return masking.secret_content(repo.root, Listed(NEW.findall(b"\0" + status), listing.result()))
-
+def _snapshot(repo: Repo, pins: private.Pins, top: Path) -> Snapshot:
+    """`top` is the work tree of which `repo` may be a submodule."""
     with scratch() as folder:
-        draft = _Draft(repo, folder / "index", secret_content or own_secrets)
+        draft = _Draft(repo, folder / "index", pins, top)
         with ThreadPoolExecutor(1) as pool:
             listing = pool.submit(draft.git, "ls-files", "-z", "-v", "--stage")
-            status = draft.git(*STATUS)
-            draft.note_status(status)
+            draft.note_status(draft.git(*STATUS))
         draft.note_unwatched(listing.result())
         return Snapshot(draft.write(), sorted(draft.secrets))
 
@@ -87,15 +78,17 @@ def _behind_a_link(repo: Repo, path: bytes) -> bool:
 class _Draft:
     """A copy of the index, and what it takes to make it match the work tree."""
 
-    def __init__(self, repo: Repo, index: Path, secret_content: Callable[[], masking.SecretContent]) -> None:
+    def __init__(self, repo: Repo, index: Path, pins: private.Pins, top: Path) -> None:
         self.repo = repo
-        self._secret_content = secret_content
+        self._pins, self._top = pins, top
         self.secrets: set[str] = set()
         self._env = copy_index(repo, index)
         self._entries: dict[bytes, bytes | None] = {}
         """Path to `mode id`, or to None for a removal."""
         self._to_hash: set[bytes] = set()
         self._staged: set[bytes] = set()
+        self._skipped: dict[bytes, bytes] = {}
+        """The flagged files, each with the id that it keeps."""
         self._embedded: list[bytes] = []
         self._untracked_sizes: dict[bytes, int] = {}
 
@@ -114,18 +107,24 @@ class _Draft:
                 else:
                     self._to_hash.add(path)
             elif entry.startswith(b"1 "):
-                _, state, _, _, staged_mode, mode, _, _, path = entry.split(b" ", 8)
-                if staged_mode != GITLINK:
+                _, state, _, committed_mode, staged_mode, mode, committed, _, path = entry.split(b" ", 8)
+                if self._pins.skipped.get(os.fsdecode(path)) == committed.decode():
+                    self._entries[path] = committed_mode + b" " + committed
+                    self.secrets.add(path_text(path))
+                elif staged_mode != GITLINK:
                     self._note_tracked(path, state, mode)
         self._note_untracked(untracked)
 
     def note_unwatched(self, listing: bytes) -> None:
-        sparse = None
-        for flag, mode, oid, path in UNWATCHED.findall(b"\0" + listing):
+        unwatched = UNWATCHED.findall(b"\0" + listing)
+        has_flags = any(flag != b"H" for flag, *_ in unwatched)
+        sparse = has_flags and private.is_sparse(self.repo)
+        skip_flags = private.skip_flags(self.repo) if has_flags else b""
+        for flag, mode, oid, path in unwatched:
             file = os.path.join(bytes(self.repo.root), path)
-            if not os.path.lexists(file) or _behind_a_link(self.repo, path):
-                if sparse is None:
-                    sparse = git(self.repo, "config", "--bool", "core.sparseCheckout", allow=[1]) == b"true\n"
+            if flag in skip_flags and mode != GITLINK:
+                self._skipped[path] = oid
+            elif not os.path.lexists(file) or _behind_a_link(self.repo, path):
                 if not (sparse and flag in b"Ss"):
                     self._entries[path] = None
             elif path not in self._entries:
@@ -146,8 +145,10 @@ class _Draft:
                 f"Untracked files take more than {UNTRACKED_LIMIT // 1024**3} GB; the largest is "
                 f"{path_text(largest)}. List what is not source in .gitignore or .git/info/exclude."
             )
-        if changed := self._to_hash | self._staged:
-            masking.require_no_copy(self.repo, changed, self._secret_content())
+        # A tree in a separate store is only read, and is masked on its way to the reader.
+        if not self.repo.store and (changed := self._to_hash | self._staged):
+            masking.require_no_copy(self._top, map(self._file, changed))
+        self._name_skipped_edits()
         self._apply_entries()
         if self._to_hash:
             paths = b"".join(path + b"\0" for path in sorted(self._to_hash))
@@ -158,9 +159,16 @@ class _Draft:
         return self.repo.root / os.fsdecode(path)
 
     def _left_out(self, path: bytes) -> bool:
-        if secret := is_secret(self._file(path)):
-            self.secrets.add(path_text(path))
-        return secret
+        name = self._pins.covering(os.fsdecode(path)) or (is_secret(self._file(path)) and os.fsdecode(path))
+        if name:
+            self.secrets.add(path_text(os.fsencode(name)))
+        return bool(name)
+
+    def _name_skipped_edits(self) -> None:
+        if files := [path for path in self._skipped if self._file(path).is_file()]:
+            now = self.git("hash-object", "--", *map(os.fsdecode, files)).split()
+            edited = (path for path, oid in zip(files, now, strict=True) if oid != self._skipped[path])
+            self.secrets.update(map(path_text, edited))
 
     def _note_tracked(self, path: bytes, state: bytes, mode: bytes) -> None:
         if state.endswith(b"D") or mode == GITLINK:
@@ -206,7 +214,7 @@ class _Draft:
         if inner is None:
             self._note_replacement(path)
             return
-        tree, secrets = _snapshot(inner, self._secret_content)
+        tree, secrets = _snapshot(inner, self._pins.inside(os.fsdecode(path)), self._top)
         self.secrets.update(f"{path_text(path)}/{secret}" for secret in secrets)
         commit = lookup(inner, "HEAD")
         if commit is None or tree != tree_of(inner, commit):

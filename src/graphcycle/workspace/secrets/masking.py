@@ -1,176 +1,126 @@
-"""Keeping what the secret files hold out of a check's output, and out of other files.
+"""Taking secrets out of whatever is about to reach a prompt, the journal, a log or another machine.
 
 Only plain copies are recognised: code that may read a secret can always disguise it.
 """
 
+import json
 import os
 import re
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeVar, cast
+from urllib.parse import quote, unquote
 
 from graphcycle.errors import Refused
-from graphcycle.workspace.git import Repo, git, lookup, path_text
-from graphcycle.workspace.secrets import secret_files
+from graphcycle.workspace.git import Repo, path_text, private
+from graphcycle.workspace.secrets import secret_files, sources, values
 
 MASK = "[secret]"
-SECRET_BYTES = 64 * 1024
 COPY_BYTES = 1024 * 1024
-"""How much is read of each secret file, and of each changed file."""
+"""How much of each changed file is searched for a key."""
 FRAGMENT = 8
 """Test runners shorten long values, so this much of a key is masked wherever it stands."""
-
-SETTING = re.compile(
-    r"""(?<![\w.-])(?P<name>[\w.-]++)["']?(?:[ \t]*[=:][ \t]*|(?<=password) +)"""
-    r"""(?:"(?P<double>[^"\n]*)"|'(?P<single>[^'\n]*)'|(?P<bare>\S+))"""
-)
-IN_ADDRESS = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
-PRIVATE_KEY = re.compile(r"BEGIN [A-Z ]*PRIVATE KEY-----((?:[^-]|-(?!-))+)")
-CREDENTIAL = re.compile(
-    r"(?i)(?!(.*[_.-])?(public|publishable|anon))(?!.*[_.-](name|arn|path|file|prefix|key_id)$)"
-    r".*(secret|passw|(key|token|pass|passphrase|pwd|auth|salt)s?\d*($|[_.-]))"
-)
-COMMONPLACE = re.compile(
-    r"(?i)password|postgres(ql)?|secret|change_?me|example|testing|default|development|production|localhost"
-    r"|(en|dis)abled|required|\w+://(localhost|127\.0\.0\.1)(:\d+)?[a-z/]*"
-)
-# Long enough, and mixed enough, that no two people would choose it. A path or an address is no key.
-UNGUESSABLE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?!.*://|[.~]?/\w+/|\$|[^/]*/.*\.\w{2,4}$)\S{16,}")
-PLACEHOLDER = re.compile(
-    r"(?i)(?=.*(secret|test|dev|local|your|change|example|dummy|fake))(?-i:([a-z]*+\d*+[_-])++[a-z]*\d*)"
-)
-WORDS = re.compile(r"[A-Z]?[a-z_. -]+|[A-Z_. -]+")
-MOST_SEARCHES = 10
-"""Values of one output that are looked for in the last commit, shortest first. The rest are masked."""
+WORDS = re.compile(r"[A-Z]?[a-z_. -]+(\d\d-?)?|[A-Z_. -]+|\d+")
+PROSE = {
+    *("text", "title", "goal", "plan", "brief", "context", "house_rules", "description", "opening"),
+    *("output", "raw", "detail", "message", "summary", "blocked", "problem", "evidence", "fix", "note"),
+    *("reason", "why", "activity", "label"),
+}
+"""The fields of an event that hold words. The others, such as paths and commands, must stay exact."""
+Data = TypeVar("Data")
 
 
-class Value(NamedTuple):
-    text: str
-    file: Path
-    is_credential: bool
-
-    @property
-    def is_key(self) -> bool:
-        return (
-            self.is_credential
-            and bool(UNGUESSABLE.fullmatch(self.text))
-            and not PLACEHOLDER.fullmatch(self.text)
-        )
+def masked(text: str, root: Path) -> str:
+    """The text without the secrets of the work tree at `root` and of the environment. It keeps its lines."""
+    return Masker(root).text(text)
 
 
-class SecretContent(NamedTuple):
-    lines: set[str]
-    values: list[Value]
-    texts: dict[Path, bytes]
+class Masker:
+    """For many texts in a row, such as the lines of a log. It looks for the user's secrets once."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    @cached_property
+    def _known(self) -> set[str]:
+        found = {value for source in sources.of(self._root) for value in source.values | source.doubtful}
+        lines = {line for value in found for line in value.splitlines() if len(line) >= 6}
+        spellings = (str, unquote, lambda value: quote(os.fsencode(value), ""), lambda v: json.dumps(v)[1:-1])
+        return {spell(value) for value in lines for spell in spellings}
+
+    @cached_property
+    def _fragments(self) -> set[str]:
+        keys = filter(values.is_unguessable, self._known)
+        return {key[at : at + FRAGMENT] for key in keys for at in range(len(key) - FRAGMENT + 1)}
+
+    def text(self, text: str) -> str:
+        if len(text) < 6:
+            return text
+        shown = {*values.recognised(text), *(value for value in self._known if value in text)}
+        spans = self._stretches_of_keys(text)
+        for value in shown - self._harmless(frozenset(each for each in shown if not values.is_key(each))):
+            spans += [found.span() for found in re.finditer(re.escape(value), text)]
+        pieces: list[str] = []
+        position = 0
+        for start, end in sorted(spans):
+            if start > position or not pieces:
+                pieces += [text[position:start], MASK]
+            position = max(position, end)
+        return "".join([*pieces, text[position:]])
+
+    def prose(self, data: Data, is_prose: bool = False) -> Data:
+        """A fact for the journal, with the words in it masked at any depth."""
+        done: object = data
+        if isinstance(data, str) and is_prose:
+            done = self.text(data)
+        elif isinstance(data, dict):
+            done = {key: self.prose(each, is_prose or key in PROSE) for key, each in data.items()}
+        elif isinstance(data, list | tuple):
+            items = [self.prose(each, is_prose) for each in data]
+            done = items if isinstance(data, list) else tuple(items)
+        return cast(Data, done)
+
+    def _harmless(self, weak: frozenset[str]) -> frozenset[str]:
+        """A project's own name is often its database's password too, and stands in every path."""
+        if not weak or not (self._root / ".git").exists():
+            return frozenset()
+        # Not HEAD, since a writer's commit must not make a password public.
+        before = private.pins(Repo(self._root)).commit or "HEAD"
+        return sources.committed(self._root, weak, before) | {
+            each for each in weak if each in str(self._root)
+        }
+
+    def _stretches_of_keys(self, text: str) -> list[tuple[int, int]]:
+        """Unless one is only a word, as in `django-insecure-`."""
+        spans: list[tuple[int, int]] = []
+        for word in re.finditer(rf"\S{{{FRAGMENT},}}", text if self._fragments else ""):
+            for at in range(word.start(), word.end() - FRAGMENT + 1):
+                if text[at : at + FRAGMENT] in self._fragments:
+                    start = spans.pop()[0] if spans and at < spans[-1][1] else at
+                    spans.append((start, at + FRAGMENT))
+        return [span for span in spans if not WORDS.fullmatch(text, *span)]
 
 
-def secret_content(root: Path, listed: secret_files.Listed | None = None) -> SecretContent:
-    """The content of the secret files in this work tree and in the repository's main one."""
-    lines, values = set[str](), list[Value]()
-    texts = {file: _start(file, SECRET_BYTES) for file in sorted(secret_files.within_reach(root, listed))}
-    for file, content in texts.items():
-        text = content.decode("utf-8-sig", "replace")
-        lines.update(line for line in map(str.strip, text.splitlines()) if len(line) >= FRAGMENT)
-        values += _values(file, text)
-    return SecretContent(lines, values, texts)
-
-
-def masked(lines: list[str], root: Path) -> list[str]:
-    if not any(lines) or not (known := secret_content(root)).texts:
-        return lines
-    text = "\n".join(MASK if line.strip("\ufeff \t") in known.lines else line for line in lines)
-    shown = sorted({value.text for value in known.values if value.text in text}, key=len)
-    keys = {value.text for value in known.values if value.is_key}
-    # A project's own name is often its database's password too, and stands in every path.
-    weak = [value for value in shown if value not in keys][:MOST_SEARCHES]
-    plain = {value for value in weak if value in str(root) or _is_committed(Repo(root), value.encode())}
-    spans = _fragments(text, keys)
-    for value in set(shown) - plain:
-        spans += [found.span() for found in re.finditer(re.escape(value), text)]
-    return _covered(text, spans).split("\n")
-
-
-def _covered(text: str, spans: list[tuple[int, int]]) -> str:
-    """Spans that touch or overlap share one mask."""
-    pieces: list[str] = []
-    position = 0
-    for start, end in sorted(spans):
-        if start > position or not pieces:
-            pieces += [text[position:start], MASK]
-        position = max(position, end)
-    return "".join([*pieces, text[position:]])
-
-
-def _fragments(text: str, keys: set[str]) -> list[tuple[int, int]]:
-    """The start and end of each stretch of a key, unless it is only a word, as in `django-insecure-`."""
-    parts = {key[at : at + FRAGMENT] for key in keys for at in range(len(key) - FRAGMENT + 1)}
-    if not parts:
-        return []
-    spans: list[tuple[int, int]] = []
-    start = end = 0
-    for at in range(len(text)):
-        if text[at : at + FRAGMENT] in parts:
-            if at < end:
-                spans.pop()
-            else:
-                start = at
-            end = at + FRAGMENT
-            spans.append((start, end))
-    return [(start, end) for start, end in spans if not WORDS.fullmatch(text, start, end)]
-
-
-def require_no_copy(repo: Repo, paths: Iterable[bytes], known: SecretContent) -> None:
-    """Refuse a changed file that holds a key, or is a whole secret file with a weaker password in it."""
-    keys = {value.text.encode(): value.file for value in known.values if value.is_key}
-    wholes = {known.texts[value.file]: value for value in known.values if value.is_credential}
-    if not wholes:
-        return
-    for path in sorted(paths):
-        file = repo.root / os.fsdecode(path)
-        content = b"" if file.is_symlink() else _start(file, COPY_BYTES)
-        found = {key: source for key, source in keys.items() if key in content}
-        # A secret file often starts as a copy of its example.
-        if content in wholes and not secret_files.has_shared_name(file.name):
-            found[wholes[content].text.encode()] = wholes[content].file
-        for key, source in found.items():
-            if not _is_committed(repo, key):
+def require_no_copy(root: Path, files: Iterable[Path]) -> None:
+    """Refuse a changed file that holds one of the user's keys, or is a whole secret file with a password."""
+    known = [source for source in sources.of(root) if source.is_users and source.values]
+    for file in sorted(files) if known else ():
+        content = b"" if file.is_symlink() else secret_files.start_of(file, COPY_BYTES)
+        for source in known:
+            held = {value for value in source.values if os.fsencode(value) in content}
+            # A secret file often starts as a copy of its example.
+            may_be_copy = held and source.file and not secret_files.has_shared_name(file.name)
+            if not (
+                may_be_copy and source.file and content == secret_files.start_of(source.file, COPY_BYTES)
+            ):
+                held = set(filter(values.is_unguessable, held))
+            if held - sources.committed(root, frozenset(held)):
+                origin = (
+                    f"the secret file {path_text(bytes(source.file))}" if source.file else "the environment"
+                )
                 raise Refused(
-                    f"{path_text(bytes(file))} holds a key from the secret file {path_text(bytes(source))}, "
-                    "which must enter no review or commit. Take the key out, or have git ignore the file. "
+                    f"{path_text(bytes(file))} holds a key from {origin}, which must enter no commit. "
+                    "Take the key out, or have git ignore the file. "
                     "A key that is no secret is allowed once the user has committed it."
                 )
-
-
-def _is_committed(repo: Repo, value: bytes) -> bool:
-    commit = lookup(repo, "HEAD")
-    return commit is not None and _holds(repo, commit, value)
-
-
-@lru_cache(maxsize=256)
-def _holds(repo: Repo, commit: str, value: bytes) -> bool:
-    search = ("grep", "--fixed-strings", "--files-with-matches", "-f", "-", commit, "--")
-    return bool(git(repo, *search, stdin=value, allow=[1]))
-
-
-def _start(file: Path, size: int) -> bytes:
-    try:
-        with open(os.open(file, os.O_RDONLY | os.O_NONBLOCK), "rb") as opened:
-            return opened.read(size) or b""
-    except OSError:
-        return b""
-
-
-def _values(file: Path, text: str) -> Iterator[Value]:
-    found = [(password, True) for password in IN_ADDRESS.findall(text)]
-    for body in PRIVATE_KEY.findall(text):
-        lines = body.replace("\\n", "\n").split()
-        found += [(line, True) for line in lines[1:] or lines]  # Keys of one kind can share a first line.
-    if re.fullmatch(r"[^\s=]+=*", text.strip()):
-        found.append((text.strip(), True))
-    for setting in SETTING.finditer(text):
-        found.append((setting[setting.lastgroup or 0], bool(CREDENTIAL.match(setting["name"]))))
-    for value, is_credential in found:
-        # Masking `true`, `3000` or `postgres` would only garble the output.
-        if len(value) >= (6 if is_credential else 12) and not COMMONPLACE.fullmatch(value):
-            yield Value(value, file, is_credential)

@@ -1,4 +1,4 @@
-"""Which new files are secrets, to be kept out of every tree, copy and prompt."""
+"""Which new files are secrets as a whole, and which others may hold one."""
 
 import fnmatch
 import os
@@ -7,12 +7,9 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
-from graphcycle.rules.path_kinds import TOOL_FOLDERS
-from graphcycle.workspace.git import GITLINK, Repo, folders, git, records, submodule
+from graphcycle.rules.path_kinds import TOOL_FOLDERS, folder_kind
 
 NAMES = (
     *(".env", ".env.*", ".env-*", ".env_*", ".env~", "*.env", ".envrc", ".dev.vars"),
@@ -37,7 +34,7 @@ NOT_SEARCHED = {".git", "__pycache__", *TOOL_FOLDERS["packages"]}
 TOOL_SIGNS = {"CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "autoload.php", "build_info", "Manifest.lock"}
 """A build tool, Python, Composer, RubyGems or CocoaPods fills such a folder. Only its top is searched."""
 MAX_OPENED = 2_000
-"""Untracked files whose content is examined, nearest the top first. The rest are judged by name."""
+"""Files whose content is examined, nearest the top first. The rest are judged by name."""
 
 # Anchored at the start, so that code which merely mentions a key is still reviewed.
 _KEY_FILE = re.compile(
@@ -56,7 +53,6 @@ _LOGINS = {
     "auth.json": re.compile(rb'"(?:http-basic|github-oauth|refresh_token|OPENAI_API_KEY)"\s*:\s*[{"]'),
     "config.json": re.compile(rb'"auths"\s*:\s*\{\s*"'),
 }
-_WITHOUT_WAITING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _NAMES, _EXCEPTIONS = (re.compile("|".join(map(fnmatch.translate, globs))) for globs in (NAMES, EXCEPTIONS))
 
 
@@ -70,77 +66,48 @@ def has_shared_name(name: str) -> bool:
 
 
 def is_secret(file: Path) -> bool:
-    return has_secret_name(file.name) or _starts_as_secret(str(file))
-
-
-def _starts_as_secret(file: str) -> bool:
-    try:
-        with open(file, "rb", 0, opener=lambda path, _: os.open(path, _WITHOUT_WAITING)) as opened:
-            head = opened.read(HEAD_BYTES) or b""
-    except OSError:
-        # A link is stored as its target's name, and git reports a file that cannot be read.
-        return False
-    login = _LOGINS.get(file.rpartition("/")[2].lower())
+    if has_secret_name(file.name):
+        return True
+    # A link is stored as its target's name.
+    head = b"" if file.is_symlink() else start_of(file, HEAD_BYTES)
+    login = _LOGINS.get(file.name.lower())
     return bool(_KEY_FILE.match(head) or (login and login.search(head)))
 
 
-class Listed(NamedTuple):
-    """What git says of a work tree."""
-
-    new: list[bytes]
-    """The files and folders that are untracked, ignored or only staged."""
-    entries: bytes
-    """The output of `ls-files -z --stage`, with tags."""
-
-
-def within_reach(tree: Path, listed: Listed | None = None) -> set[Path]:
-    """The real paths of the untracked secret files in a work tree, and in its repository's main one."""
-    if not (tree / ".git").exists():
-        return set()
-    trees = {folders(Repo(tree)).main_tree or tree.resolve(): None} | {tree.resolve(): listed}
-    return {file for root, known in trees.items() for file in _untracked(Repo(root), known)}
+def start_of(file: Path, size: int) -> bytes:
+    """Empty if it cannot be read. A pipe is not waited for."""
+    try:
+        with open(file, "rb", 0, opener=lambda path, _: os.open(path, os.O_RDONLY | os.O_NONBLOCK)) as opened:
+            return opened.read(size) or b""
+    except OSError:
+        return b""
 
 
-def _ask_git(repo: Repo) -> Listed:
-    added = ("diff", "--cached", "--ita-visible-in-index", "--name-only", "--no-renames", "--diff-filter=A")
-    index = git(repo, "ls-files", "-z", "-t", "--stage", "--others", "--directory")
-    return Listed(records(git(repo, *added, "-z")) + re.findall(rb"\0\? ([^\0]+)", b"\0" + index), index)
-
-
-def _untracked(repo: Repo, listed: Listed | None = None) -> Iterator[Path]:
-    listed = listed or _ask_git(repo)
-    names = [*listed.new]
-    for path in re.findall(rb"\0\w %s \w+ \d\t([^\0]+)" % GITLINK, b"\0" + listed.entries):
-        if nested := submodule(repo, path):
-            yield from _untracked(nested)
-        else:
-            names.append(path + b"/")
-    top_first = sorted(map(os.fsdecode, names), key=lambda name: name.count("/"))
-    paths = [f"{repo.root}/{name}" for name in top_first if NOT_SEARCHED.isdisjoint(name.split("/"))]
-    yield from (Path(file).resolve() for file in _search(paths) if os.path.isfile(file))
-
-
-def _search(paths: list[str]) -> Iterator[str]:
-    """Breadth first. A folder's path ends in a slash."""
-    waiting = [path for path in paths if path.endswith("/")]
-    files = [path for path in paths if not path.endswith("/")]
-    yield from filter(has_secret_name, files)
-    for folder in waiting:
-        with suppress(OSError):
-            # A second change within one tick of the file system's clock would leave this time as it is.
-            changed = os.stat(folder).st_ctime
-            inner, named = _listing(folder, changed if changed < time.time() - 2 else time.time())
-            waiting += (f"{folder}{name}/" for name in inner)
-            yield from (folder + name for name in named)
-            if len(files) < MAX_OPENED:
-                with os.scandir(folder) as entries:
-                    files += (entry.path for entry in islice(entries, MAX_OPENED) if entry.is_file())
-    yield from filter(_starts_as_secret, files[:MAX_OPENED])
+def worth_reading(root: Path, names: list[str]) -> Iterator[str]:
+    """Among these files and folders, breadth first: all with a secret's name, and the first of the rest."""
+    waiting = [name for name in names if NOT_SEARCHED.isdisjoint(name.split("/"))]
+    waiting.sort(key=lambda name: name.count("/"))
+    room = MAX_OPENED
+    for name in waiting:
+        if name.endswith("/"):
+            with suppress(OSError):
+                # A second change within one tick of the file system's clock would leave this time as it is.
+                changed = os.stat(folder := f"{root}/{name}").st_ctime
+                inner, named, others = _listing(folder, changed if changed < time.time() - 2 else time.time())
+                is_built = any(map(folder_kind, name.split("/")))
+                waiting += (name + each for each in (*named, *others[: 0 if is_built else room], *inner))
+        elif has_secret_name(name):
+            yield name
+        elif room:
+            room -= 1
+            yield name
 
 
 @lru_cache(maxsize=100_000)
-def _listing(folder: str, changed: float) -> tuple[list[str], list[str]]:
-    """The folders to search next, and the names of secrets. Read again only after a change."""
+def _listing(folder: str, changed: float) -> tuple[list[str], list[str], list[str]]:
+    """The folders to search next, the secrets' names, and other files. Read again only after a change."""
     is_folder = {entry.name: entry.is_dir(follow_symlinks=False) for entry in os.scandir(folder)}
     inner = set(filter(is_folder.get, is_folder)) if TOOL_SIGNS.isdisjoint(is_folder) else set()
-    return sorted(inner - NOT_SEARCHED), list(filter(has_secret_name, is_folder))
+    files = sorted(name for name in is_folder if not is_folder[name])
+    others = [name for name in files if not has_secret_name(name)][:MAX_OPENED]
+    return [f"{name}/" for name in sorted(inner - NOT_SEARCHED)], list(filter(has_secret_name, files)), others

@@ -32,8 +32,8 @@ def judge(result: CheckResult, results: Results) -> TestRun:
     if result["outcome"] == "passed" and (failed or broken or not finished):
         result["outcome"], result["flaky"] = "failed", False
         result["status"] = next((end.status for end in ends if end.status and end.withheld), 0)
-        reason = masking.masked([_reason(failed, broken, finished)], results.root)
-        result["output"] = excerpt([*result["output"].splitlines(), *reason])[-LIMIT:]
+        reason = masking.masked(_reason(failed, broken, finished), results.root)
+        result["output"] = excerpt([*result["output"].splitlines(), reason])[-LIMIT:]
     _mask_messages(results)
     selected = finished and all(end.selected for end in ends)
     return TestRun(result, results.tests, broken, finished, selected, explained)
@@ -69,7 +69,7 @@ def _mask_messages(results: Results) -> None:
     """Cut only after masking, since half a secret is not recognised."""
     told = {test_id: test for test_id, test in results.tests.items() if test.message}
     if told:
-        lines = BETWEEN_MESSAGES.join(test.message for test in told.values()).split("\n")
-        messages = "\n".join(masking.masked(lines, results.root)).split(BETWEEN_MESSAGES)
+        together = BETWEEN_MESSAGES.join(test.message for test in told.values())
+        messages = masking.masked(together, results.root).split(BETWEEN_MESSAGES)
         for (test_id, test), message in zip(told.items(), messages, strict=True):
             results.tests[test_id] = test._replace(message=message[:MESSAGE])

@@ -1,0 +1,141 @@
+"""The files that are the user's alone: those that git ignores, or was told to skip.
+
+A writer can rewrite the ignore rules, so a run first pins what they cover. The pins lie in the git folder,
+where no confined agent can write, and each holds until the user commits its file.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from graphcycle.errors import Refused
+from graphcycle.rules.path_kinds import folder_kind
+from graphcycle.workspace.git import GITLINK, Repo, folders, git, lookup, records, submodule
+
+MOST_LISTED = 5_000
+"""A folder with more files is pinned whole. In a smaller one, a writer can still have a new file tracked."""
+# In `ls-files -v --stage`, a small letter means assume-unchanged, and S means skip-worktree.
+UNUSUAL = re.compile(rb"\0(?!H 1[02])(?:\?|([HhSs]) (\d+) (\w+) 0)[ \t]([^\0]+)")
+
+
+class Pins(NamedTuple):
+    names: frozenset[str] = frozenset()
+    """Untracked files, and folders with a slash at the end."""
+    skipped: dict[str, str] = {}  # noqa: RUF012
+    """Tracked files, each with the id of its committed content."""
+    commit: str | None = None
+    at: float = 0
+
+    def inside(self, folder: str) -> "Pins":
+        """As a submodule there sees them."""
+        prefix = f"{folder}/"
+        names = frozenset(name.removeprefix(prefix) for name in self.names if name.startswith(prefix))
+        skipped = {
+            name.removeprefix(prefix): oid for name, oid in self.skipped.items() if name.startswith(prefix)
+        }
+        return self._replace(names=names, skipped=skipped)
+
+    def covering(self, path: str) -> str | None:
+        """The pin that holds an untracked path."""
+        above = (path[: slash.end()] for slash in re.finditer("/", path))
+        return next((name for name in (*above, path) if name in self.names), None)
+
+
+class Local(NamedTuple):
+    """What a work tree and its submodules hold that no commit does. A folder's name ends in a slash."""
+
+    private: list[str]
+    new: list[str]
+    edited: set[str]
+    skipped: dict[str, str]
+
+
+def pins(repo: Repo) -> Pins:
+    try:
+        stored = json.loads((file := _pin_file(repo)).read_bytes())
+        return Pins(frozenset(stored["names"]), stored["skipped"], stored["commit"], file.stat().st_mtime)
+    except FileNotFoundError:
+        return Pins()
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise Refused(f"{file} cannot be read. Check your ignore rules, then delete it.") from error
+
+
+def pin(repo: Repo, also: Iterable[str] = ()) -> None:
+    """Call it before a writer starts. `also` names more untracked files to keep out of every tree."""
+    found = local(repo, pins(repo))
+    names = {*also, *(each for name in found.private for each in _spelled_out(repo.root, name))}
+    stored = {"names": sorted(names), "skipped": found.skipped, "commit": lookup(repo, "HEAD")}
+    file = _pin_file(repo)
+    try:
+        file.parent.mkdir(exist_ok=True)
+        (draft := file.with_suffix(f".{os.urandom(4).hex()}")).write_text(json.dumps(stored))
+        draft.replace(file)
+    except OSError as error:
+        raise Refused(f"Could not write {file}: {error.strerror}. Fix that, then try again.") from error
+
+
+def local(repo: Repo, pinned: Pins) -> Local:
+    """Reads no file's content, so no filter runs. A file that was only touched counts as edited."""
+    ignored = git(repo, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    found = Local(list(map(os.fsdecode, records(ignored))), [], set(), {})
+    options = ("-z", "--name-status", "--no-renames", "--ignore-submodules", "--diff-filter=AMT")
+    changed = records(git(repo, "diff-index", *options, "HEAD", "--", allow=[128]))
+    new = {path for status, path in zip(changed[::2], changed[1::2], strict=True) if status == b"A"}
+    found.edited.update(os.fsdecode(path) for path in changed[1::2] if path not in new)
+    listing = git(repo, "ls-files", "-z", "-v", "--stage", "--others", "--exclude-standard")
+    flags = skip_flags(repo) if re.search(rb"\0[hSs] ", b"\0" + listing) else b""
+    for flag, mode, oid, path in UNUSUAL.findall(b"\0" + listing):
+        name = os.fsdecode(path)
+        if not flag:
+            new.add(path)
+        elif mode == GITLINK and (inner := submodule(repo, path)):
+            inside = local(inner, pinned.inside(name))
+            found.private.extend(f"{name}/{each}" for each in inside.private)
+            found.new.extend(f"{name}/{each}" for each in inside.new)
+            found.edited.update(f"{name}/{each}" for each in inside.edited)
+            found.skipped.update({f"{name}/{each}": oid for each, oid in inside.skipped.items()})
+        elif mode == GITLINK:
+            new.add(path + b"/")
+        elif flag in flags:
+            found.skipped[name] = oid.decode()
+    for name in map(os.fsdecode, sorted(new)):
+        (found.private if pinned.covering(name) else found.new).append(name)
+    return found
+
+
+def skip_flags(repo: Repo) -> bytes:
+    """The flags that are the user's wish. Two settings make git set flags by itself."""
+    query = ("config", "--local", "--includes", "--type=bool", "--get-regexp", "^core.ignorestat$")
+    if git(repo, *query, allow=[1]).endswith(b"true\n"):
+        return b"" if is_sparse(repo) else b"Ss"
+    return b"hs" if is_sparse(repo) else b"hSs"
+
+
+def is_sparse(repo: Repo) -> bool:
+    return git(repo, "config", "--bool", "core.sparseCheckout", allow=[1]) == b"true\n"
+
+
+def _pin_file(repo: Repo) -> Path:
+    return folders(repo).own / "graphcycle" / "private.json"
+
+
+def _spelled_out(root: Path, name: str) -> list[str]:
+    names = list(islice(_walk(root, name), MOST_LISTED + 1))
+    return names if len(names) <= MOST_LISTED else [name]
+
+
+def _walk(root: Path, name: str) -> Iterator[str]:
+    is_tools = folder_kind(Path(name).name) in ("packages", "environment", "cache")
+    if not name.endswith("/") or is_tools or not os.access(root / name, os.R_OK | os.X_OK):
+        yield name
+        return
+    entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in os.scandir(root / name)}
+    if ".git" in entries:
+        yield name
+    else:
+        for entry, is_folder in entries.items():
+            yield from _walk(root, f"{name}{entry}/" if is_folder else name + entry)

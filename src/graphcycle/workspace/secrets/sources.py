@@ -1,0 +1,96 @@
+"""Where the user's secrets are: the environment, and the files that no commit holds."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from graphcycle.rules import path_kinds
+from graphcycle.workspace.git import Repo, folders, git, lookup, private
+from graphcycle.workspace.git.patches import as_text
+from graphcycle.workspace.secrets import secret_files, values
+
+FILE_BYTES = 256 * 1024
+ALL_BYTES = 4 * 1024 * 1024
+"""How much is read of one file, and of all that have no secret's name. A larger file is taken for data."""
+MOST_HIDDEN = 100
+
+
+class Source(NamedTuple):
+    file: Path | None
+    """None for the environment."""
+    values: frozenset[str]
+    is_secret: bool = False
+    """As a whole, like `.env`."""
+    is_users: bool = True
+    """False for a file that a writer may have made, or that is part of the change."""
+    doubtful: frozenset[str] = frozenset()
+    """The other long values of a secret file. They are masked, but may be committed."""
+
+
+def of(root: Path) -> list[Source]:
+    """In a linked work tree, the main one's files count too."""
+    found = {value for name, text in os.environ.items() for value in values.of_setting(name, text)}
+    sources = [Source(None, frozenset({*found, *values.recognised("\n".join(os.environ.values()))}))]
+    if (root / ".git").exists():
+        trees = {folders(Repo(root)).main_tree or root.resolve(), root.resolve()}
+        sources += [source for tree in sorted(trees) for source in _in_tree(Repo(tree))]
+    return sources
+
+
+def within_reach(root: Path, *, uncommitted_too: bool = False) -> set[Path]:
+    """The real paths of the files that an agent must not open."""
+    sources = [source for source in of(root) if source.file]
+    others = [each for each in sources if not each.is_secret and (each.is_users or uncommitted_too)]
+    known = committed(root, frozenset(value for source in others for value in source.values))
+    hidden = [source for source in others if source.values - known][:MOST_HIDDEN]
+    return {each.file.resolve() for each in sources if each.file and (each.is_secret or each in hidden)}
+
+
+def committed(root: Path, candidates: frozenset[str], revision: str = "HEAD") -> frozenset[str]:
+    """Those that a commit holds, which are therefore no secrets of this machine."""
+    commit = lookup(Repo(root), revision) if candidates and (root / ".git").exists() else None
+    return _held(root, commit, candidates) if commit else frozenset()
+
+
+@lru_cache(maxsize=64)
+def _held(root: Path, commit: str, candidates: frozenset[str]) -> frozenset[str]:
+    search = ("grep", "--fixed-strings", "--only-matching", "-h", "-I", "-f", "-", commit, "--")
+    patterns = os.fsencode("\n".join(value for value in candidates if "\n" not in value) or "\0")
+    plain = ("grep.lineNumber=false", "grep.column=false")
+    found = git(Repo(root), *search, stdin=patterns, settings=plain, allow=[1])
+    return candidates.intersection(os.fsdecode(found).split("\n"))
+
+
+def _in_tree(repo: Repo) -> Iterator[Source]:
+    local = private.local(repo, pins := private.pins(repo))
+    own = [*local.private, *local.skipped, *pins.skipped]
+    room = ALL_BYTES
+    for is_private, names in ((True, own), (False, [*local.new, *sorted(local.edited)])):
+        for name in secret_files.worth_reading(repo.root, names):
+            with suppress(OSError):
+                status = (file := repo.root / name).stat()
+                is_named = secret_files.has_secret_name(name)
+                if not file.is_file() or not (is_named or status.st_size <= min(room, FILE_BYTES)):
+                    continue
+                room -= status.st_size
+                source = _read(file, status.st_ctime_ns, status.st_size)
+                is_secret = source.is_secret and name not in local.edited
+                # What a change puts in code, tests or docs is for the critic to read.
+                is_work = path_kinds.is_implementation(name) or path_kinds.side(name) != "code"
+                if is_secret or (
+                    source.values and (is_private or not (is_work or path_kinds.is_generated(name)))
+                ):
+                    is_old = not pins.at or status.st_mtime <= pins.at or pins.covering(name) == name
+                    yield source._replace(is_secret=is_secret, is_users=is_secret or (is_private and is_old))
+
+
+@lru_cache(maxsize=4 * secret_files.MAX_OPENED)
+def _read(file: Path, changed: int, size: int) -> Source:
+    is_secret = secret_files.is_secret(file)
+    is_code = path_kinds.is_implementation(file.name) and file.suffix not in (".sh", ".bash")
+    text = (as_text(secret_files.start_of(file, FILE_BYTES), file.name) or "").lstrip("\ufeff")
+    found = frozenset(values.in_file(text, is_code=is_code, is_secret=is_secret))
+    return Source(file, found, is_secret, doubtful=frozenset(values.long_settings(text if is_secret else "")))
