@@ -93,6 +93,12 @@ def test_a_name_that_matches_nothing_passes_nothing(run, runner):
     assert (done.finished, done.result["tally"]["passed"]) == (True, 0)
 
 
+@pytest.mark.parametrize("runner", ["vitest", "jest"])
+def test_a_package_that_is_allowed_to_have_no_tests_still_passes(run, runner):
+    done = run(f"{COMMANDS[runner]} --passWithNoTests")
+    assert (done.tests, done.finished, done.result["outcome"]) == ({}, True, "passed")
+
+
 @every_runner
 def test_leaving_early_with_status_0_fails(run, runner):
     leaves = (
@@ -148,6 +154,12 @@ def test_a_runner_inside_a_test_is_left_alone(run):
 """
     done = run("NODE_OPTIONS=--no-warnings mocha", {"test/it.js": outer, "inner.js": "it('a', () => x);\n"})
     assert statuses(done) == {"test/it.js::outer": "passed"}
+
+
+def test_node_is_seen_when_another_program_starts_it_by_its_path(run):
+    launcher = 'require("child_process").spawnSync(process.execPath, ["--test", "test/c.test.cjs"]);\n'
+    done = run("node launch.js", written_for("node", ONE_PASSES) | {"launch.js": launcher})
+    assert statuses(done) == {"test/c.test.cjs::last": "passed"}
 
 
 def test_an_unknown_runner_gives_no_results(run):

@@ -29,6 +29,7 @@ def install(
     (folder / "reports").mkdir()
     request = {
         "root": str(root),
+        "python": str(PYTHON),
         "stop": stop_at_first_failure,
         "only": None if only is None else {"files": sorted(only.files), "ids": sorted(only.ids)},
     }

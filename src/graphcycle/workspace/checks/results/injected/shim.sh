@@ -30,9 +30,8 @@ esac
 
 for gc_word in "$@"; do
   case "$gc_name $gc_word" in
-    "go test" | "cargo test" | "cargo t" | "node --test")
-      gc_wrapper=$gc_folder/python-path/graphcycle_$gc_name.py
-      [ ! -f "$gc_wrapper" ] || exec "$gc_python" -E -S -B "$gc_wrapper" "$gc_real" "$@"
+    "go test" | "cargo test" | "cargo t")
+      exec "$gc_python" -E -S -B "$gc_folder/python-path/graphcycle_$gc_name.py" "$gc_real" "$@"
       ;;
   esac
 done

@@ -14,7 +14,7 @@ const SEPARATOR = " > ";
 
 /** False inside a test, where a runner is the thing under test and must be left as it is. */
 function wanted() {
-  if (!process.env[VARIABLE] || process.env.PYTEST_CURRENT_TEST) return false;
+  if (process.env[VARIABLE] !== FOLDER || process.env.PYTEST_CURRENT_TEST) return false;
   try {
     fs.accessSync(path.join(FOLDER, "reports"), fs.constants.W_OK);
     return true;
@@ -35,8 +35,8 @@ const escaped = (text) => text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
 
 class Request {
   constructor() {
-    const { root, stop, only } = JSON.parse(fs.readFileSync(path.join(FOLDER, "request.json"), "utf8"));
-    Object.assign(this, { root, stop, selects: only !== null });
+    const { root, stop, only, python } = JSON.parse(fs.readFileSync(`${FOLDER}/request.json`, "utf8"));
+    Object.assign(this, { root, stop, python, selects: only !== null });
     const absolute = (file) => real(path.resolve(root, file));
     this.wholeFiles = (only?.files ?? []).map(absolute);
     this.files = new Set(this.wholeFiles);

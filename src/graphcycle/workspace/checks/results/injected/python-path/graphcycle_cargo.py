@@ -179,4 +179,4 @@ class Reader:
 
 
 if __name__ == "__main__":
-    wrapper.main(applies, run)
+    wrapper.main(run, applies)

@@ -197,4 +197,4 @@ def _folders(go: str, packages: list[str]) -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    wrapper.main(applies, run)
+    wrapper.main(run, applies)

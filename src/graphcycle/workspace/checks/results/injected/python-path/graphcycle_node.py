@@ -12,19 +12,9 @@ from pathlib import Path
 import graphcycle_wrapper as wrapper
 from graphcycle_report import Report
 
-TAKE_VALUES = {
-    *("-r", "--require", "--import", "--loader", "--experimental-loader", "-C", "--conditions", "--env-file"),
-    *("--test-reporter", "--test-reporter-destination", "--test-name-pattern", "--test-concurrency"),
-    *("--test-timeout", "--disable-warning"),
-}
 SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 FIRST_WITH_REPORTERS = (18, 17)
 FIRST_WITH_SPEC_BY_DEFAULT = (23, 0)
-
-
-def applies(words: list[str]) -> bool:
-    """After a script's name, `--test` is that script's."""
-    return not wrapper.operands(words[: words.index("--test")], TAKE_VALUES)
 
 
 def run(node: str, words: list[str], report: Report) -> int:
@@ -108,4 +98,4 @@ def _read(events: Path, report: Report) -> set[str]:
 
 
 if __name__ == "__main__":
-    wrapper.main(applies, run)
+    wrapper.main(run)

@@ -1,4 +1,4 @@
-"""What the wrappers of Go, Cargo and `node --test` share. `shim.sh` starts them."""
+"""What the wrappers of Go, Cargo and `node --test` share."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ import graphcycle_report
 from graphcycle_report import Report
 
 
-def main(applies: Callable[[list[str]], bool], run: Callable[[str, list[str], Report], int]) -> NoReturn:
+def main(
+    run: Callable[[str, list[str], Report], int], applies: Callable[[list[str]], bool] = lambda words: True
+) -> NoReturn:
     program, *words = sys.argv[1:]
     if not graphcycle_report.wanted() or not applies(words):
         os.execv(program, [program, *words])
