@@ -133,6 +133,12 @@ def test_the_output_is_that_of_the_projects_reporter(run, repo, runner, command)
     assert done.result["output"] == run_check(command, repo, timeout=200, confined=True, hidden=[])["output"]
 
 
+def test_a_file_that_mocha_cannot_name_is_not_explained(run):
+    done = run("mocha --parallel --jobs 2", SUITE)
+    assert statuses(done).items() >= STATUSES.items()
+    assert (done.explained, done.result["outcome"]) == (False, "failed")
+
+
 def test_a_failing_package_hides_no_other_under_pnpm(run):
     files = {
         "pnpm-workspace.yaml": "packages: [one, two]\n",

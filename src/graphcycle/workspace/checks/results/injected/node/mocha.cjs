@@ -61,7 +61,7 @@ function listen(runner, report) {
   runner.on("pending", (test) => results.set(test, ["skipped"]));
   runner.on("fail", (test, error) => {
     results.set(test, ["failed", error?.message]);
-    otherFailure ||= !test.file && !test.parent?.file;
+    otherFailure ||= test.type !== "test" && test.type !== "hook"; // An error that belongs to no test.
   });
   runner.once("end", () => {
     for (const [test, result] of results) {
