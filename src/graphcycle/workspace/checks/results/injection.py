@@ -48,7 +48,7 @@ def install(
         return separator.join(part for part in parts if part)
 
     passed_by_tox = "testenv.pass_env+=PYTHONPATH,GRAPHCYCLE_RESULTS"
-    variables = {
+    return {
         "GRAPHCYCLE_RESULTS": str(folder),
         "PATH": joined(os.pathsep, str(folder / "bin"), given["PATH"]),
         "PYTHONPATH": joined(os.pathsep, str(folder / "python-path"), given.get("PYTHONPATH")),
@@ -56,9 +56,6 @@ def install(
         "TOX_OVERRIDE": joined(";", given.get("TOX_OVERRIDE"), passed_by_tox),
         "PYTEST_CURRENT_TEST": "",  # If inherited, every run would look like one inside a test.
     }
-    if not stop_at_first_failure:
-        variables["MAVEN_OPTS"] = joined(" ", given.get("MAVEN_OPTS"), "-Dmaven.test.failure.ignore=true")
-    return variables
 
 
 def _write_shims(folder: Path, preload: str, path: str) -> None:
