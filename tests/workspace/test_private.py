@@ -2,7 +2,8 @@ import pytest
 
 from graphcycle.workspace.git import Repo, private, tree_of
 from graphcycle.workspace.git.changes import changed_paths
-from graphcycle.workspace.git.checkpoints import checkpoint
+from graphcycle.workspace.git.checkpoints import checkpoint, restore
+from graphcycle.workspace.git.leftovers import would_lose
 from graphcycle.workspace.git.snapshot import snapshot
 from tests.support.repos import commit, git, write
 from tests.support.submodules import add_nested_submodules
@@ -65,3 +66,39 @@ def test_pins_hold_in_submodules_and_for_large_folders(repo, monkeypatch):
     private.pin(Repo(repo))
     write(repo, dict.fromkeys(rules))
     assert snapshot(Repo(repo)) == (tree_of(Repo(repo), "HEAD"), ["lib/deep/own", "own/"])
+
+
+def stage_then_edit(root):
+    write(root, {"README.md": "staged", "new": "only staged", ".env": "A=1"})
+    git(root, "add", "-A")
+    write(root, {"README.md": "saved", "new": None})
+
+
+def test_restore_commits_a_staged_version_that_differs_from_its_file(repo):
+    start = git(repo, "rev-parse", "HEAD")
+    stage_then_edit(repo)
+    restore(Repo(repo), "main", start)
+    shown = [git(repo, "show", name) for name in ("@~2:README.md", "@~2:new", "@~:README.md", "@:README.md")]
+    assert shown == ["staged", "only staged", "saved", "# Example"]
+    assert not git(repo, "log", "--all", "--", ".env")
+
+
+def test_a_checkpoint_keeps_a_staged_version_under_a_ref_that_it_names(repo):
+    stage_then_edit(repo)
+    checkpoint(Repo(repo), "main", snapshot(Repo(repo)).tree, "Work", {})
+    ref = git(repo, "log", "-1", "--format=%(trailers:key=Staged-Version,valueonly)")
+    assert [git(repo, "show", f"{name}:README.md") for name in (ref, "HEAD")] == ["staged", "saved"]
+
+
+@pytest.mark.parametrize(
+    "name", ["app/build/ops.py", "data/rates.json", "coverage/a.py", "b/.env", "own.ini"]
+)
+def test_a_work_tree_is_dispensable_only_while_it_holds_no_only_copy(repo, home, name):
+    commit(repo, {".gitignore": "build\ndata\ncoverage\n*.ini\nnode_modules\ntarget\n__pycache__\n"})
+    git(repo, "worktree", "add", "-q", side := home / "side")
+    for root in (repo, side):
+        write(root, {"own.ini": f"path={root}", "data/a.csv": "1", ".env": "A=1"})
+    write(side, dict.fromkeys(["node_modules/a.js", "target/CACHEDIR.TAG", "a/__pycache__/b.pyc"], ""))
+    assert would_lose(Repo(side), repo) is None
+    write(side, {name: "by the writer"})
+    assert would_lose(Repo(side), repo) == f"no commit holds {name}"

@@ -6,10 +6,12 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from graphcycle.errors import Refused
+from graphcycle.rules.path_kinds import is_source
 from graphcycle.workspace.git import (
     GITLINK,
     Repo,
     git,
+    lfs,
     lookup,
     patches,
     path_bytes,
@@ -166,8 +168,10 @@ def _describe(repo: Repo, batch: list[Pair], sizes: dict[str, int]) -> Iterator[
             return ""
         if version.mode == GITLINK:
             return f"Subproject commit {version.oid}\n"
-        return patches.as_text(contents[version.oid], version.path) if version.oid in contents else None
+        return _text(repo, contents[version.oid], version.path) if version.oid in contents else None
 
+    for version in (pair.new for pair in batch if pair.new):
+        _require_present(repo, contents.get(version.oid, b""), version.path)
     # Text that replaces a binary file is still text to review.
     texts = [(text(pair.old) or "", text(pair.new) or "") for pair in batch]
     binaries = [text(pair.versions[-1]) is None for pair in batch]
@@ -185,10 +189,22 @@ def _describe(repo: Repo, batch: list[Pair], sizes: dict[str, int]) -> Iterator[
             added=body.count("\n+"),
             deleted=body.count("\n-"),
             binary=binary,
-            size=sizes.get(last.oid, 0),
+            size=lfs.size(contents.get(last.oid, b"")) or sizes.get(last.oid, 0),
             blob=last.oid,
             patch=patches.patch(old, new, None if binary else body),
         )
+
+
+def _require_present(repo: Repo, content: bytes, path: str) -> None:
+    if lfs.is_pointer(content) and is_source(path) and not lfs.stored(repo, content):
+        raise Refused(f"{path} is under Git LFS, and its content is not here. Run `git lfs fetch --all`.")
+
+
+def _text(repo: Repo, content: bytes, path: str) -> str | None:
+    if not lfs.is_pointer(content):
+        return patches.as_text(content, path)
+    file = lfs.stored(repo, content)
+    return patches.as_text(file.read_bytes(), path) if file and file.stat().st_size <= TEXT_LIMIT else None
 
 
 def _status(pair: Pair) -> ChangeStatus:

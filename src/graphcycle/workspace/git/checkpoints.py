@@ -6,11 +6,24 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from graphcycle.errors import Refused
-from graphcycle.workspace.git import GITLINK, Repo, git, line, lookup, path_bytes, resolve, submodule, tree_of
+from graphcycle.workspace.git import (
+    GITLINK,
+    Repo,
+    git,
+    line,
+    lookup,
+    path_bytes,
+    private,
+    records,
+    resolve,
+    submodule,
+    tree_of,
+)
 from graphcycle.workspace.git.changes import Pair, own_pairs
 from graphcycle.workspace.git.head import current_branch, operation
 from graphcycle.workspace.git.index import Writing, writing
 from graphcycle.workspace.git.snapshot import STAND_IN, snapshot
+from graphcycle.workspace.processes.scratch import scratch
 
 FALLBACK_IDENTITY = {"user.name": "graphcycle", "user.email": "graphcycle@localhost"}
 
@@ -21,6 +34,8 @@ def checkpoint(repo: Repo, branch: str, tree: str, subject: str, trailers: dict[
         raise ValueError("A commit cannot rest on objects in a separate store.")
     with writing(repo, branch) as index:
         _require_branch(repo, branch)
+        if staged := _with_staged(repo, tree):
+            trailers = {**trailers, "Staged-Version": keep(repo, staged, "staged")}
         git(repo, "read-tree", "--reset", "-i", tree, env=index.env)
         return _commit(repo, index, branch, tree, _message(subject, trailers))
 
@@ -28,11 +43,13 @@ def checkpoint(repo: Repo, branch: str, tree: str, subject: str, trailers: dict[
 def restore(repo: Repo, branch: str, commit: str) -> str | None:
     """Make the files those of a commit, in a new commit. None if they already are.
 
-    Uncommitted work is committed first.
+    Uncommitted work is committed first, and before that what was staged, if that differs.
     """
     commit = resolve(repo, commit)
     wanted, present = tree_of(repo, commit), snapshot(repo).tree
     moves = list(_plan_moves(repo, present, wanted))
+    if staged := _with_staged(repo, present):
+        checkpoint(repo, branch, staged, f"Save staged work before restoring {commit[:12]}", {})
     checkpoint(repo, branch, present, f"Save uncommitted work before restoring {commit[:12]}", {})
     if present == wanted:
         return None
@@ -44,6 +61,15 @@ def restore(repo: Repo, branch: str, commit: str) -> str | None:
         return _commit(repo, index, branch, wanted, _message(f"Restore {commit[:12]}", {"Restores": commit}))
 
 
+def keep(repo: Repo, tree: str, owner: str) -> str:
+    """A ref that holds this state of the files, as a commit on top of HEAD. Safe to repeat."""
+    ref = f"refs/graphcycle/kept/{owner}/{tree[:12]}"
+    if not lookup(repo, ref):
+        parents = list(filter(None, [lookup(repo, "HEAD")]))
+        git(repo, "update-ref", ref, commit_tree(repo, tree, "Keep uncommitted work\n", parents))
+    return ref
+
+
 def commit_tree(repo: Repo, tree: str, message: str, parents: Sequence[str]) -> str:
     """An unsigned commit that no branch names yet. It is the user's, as far as git knows who that is."""
     options = [word for parent in parents for word in ("-p", parent)]
@@ -51,6 +77,30 @@ def commit_tree(repo: Repo, tree: str, message: str, parents: Sequence[str]) -> 
     return line(
         git(repo, "commit-tree", "--no-gpg-sign", *options, tree, stdin=text, settings=_identity(repo))
     )
+
+
+def _with_staged(repo: Repo, tree: str) -> str | None:
+    """The tree with the versions that only the index holds. None if there are none."""
+
+    def staged_against(other: str) -> dict[bytes, list[bytes]]:
+        options = ("--cached", "-z", "--no-renames", "--ita-invisible-in-index", "--diff-filter=AMT")
+        fields = records(git(repo, "diff-index", *options, other, "--"))
+        return {path: header.split() for header, path in zip(fields[::2], fields[1::2], strict=True)}
+
+    staged = staged_against(tree_of(repo, lookup(repo, "HEAD")))
+    skipped, entries = private.pins(repo).skipped if staged else {}, b""
+    for path, (_, mode, _, oid, status) in (staged_against(tree) if staged else {}).items():
+        name = os.fsdecode(path)
+        is_private = name in skipped or (status == b"A" and (repo.root / name).is_file())
+        if path in staged and mode != GITLINK and not is_private:
+            entries += b"%s %s\t%s\0" % (mode, oid, path)
+    if not entries:
+        return None
+    with scratch() as folder:
+        env = {"GIT_INDEX_FILE": str(folder / "index")}
+        git(repo, "read-tree", tree, env=env)
+        git(repo, "update-index", "--replace", "-z", "--index-info", stdin=entries, env=env)
+        return line(git(repo, "write-tree", "--missing-ok", env=env))
 
 
 def _plan_moves(repo: Repo, present: str, wanted: str) -> Iterator[tuple[Repo, str]]:
