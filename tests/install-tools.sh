@@ -13,7 +13,7 @@ if [ "$(cat "$node_tools/installed" 2>/dev/null)" != "$packages" ]; then
 fi
 
 missing=""
-for pair in bwrap:bubblewrap socat:socat gh:gh chromium:chromium tmux:tmux cargo:cargo git-lfs:git-lfs go:golang-go mvn:maven; do
+for pair in bwrap:bubblewrap socat:socat gh:gh chromium:chromium tmux:tmux zsh:zsh cargo:cargo git-lfs:git-lfs go:golang-go mvn:maven; do
   command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 if [ -n "$missing" ] && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then

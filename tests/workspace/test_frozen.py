@@ -59,3 +59,33 @@ def test_a_link_in_place_of_the_scratch_folder_is_refused(repo, home):
     with pytest.raises(Refused, match="not a private folder"):
         snapshot(Repo(repo))
     assert (repo / ".git/HEAD").exists()
+
+
+@pytest.mark.parametrize("shallow", [False, True])
+def test_git_shows_a_copy_as_uncommitted_work_on_its_base(repo, home, shallow):
+    commit(repo, {"kept.py": "1\n", "edited.py": "1\n", "removed.py": "1\n"})
+    if shallow:
+        git(home, "clone", "--quiet", "--depth=1", repo.as_uri(), "clone")
+        repo = home / "clone"
+    write(repo, {"edited.py": "2\n", "new.py": "3\n"})
+    (repo / "removed.py").unlink()
+    private = Repo(repo, home / "objects")
+    with frozen(private, snapshot(private).tree, "HEAD") as copy:
+        assert git(copy, "diff", "--name-status").split() == [
+            "M",
+            "edited.py",
+            "A",
+            "new.py",
+            "D",
+            "removed.py",
+        ]
+        assert git(copy, "log") == git(repo, "log", "--no-decorate")
+        assert git(copy, "remote") == ""
+
+
+def test_a_copy_of_a_repository_with_no_commit_has_a_git_too(home):
+    git(home, "init", "--quiet", "--object-format=sha256", "new")
+    write(home / "new", {"a.py": "1\n"})
+    new = Repo(home / "new")
+    with frozen(new, snapshot(new).tree, "HEAD") as copy:
+        assert git(copy, "diff", "--name-only") == "a.py"

@@ -1,13 +1,10 @@
 """Asking an installed program about itself."""
 
-import os
 import re
-import shutil
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 
-from graphcycle.agents import environment
+from graphcycle.agents import environment, remembered
 from graphcycle.workspace.processes import process
 
 QUERY_SECONDS = 60
@@ -35,19 +32,8 @@ def unlisted_flags(passed: Sequence[str], help_command: Sequence[str], cwd: Path
 
 
 def version(name: str) -> str | None:
-    program = shutil.which(name)
-    return program and _version(os.path.abspath(program), last_change(program))
+    def ask() -> str | None:
+        found = re.search(rb"\d+\.\d[\w.+-]*", query([name, "--version"], Path("/")).stdout)
+        return found[0].decode() if found else None
 
-
-@lru_cache(maxsize=8)
-def _version(program: str, last_change: object) -> str | None:
-    found = re.search(rb"\d+\.\d[\w.+-]*", query([program, "--version"], Path("/")).stdout)
-    return found[0].decode() if found else None
-
-
-def last_change(path: Path | str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ctime_ns, status.st_size
+    return remembered.answer("version", name, [], ask)

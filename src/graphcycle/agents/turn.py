@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -19,6 +20,8 @@ MAX_DETAIL = 1_000
 MAX_READ = 2_000
 # Codex cuts a longer output before its model sees it.
 MAX_SHOWN = 40_000
+COMPLAINT = re.compile(r"(/\S+/)?[a-z][\w-]*(:\w+)*: ")
+"""How shells and their tools begin an error: `cat: `, `/bin/bash: `, `zsh:1: `, `fatal: `."""
 
 
 class Turn:
@@ -108,6 +111,12 @@ class Turn:
             read=sorted(name for name, lines in self.unseen.items() if not lines),
             blind=self.tool_results == {False},
         )
+
+
+def shell_worked(status: object, output: str) -> bool:
+    """The status is only the last command's, and a search that finds nothing gives 1."""
+    lines = [line for line in output.splitlines() if line.strip()]
+    return status == 0 or (status == 1 and not lines) or not all(map(COMPLAINT.match, lines))
 
 
 def parse(text: str) -> object:

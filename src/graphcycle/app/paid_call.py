@@ -33,6 +33,8 @@ class Order(NamedTuple):
     budget_usd: float
     open_findings: Sequence[str] = ()
     thread: Thread | None = None
+    base: str = "HEAD"
+    """The commit against which git shows a copy's changes."""
 
 
 class Unusable(NamedTuple):
@@ -66,7 +68,7 @@ def require_sound(faults: list[str]) -> None:
 def pay_for(step: Step[Any, Any], order: Order, judge: Callable[[Heard[Any], Path], Taken]) -> Paid[Taken]:
     """`judge` gets a reply that fits the step's schema, and the agent's folder. It may refuse the reply."""
     agent = order.seat["agent"]
-    with frozen(order.repo, order.tree) if order.tree else nullcontext(order.repo.root) as cwd:
+    with frozen(order.repo, order.tree, order.base) if order.tree else nullcontext(order.repo.root) as cwd:
         request = Request(
             step=step.known_as,
             prompt=order.prompt,

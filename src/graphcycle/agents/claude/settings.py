@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from graphcycle.agents import confinement
+from graphcycle.agents import confinement, writer_shell
 from graphcycle.agents.exchange import Request
 from graphcycle.agents.turn import parse
 from graphcycle.rules.events import Json
@@ -55,8 +55,12 @@ def for_worker(user: Json, request: Request, env: Mapping[str, str], file: Path,
     match user:
         case {"permissions": {"deny": list(own)}}:
             denied += [rule for rule in own if isinstance(rule, str)]
-    settings = {**{key: user[key] for key in KEPT if key in user}, "permissions": {"deny": denied}}
+    # Being sandboxed allows only the commands that Claude Code can parse: no loop, heredoc or `NAME=value`.
+    permissions = {"deny": denied, "allow": ["Bash"] if shell else []}
+    settings = {**{key: user[key] for key in KEPT if key in user}, "permissions": permissions}
     if shell:
+        caches = writer_shell.caches(request)
+        protected = [*limits.unwritable, *(path for path in caches if caches[path] == "read")]
         settings["sandbox"] = {
             "enabled": True,
             "failIfUnavailable": True,
@@ -64,8 +68,10 @@ def for_worker(user: Json, request: Request, env: Mapping[str, str], file: Path,
             "autoAllowBashIfSandboxed": True,
             "filesystem": {
                 "denyRead": [confinement.pattern(path) for path in (*limits.unreadable, file)],
-                "denyWrite": [str(path) for path in limits.unwritable],
+                "allowWrite": [str(path) for path in caches if caches[path] == "write"],
+                "denyWrite": [str(path) for path in protected],
             },
+            "network": {"allowLocalBinding": True},  # For macOS. On Linux, each command has its own loopback.
             "credentials": {
                 "envVars": [{"name": name, "mode": "deny"} for name in confinement.secret_variables(env)]
             },

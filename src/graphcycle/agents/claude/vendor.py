@@ -1,9 +1,10 @@
 """Starting Claude Code as a worker, and finding out whether it is ready to be one."""
 
 import json
+import shlex
 from pathlib import Path
 
-from graphcycle.agents import environment, programs, streamed
+from graphcycle.agents import environment, programs, streamed, writer_shell
 from graphcycle.agents.claude import settings
 from graphcycle.agents.claude.turn import ClaudeTurn
 from graphcycle.agents.exchange import Outcome, Request
@@ -72,8 +73,18 @@ def _run(seat: Seat, request: Request) -> ClaudeTurn:
     with scratch() as folder:
         file = folder / "settings.json"
         file.write_text(json.dumps(settings.for_worker(user, request, env, file, shell)))
+        if shell:
+            env["CLAUDE_ENV_FILE"] = str(_shell_profile(request, folder))
         turn.run(_argv(seat, request, file, shell), env, json.dumps(message).encode() + b"\n")
     return turn
+
+
+def _shell_profile(request: Request, folder: Path) -> Path:
+    """Claude Code runs it before each command, inside the sandbox."""
+    variables = writer_shell.variables(request, folder)
+    file = folder / "profile.sh"
+    file.write_text("".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items()))
+    return file
 
 
 def _argv(seat: Seat, request: Request, settings_file: Path, shell: bool) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from uuid import uuid4
 
-from graphcycle.agents import confinement, programs
+from graphcycle.agents import confinement, programs, remembered, writer_shell
 from graphcycle.agents.exchange import Request
 from graphcycle.agents.turn import parse
 from graphcycle.errors import Refused
@@ -14,6 +14,7 @@ from graphcycle.rules.events import Json
 
 SYSTEM = Path("/etc/codex")
 SKILL_DEPTH = 6
+REVIEW_EFFORT = "high"
 MAX_PINNED_SECRETS = 16  # Each pinned folder slows the start of every command, and hundreds break it.
 OWN_SECRETS = ("auth.json", ".credentials.json", ".env", "*config.toml", "sessions", "shell_snapshots")
 ALWAYS: Json = {
@@ -33,9 +34,13 @@ def folder() -> Path:
 
 
 def of_user() -> Json:
+    return _read(folder() / "config.toml")
+
+
+def _read(file: Path) -> Json:
     """A file that cannot be used is left for Codex to complain of."""
     try:
-        return tomllib.loads((folder() / "config.toml").read_text("utf-8-sig"))
+        return tomllib.loads(file.read_text("utf-8-sig"))
     except (OSError, ValueError):
         return {}
 
@@ -52,21 +57,47 @@ def provider(config: Json) -> Json | None:
 def for_worker(request: Request, env: Mapping[str, str], scratch: Path) -> Json:
     # `--sandbox` cannot hide a file, but a profile can. Settings of the same name would be merged into it.
     profile = f"graphcycle-{uuid4().hex}"
+    # Without SHLVL, bash takes itself for a remote shell and reads ~/.bashrc. TMPPREFIX is zsh's TMPDIR.
+    shell = {"GRAPHCYCLE_WORKER": "1", "SHLVL": "1", "TMPDIR": str(scratch), "TMPPREFIX": f"{scratch}/zsh"}
+    if request.writable:
+        shell |= writer_shell.variables(request, scratch)
     return {
         **ALWAYS,
         f"permissions.{profile}": {"filesystem": _filesystem(request, scratch)},
         "default_permissions": profile,
         "shell_environment_policy.exclude": [*confinement.secret_variables(env), *_excluded(of_user())],
-        # Without SHLVL, bash takes itself for a remote shell and reads ~/.bashrc.
-        "shell_environment_policy.set": {"GRAPHCYCLE_WORKER": "1", "TMPDIR": str(scratch), "SHLVL": "1"},
+        "shell_environment_policy.set": shell,
         "mcp_servers": {name: {"enabled": False} for name in _servers(request.cwd)},
         "skills.config": [{"path": str(path), "enabled": False} for path in _skills(request.cwd)],
     }
 
 
+def with_loopback(config: Json, cwd: Path) -> Json:
+    """Behind Codex's proxy, which is allowed no host, commands get a network of their own."""
+    profile = f"permissions.{config['default_permissions']}"
+    network = {"enabled": True, "allow_local_binding": True}
+    proxy: Json = {"enabled": True, "dangerously_allow_all_unix_sockets": False}
+    # Codex merges its files' tables into ours, so what they allow must be denied by name.
+    for file in files(cwd):
+        match _read(file):
+            case {"features": {"network_proxy": dict(own)}}:
+                for table in {"domains", "unix_sockets"} & set(own):
+                    proxy.setdefault(table, {}).update(dict.fromkeys(own[table], "deny"))
+    return {**config, profile: {**config[profile], "network": network}, "features.network_proxy": proxy}
+
+
+def effort(request: Request) -> str | None:
+    """For a seat that names none. Codex's own default is `low`."""
+    user = of_user()
+    match user:
+        case {"profile": str(name), "profiles": dict(profiles)} if isinstance(profiles.get(name), dict):
+            user = {**user, **profiles[name]}
+    return None if request.writable or "model_reasoning_effort" in user else REVIEW_EFFORT
+
+
 def _filesystem(request: Request, scratch: Path) -> Json:
     limits = confinement.around(request, folder(), OWN_SECRETS)
-    access = "write" if request.writable else "read"
+    access, caches = ("write", writer_shell.caches(request)) if request.writable else ("read", {})
     # Given relative to the tree, since its own path may look like a glob.
     hidden, kept = _within(request.cwd, limits.unreadable), _within(request.cwd, limits.unwritable)
     # A folder that is named cannot be renamed, which would take what it holds out of the confinement.
@@ -80,7 +111,8 @@ def _filesystem(request: Request, scratch: Path) -> Json:
     return {
         ":root": "read",
         ":workspace_roots": dict.fromkeys([".", *above], access) | dict.fromkeys(map(str, kept), "read"),
-        str(scratch): access,
+        str(scratch): "write",
+        **{str(path): allowed for path, allowed in caches.items()},
         **dict.fromkeys(map(confinement.pattern, limits.unreadable), "deny"),
     }
 
@@ -111,22 +143,23 @@ def inline_toml(value: object) -> str:
     return array.as_string().removeprefix("[").removesuffix("]")
 
 
-_known_servers: dict[object, list[str]] = {}
+def files(cwd: Path) -> list[Path]:
+    """Those from which Codex takes settings when it works in `cwd`."""
+    folders = [folder(), SYSTEM, *(place / ".codex" for place in (cwd, *cwd.parents))]
+    return [file for place in folders for file in sorted(place.glob("*.toml"))]
 
 
 def _servers(cwd: Path) -> list[str]:
     """Each must be disabled by name, and a name that Codex does not know is fatal."""
-    folders = [folder(), SYSTEM, *(place / ".codex" for place in (cwd, *cwd.parents))]
-    state = tuple(
-        (file, programs.last_change(file)) for place in folders for file in sorted(place.glob("*.toml"))
-    )
-    if state not in _known_servers:
+
+    def ask() -> list[str]:
         done = programs.query(["codex", "mcp", "list", "--json", "--disable", "plugins"], cwd)
         listed = parse(done.stdout.decode(errors="replace"))
         if done.status or not isinstance(listed, list):
             raise Refused(f"`codex mcp list` failed, so fix what it reports: {programs.complaint(done)}")
-        _known_servers[state] = [server["name"] for server in listed]
-    return _known_servers[state]
+        return [server["name"] for server in listed]
+
+    return remembered.answer("servers", "codex", files(cwd), ask)
 
 
 def _skills(cwd: Path) -> set[Path]:

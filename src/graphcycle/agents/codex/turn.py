@@ -12,7 +12,7 @@ from graphcycle.agents import failures
 from graphcycle.agents.codex import settings
 from graphcycle.agents.exchange import Request
 from graphcycle.agents.streamed import StreamedTurn
-from graphcycle.agents.turn import MAX_MESSAGE_BYTES, amount, parse
+from graphcycle.agents.turn import MAX_MESSAGE_BYTES, amount, parse, shell_worked
 from graphcycle.rules.calls import Thread
 from graphcycle.rules.events import Json
 from graphcycle.rules.run.seats import Seat
@@ -57,11 +57,11 @@ class CodexTurn(StreamedTurn):
             case {"type": "agent_message", "text": str(text)}:
                 self.message = text
             case {"type": "command_execution", "command": str(command), "exit_code": status}:
-                found_nothing = status == 1 and not item.get("aggregated_output")
-                self.tool_results.add(status == 0 or found_nothing)
-                if status == 0 and len(command) < LONGEST_READING_COMMAND:
+                output = str(item.get("aggregated_output") or "")
+                self.tool_results.add(shell_worked(status, output))
+                if len(command) < LONGEST_READING_COMMAND:
                     for name in _files_shown(command):
-                        self.note_read(name, str(item.get("aggregated_output")))
+                        self.note_read(name, output)
             case {"type": "file_change", "status": status}:
                 self.tool_results.add(status == "completed")
 

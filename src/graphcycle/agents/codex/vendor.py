@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from graphcycle.agents import environment, programs, streamed
+from graphcycle.agents import environment, programs, remembered, streamed
 from graphcycle.agents.codex import settings
 from graphcycle.agents.codex.turn import CodexTurn
 from graphcycle.agents.exchange import Outcome, Request
@@ -56,8 +56,7 @@ class Codex(Vendor):
             if unlisted := programs.unlisted_flags(passed, ["codex", "exec", "--help"], folder):
                 return unlisted
             # Codex refuses an unknown feature or setting, and this also tries the workers' sandbox.
-            sandbox = ["codex", "sandbox", *_overrides(config), "-P", config["default_permissions"]]
-            done = programs.query([*sandbox, "--", "true"], folder)
+            done = programs.query(_sandboxed(config, "true"), folder)
         return f"cannot start a worker's sandbox: {programs.complaint(done)}" if done.status else None
 
     def shortfalls(self) -> list[Shortfall]:
@@ -71,6 +70,9 @@ def _run(seat: Seat, request: Request) -> CodexTurn:
         schema = folder / "schema.json"
         schema.write_text(json.dumps(request.schema))
         config = settings.for_worker(request, env, folder)
+        if request.writable:
+            wider = settings.with_loopback(config, request.cwd)
+            config = wider if _proxy_holds(wider, request.cwd) else config
         turn.run(_argv(seat, request, config, schema), env, request.prompt.encode())
     if turn.thread_id:
         turn.version = programs.version("codex")
@@ -78,13 +80,26 @@ def _run(seat: Seat, request: Request) -> CodexTurn:
     return turn
 
 
+def _proxy_holds(config: Json, cwd: Path) -> bool:
+    """The proxy is experimental, and a company can switch it off. Without it, the network would be open."""
+
+    def ask() -> bool:
+        return not programs.query(_sandboxed(config, "printenv", "CODEX_NETWORK_PROXY_ACTIVE"), cwd).status
+
+    return remembered.answer("proxy", "codex", settings.files(cwd), ask)
+
+
+def _sandboxed(config: Json, *command: str) -> list[str]:
+    return ["codex", "sandbox", *_overrides(config), "-P", config["default_permissions"], "--", *command]
+
+
 def _argv(seat: Seat, request: Request, config: Json, schema: Path) -> list[str]:
     argv = ["codex", "exec", "--json", "--skip-git-repo-check", "--ignore-rules"]
     argv += [f"--cd={request.cwd}", f"--output-schema={schema}"]
     if seat["model"]:
         argv.append(f"--model={seat['model']}")
-    if seat["effort"]:
-        config = {**config, "model_reasoning_effort": seat["effort"]}
+    if effort := seat["effort"] or settings.effort(request):
+        config = {**config, "model_reasoning_effort": effort}
     argv += _overrides(config)
     if request.thread:
         argv += ["resume", request.thread["id"]]

@@ -133,6 +133,7 @@ def perform(repo: Repo, run: Run, job: SeatJob) -> Finished:
         budget_usd=run["settings"]["spend"] - proof.cost(run)["usd"],
         open_findings=job["ids"],
         thread=run["threads"].get(job["seat"]) if threaded else None,
+        base=run["base"] or "HEAD",
     )
     paid = pay_for(step, order, partial(judge, repo, run, job, shown))
     finished, left = Finished(job=job, call=paid.call), None

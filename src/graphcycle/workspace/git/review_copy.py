@@ -2,11 +2,12 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from graphcycle.workspace.git import SYMLINK, Repo, git, lookup, submodule, without_filters
+from graphcycle.workspace.git import SYMLINK, Repo, folders, git, line, lookup, submodule, without_filters
 from graphcycle.workspace.processes.scratch import scratch
 
 SETTINGS = (
@@ -20,13 +21,35 @@ LINKS = re.compile(rb"\0(1[26]0000) (\w+) 0\t([^\0]+)")
 
 
 @contextmanager
-def frozen(repo: Repo, tree: str) -> Iterator[Path]:
-    """A symlink that would lead out of the copy, or nowhere, is a plain file that holds its target."""
+def frozen(repo: Repo, tree: str, base: str | None = None) -> Iterator[Path]:
+    """A symlink that would lead out of the copy, or nowhere, is a plain file that holds its target.
+
+    With a `base` commit the copy has a `.git`, in which the files are uncommitted work on that commit.
+    """
     with scratch() as folder:
         copy = folder / "tree"
         links = _check_out(repo, tree, copy, folder / "index")
         _link_inside(copy, links)
+        if base:
+            _add_history(repo, Repo(copy), folder / "index", base)
         yield copy
+
+
+def _add_history(repo: Repo, copy: Repo, index: Path, base: str) -> None:
+    """It borrows the user's objects, and has none of their settings, hooks, remotes or branches."""
+    hash_name = line(git(repo, "rev-parse", "--show-object-format"))
+    git(copy, "init", "--quiet", "--template=", f"--object-format={hash_name}")
+    own, borrowed = copy.root / ".git", folders(repo).common
+    (own / "objects/info/alternates").write_bytes(bytes(borrowed / "objects"))
+    with suppress(FileNotFoundError):
+        shutil.copy(borrowed / "shallow", own)
+    (own / "info").mkdir(exist_ok=True)
+    (own / "info/attributes").write_text("* -filter\n")
+    if commit := lookup(Repo(repo.root), f"{base}^{{commit}}"):
+        (own / "HEAD").write_text(f"{commit}\n")
+    # The checkout's own index knows which files are unchanged, so that git need not read them again.
+    index.rename(own / "index")
+    git(copy, "reset", "--quiet", "--no-refresh", "--intent-to-add")
 
 
 def _check_out(repo: Repo, tree: str, target: Path, index: Path) -> list[Path]:
@@ -41,7 +64,7 @@ def _check_out(repo: Repo, tree: str, target: Path, index: Path) -> list[Path]:
         if mode == SYMLINK:
             links.append(target / os.fsdecode(path))
         elif (inner := submodule(repo, path)) and (inner_tree := lookup(inner, f"{oid.decode()}^{{tree}}")):
-            links += _check_out(inner, inner_tree, target / os.fsdecode(path), index)
+            links += _check_out(inner, inner_tree, target / os.fsdecode(path), index.with_name("inner"))
     return links
 
 
