@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from graphcycle.app.board import delivery, views
 from graphcycle.errors import Refused
 from graphcycle.rules.board.delivery import END, with_receipt
-from graphcycle.workspace.forge import registry
+from graphcycle.workspace.forge import registry, routes
 from graphcycle.workspace.git import Repo
 from tests.board.boards import Board
 from tests.support.github_api import HOST, NAME, URL
@@ -189,5 +189,5 @@ def test_remotes_are_read_as_people_write_them(repo):
 
 def test_no_token_goes_to_a_host_that_gh_does_not_know(project, github):
     os.environ["GH_HOST"] = f"other.{HOST}"
-    assert "no working login" in delivery.obstacle(Board(project).project)
+    assert "no working login" in routes.obstacle(Repo(project))
     assert github.requests == []

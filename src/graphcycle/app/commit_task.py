@@ -96,7 +96,8 @@ def facts_for(tx: Transaction, run: Run) -> list[RunFact]:
 
 def follow(tx: Transaction, run: Run, answered: bool) -> None:
     """Bring a run's task into step with it."""
-    if run["task"] and (task := tx.get(TASK, run["task"])) and (facts := runs.for_task(task, run)):
+    task = tx.get(TASK, run["task"]) if run["task"] else None
+    if task and (facts := runs.for_task(task, run)):
         append(tx, task["id"], facts, answered=answered)
 
 

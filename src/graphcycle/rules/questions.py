@@ -121,21 +121,21 @@ def owner_of(question_id: str) -> str:
 
 
 def still_open(questions: Iterable[Question]) -> list[Question]:
-    return [each for each in questions if each["status"] == "open"]
+    return [asked for asked in questions if asked["status"] == "open"]
 
 
 def named(questions: list[Question], question_id: str) -> Question:
-    for each in questions:
-        if each["id"] == question_id.upper():
-            return each
-    waiting = ", ".join(each["id"] for each in still_open(questions)) or "none"
+    for asked in questions:
+        if asked["id"] == question_id.upper():
+            return asked
+    waiting = ", ".join(asked["id"] for asked in still_open(questions)) or "none"
     raise Refused(f"There is no question {question_id}. Open questions: {waiting}.")
 
 
 def option_named(asked: Question, name: str) -> Option | None:
     """By its id or its number."""
     numbered = enumerate(asked["options"], 1)
-    return next((each for n, each in numbered if name.strip().lower() in (each["id"], str(n))), None)
+    return next((offer for n, offer in numbered if name.strip().lower() in (offer["id"], str(n))), None)
 
 
 def option_meant(asked: Question, choice: str | None, text: str) -> Option | None:
@@ -143,7 +143,7 @@ def option_meant(asked: Question, choice: str | None, text: str) -> Option | Non
     if asked["status"] != "open":
         raise Refused(f"{asked['id']} is already {asked['status']}.")
     text = text.strip()
-    ids = [each["id"] for each in asked["options"]]
+    ids = [offer["id"] for offer in asked["options"]]
     if choice is None and not text:
         raise Refused(f"Choose one of {', '.join(ids)}, or answer in your own words.")
     chosen = option_named(asked, (asked["on_text"] or "") if choice is None else choice)
@@ -170,12 +170,12 @@ def in_words(asked: Question) -> str:
     """An answered question, as an agent or a report should read it."""
     given = asked["answer"]
     assert given is not None
-    label = next((each["label"] for each in asked["options"] if each["id"] == given["option"]), "")
+    label = next((offer["label"] for offer in asked["options"] if offer["id"] == given["option"]), "")
     return f"{asked['text']} → {' '.join(filter(None, (label, given['text'])))}"
 
 
 def answers(questions: Iterable[Question]) -> list[str]:
-    return [in_words(each) for each in questions if each["answer"]]
+    return [in_words(asked) for asked in questions if asked["answer"]]
 
 
 def guidance(questions: Iterable[Question]) -> list[str]:

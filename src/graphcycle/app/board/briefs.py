@@ -89,18 +89,18 @@ def _prompt(project: Project, task: Task) -> str:
     )
 
 
-class Brief(NamedTuple):
+class Expansion(NamedTuple):
     text: str
     raised: list[Question]
 
 
-def _brief(heard: Heard[ExpandReply]) -> Brief:
+def _brief(heard: Heard[ExpandReply]) -> Expansion:
     points = heard["reply"]["questions"]
     raised = [from_agent(point["text"], point["context"], point["options"], stops.WAITS) for point in points]
-    return Brief(inputs.canonical(heard["reply"]["brief"], "`brief`"), raised)
+    return Expansion(inputs.canonical(heard["reply"]["brief"], "`brief`"), raised)
 
 
-def _verdict(task: Task, paid: Paid[Brief]) -> tuple[Expanded, list[Question]]:
+def _verdict(task: Task, paid: Paid[Expansion]) -> tuple[Expanded, list[Question]]:
     if not isinstance(paid.outcome, Unusable):
         return Expanded(call=paid.call, brief=paid.outcome.text), paid.outcome.raised
     failures = [*task["failures"], paid.outcome.failure]

@@ -1,7 +1,5 @@
 """Pushing what the human has approved, and following its pull request."""
 
-from typing import NamedTuple
-
 from graphcycle.app import commit_task, lookup
 from graphcycle.app.board import tasks
 from graphcycle.app.project import Project
@@ -18,39 +16,10 @@ from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.board.names import SET_ASIDE
 from graphcycle.rules.board.state import Delivery, Task
 from graphcycle.workspace import git
-from graphcycle.workspace.forge import registry
-from graphcycle.workspace.forge.protocol import Repository, Source
-from graphcycle.workspace.forge.registry import Hosted
+from graphcycle.workspace.forge import registry, routes
+from graphcycle.workspace.forge.protocol import Source
+from graphcycle.workspace.forge.routes import Route
 from graphcycle.workspace.git import Repo, remotes
-
-
-class Route(NamedTuple):
-    """The two remotes differ when the user works in a fork."""
-
-    push_remote: remotes.Remote
-    pushed_to: Repository
-    base_remote: remotes.Remote
-    target: Hosted
-
-
-def _hosted(repo: Repo, remote: remotes.Remote) -> Hosted:
-    found = registry.of_remote(repo, remote)
-    return found._replace(repository=found.forge.current_name(found.repository))
-
-
-def _route(repo: Repo) -> Route:
-    push_remote, base_remote = remotes.for_branches(repo), remotes.for_base(repo)
-    found = {remote: _hosted(repo, remote) for remote in {push_remote, base_remote}}
-    return Route(push_remote, found[push_remote].repository, base_remote, found[base_remote])
-
-
-def obstacle(project: Project) -> str | None:
-    """Why nothing can be delivered from here."""
-    try:
-        _route(Repo(project.root))
-    except Refused as refusal:
-        return str(refusal)
-    return None
 
 
 def tick(project: Project) -> None:
@@ -92,7 +61,7 @@ def _deliver(project: Project, task: Task) -> None:
     receipt = receipts.receipt(project, lookup.named(project.journal, approved["run"]), commit)
     if not receipt["fresh"]:
         raise Refused(f"Its receipt is stale ({'; '.join(receipt['problems'])}). Send it back with feedback.")
-    route = _route(repo)
+    route = routes.find(repo)
     _require_base_is_there(repo, route.base_remote, task)
     if not delivery.is_still_wanted(task, commit_task.named(project.journal, task["id"])):
         return

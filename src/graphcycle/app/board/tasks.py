@@ -206,9 +206,10 @@ def _approval(project: Project, caller: Caller, task: Task) -> Approval:
     _require_allowed(task, "in-review", caller, known(project.journal, task))
     tip, facts = inspected(project, task)
     _require_allowed(task, "in-review", caller, facts)
-    from graphcycle.app.board import delivery
+    from graphcycle.workspace.forge import routes
+    from graphcycle.workspace.git import Repo
 
-    if why := delivery.obstacle(project):
+    if why := routes.obstacle(Repo(project.root)):
         raise Refused(f"{task['id']} stays ready, on {task['branch']}. {why}")
     return {"commit": tip, "run": str(task["run"])}
 

@@ -24,11 +24,11 @@ def _ruled_valid(finding: Finding) -> bool | None:
 
 def _raised_by(project: Project, run: Run) -> list[str | None]:
     """For each finding, the agent whose reading raised it. None for the engine's and the human's."""
-    raising = {each["source"] for each in run["findings"]}
+    raising = {finding["source"] for finding in run["findings"]}
     calls = [call for call in run["calls"] if call["seat"] in raising and call["ok"]]
     agents = {call["seat"]: call["name"] for call in calls}
     if all(agents[call["seat"]] == call["name"] for call in calls):
-        return [agents.get(each["source"]) for each in run["findings"]]
+        return [agents.get(finding["source"]) for finding in run["findings"]]
     # A seat changed hands, so only the order of events can say.
     names = []
     for event in project.journal.events(RUN, run["id"]):

@@ -26,11 +26,12 @@ def _history(project: Project, run: Run) -> dict[str, list[Json]]:
             )
         elif event.kind == "witnessed" and "results" in data:
             told["checks"] += [
-                {**each, "what": data["what"], "tree": data["tree"], "at": event.at}
-                for each in data["results"]
+                {**result, "what": data["what"], "tree": data["tree"], "at": event.at}
+                for result in data["results"]
             ]
         elif event.kind == "witnessed":
-            rounds += data["what"] == "review"
+            if data["what"] == "review":
+                rounds += 1
             told["reviews"].append({**data, "round": rounds, "at": event.at})
     return told
 
@@ -40,7 +41,7 @@ def _plans(run: Run) -> list[Draft]:
 
 
 def _require_round(run: Run, number: int) -> None:
-    last = max([run["round"], *(each["round"] for each in _plans(run))])
+    last = max([run["round"], *(draft["round"] for draft in _plans(run))])
     if not 1 <= number <= last:
         raise Refused(f"{run['id']} has {last} round(s), so there is no round {number}.")
 
@@ -48,7 +49,7 @@ def _require_round(run: Run, number: int) -> None:
 def plan_at(run: Run, number: int | None = None) -> str | None:
     """A round that follows an override reviews the same plan again."""
     return next(
-        (each["plan"] for each in reversed(_plans(run)) if number is None or each["round"] <= number), None
+        (draft["plan"] for draft in reversed(_plans(run)) if number is None or draft["round"] <= number), None
     )
 
 
@@ -57,12 +58,16 @@ def report(project: Project, run: Run, number: int | None = None) -> Json:
     told, ledger = _history(project, run), run["findings"]
     if number is not None:
         _require_round(run, number)
-        told["reviews"] = [each for each in told["reviews"] if each["round"] == number]
+        told["reviews"] = [review for review in told["reviews"] if review["round"] == number]
         told["checks"] = [
-            each for each in told["checks"] if each["tree"] in (review["tree"] for review in told["reviews"])
+            result
+            for result in told["checks"]
+            if result["tree"] in (review["tree"] for review in told["reviews"])
         ]
         ledger = [
-            each for each in ledger if number in (each["round"], *(note["round"] for note in each["history"]))
+            finding
+            for finding in ledger
+            if number in (finding["round"], *(note["round"] for note in finding["history"]))
         ]
     return {
         **fresh_view(project, run),
@@ -71,7 +76,7 @@ def report(project: Project, run: Run, number: int | None = None) -> Json:
         "spec": run["spec"],
         "spec_hash": run["planning"]["hash"] if _plans(run) and run["planning"] else run["spec_hash"],
         "plan": plan_at(run, number),
-        "findings": [{**each, "status": findings.status(each)} for each in ledger],
+        "findings": [{**finding, "status": findings.status(finding)} for finding in ledger],
         "answers": questions.answers(run["questions"]),
         "checkpoints": run["checkpoints"],
         "calls": run["calls"],
@@ -90,8 +95,8 @@ def between(project: Project, run: Run, first: int, second: int) -> str:
     if run["mode"] == "plan":
         old, new = ((plan_at(run, number) or "").splitlines() for number in (first, second))
         return "\n".join(difflib.unified_diff(old, new, f"round {first}", f"round {second}", lineterm=""))
-    trees = {each["round"]: each["tree"] for each in _history(project, run)["reviews"]}
+    trees = {review["round"]: review["tree"] for review in _history(project, run)["reviews"]}
     return "\n".join(
-        f"=== {each.path}\n{each.patch}"
-        for each in changes(repos.untouched(project), trees[first], trees[second])
+        f"=== {change.path}\n{change.patch}"
+        for change in changes(repos.untouched(project), trees[first], trees[second])
     )

@@ -39,7 +39,7 @@ def log(run: Run) -> Json:
     entry = {
         "tool": {"driver": {"name": "graphcycle", "rules": rules}},
         "invocations": [{"executionSuccessful": run["ended"] == "done"}],
-        "results": [_result(each) for each in run["findings"] if findings.is_open(each)],
+        "results": [_result(finding) for finding in run["findings"] if findings.is_open(finding)],
         "properties": {"run": run["id"], "tree": run["tree"], "verdict": proof.verdict(run)},
     }
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [entry]}

@@ -1,6 +1,7 @@
 """The board's figures, and how each agent's findings fared."""
 
 from datetime import date
+from operator import itemgetter
 
 from graphcycle.app.board import views
 from graphcycle.app.project import Project
@@ -16,12 +17,12 @@ def figures(project: Project, fields: Fields) -> Json:
     today = date.today()
     months = [divmod(today.year * 12 + today.month - back, 12) for back in range(BARS, 0, -1)]
     firsts = [date(year, month + 1, 1) for year, month in months]
-    costs = sorted(stats["cost_usd"]["by_task"].items(), key=lambda each: -each[1])
+    costs = sorted(stats["cost_usd"]["by_task"].items(), key=itemgetter(1), reverse=True)
     return {
         "stats": stats,
         "turns": views.TURNS,
-        "months": [(f"{each:%b}", stats["velocity"].get(f"{each:%Y-%m}", 0)) for each in firsts],
-        "costs": [each for each in costs[:BARS] if each[1]],
+        "months": [(f"{first:%b}", stats["velocity"].get(f"{first:%Y-%m}", 0)) for first in firsts],
+        "costs": [(task, usd) for task, usd in costs[:BARS] if usd],
         "agents": analytics.by_agent(project),
         "runs_counted": analytics.RUNS_COUNTED,
     }

@@ -134,4 +134,3 @@ def _note_subagent(session: SessionLog, agent: HostAgent, status: SubagentStatus
 
 
 SESSION_LOG = Topic("session", apply, lambda session: (), FOLD_VERSIONS["session"])
-SESSION = SESSION_LOG

@@ -2,23 +2,33 @@
 
 import re
 import shlex
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from fnmatch import fnmatchcase
 from posixpath import dirname
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from graphcycle.workspace.checks.discovery.files import dig, join, texts
+from graphcycle.workspace.checks.discovery.files import Files, dig, join, texts
 from graphcycle.workspace.checks.discovery.invocations import Invocation, group, ignoring_failure, single
 from graphcycle.workspace.checks.discovery.knowledge import RUNNERS
 from graphcycle.workspace.checks.discovery.makefile import Makefile
 from graphcycle.workspace.checks.discovery.recipes import READERS, Recipe, Runner
 
-if TYPE_CHECKING:
-    from graphcycle.workspace.checks.discovery.follow import Follower
+
+class Follows(Protocol):
+    """A task's body is shell again, so it goes back to whatever follows commands."""
+
+    files: Files
+    budget: int
+
+    def once(self, key: Hashable, folder: str, follow: Callable[[], Invocation]) -> Invocation: ...
+
+    def script(self, text: str, folder: str, *, strict: bool = ..., arguments: str = ...) -> Invocation: ...
+
+    def command(self, text: str, folder: str) -> Invocation: ...
 
 
 class Runners:
-    def __init__(self, follower: "Follower") -> None:
+    def __init__(self, follower: Follows) -> None:
         self.follower, self.files = follower, follower.files
         self.read: dict[Hashable, dict[str, Recipe]] = {}
 
