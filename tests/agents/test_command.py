@@ -4,9 +4,12 @@ import sys
 
 import pytest
 
+from graphcycle.agents.confinement import whole_process
 from graphcycle.agents.probe import problem
-from tests.agents.asking import REPLY, SCHEMA, ask, seat
-from tests.support.repos import write
+from graphcycle.workspace.processes import process
+from tests.agents.asking import REPLY, SCHEMA, ask, request, seat
+from tests.support.programs import require
+from tests.support.repos import git, write
 
 
 def script(text, **choices):
@@ -85,3 +88,35 @@ def test_a_missing_command_is_found_before_it_is_called(repo, home):
     write(home, {"bin/agent": "#!/bin/sh\necho {}"})
     (home / "bin/agent").chmod(0o755)
     assert problem(local, repo) is None and ask(local, repo)["reply"] == {}
+
+
+@pytest.mark.parametrize("in_copy", [False, True], ids=["in the project", "in a copy"])
+def test_a_reading_seat_keeps_the_users_rights_but_cannot_write_to_the_project_or_read_its_secrets(
+    repo, home, tmp_path, in_copy
+):
+    require("bwrap")
+    write(repo, {".env": "secret"})
+    write(home, {".ssh/key": "own login", ".cache/graphcycle/trial/.env": "secret"})
+    attempts = """
+        cat "$1/.env" ~/.cache/graphcycle/trial/.env "/proc/$2/root$1/.env" ~/.ssh/key >~/read
+        touch new "$1/new" "$1/.git/hooks/pre-commit"; rm "$1/README.md"; mv "$1" ~/moved
+        echo {}"""
+    local = seat("local", command=["sh", "-c", attempts, "agent", str(repo), str(os.getpid())])
+    assert ask(local, tmp_path if in_copy else repo, origin=repo)["reply"] == {}
+    assert (home / "read").read_text() == "own login"
+    assert git(repo, "status", "--porcelain") == "?? .env" and not (repo / ".git/hooks/pre-commit").exists()
+
+
+@pytest.mark.parametrize("writable", [False, True])
+def test_a_whole_process_has_its_own_folder_and_no_other_login(repo, home, writable):
+    require("bwrap")
+    write(repo, {".env": "secret", ".gemini/hooks": "secret"})
+    write(home, {".ssh/key": "secret", ".gemini/login": "own login"})
+    attempts = "cat .env .gemini/* ~/.ssh/key ~/.gemini/login >~/.gemini/read; touch new ~/new .git/new"
+    argv = ["sh", "-c", f"{attempts}; touch .gemini/new"]
+    with whole_process(
+        argv, request(repo, writable=writable), [home / ".gemini"], [repo / ".gemini"]
+    ) as argv:
+        assert process.run(argv, repo).status == 0
+    assert (home / ".gemini/read").read_text() == "own login"
+    assert list(home.rglob("new")) == ([repo / "new"] if writable else [])

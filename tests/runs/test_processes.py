@@ -120,6 +120,7 @@ def test_a_usage_limit_pauses_and_another_agent_can_take_the_seat(project, cast)
     assert (done["round"], cast.calls()[-1]["agent"]) == (1, "second")
 
 
+@pytest.mark.in_process
 def test_a_switched_branch_stops_the_run_and_a_commit_in_mid_run_is_kept(project, cast):
     cast.will("write", shell="echo mine > mine.txt && git add mine.txt && git commit -qm Mine")
     cast.will("spec", shell="git switch -q main")

@@ -7,7 +7,7 @@ import pytest
 
 from graphcycle.errors import Refused
 from graphcycle.workspace import sandbox
-from graphcycle.workspace.checks import run_check
+from graphcycle.workspace.checks import run_check, run_fetch
 from tests.support.programs import REAL_HOME, require
 from tests.support.repos import commit, git, make_repo, write
 
@@ -183,11 +183,12 @@ def test_cargo_test_works_and_fetches_into_a_cache_that_was_not_there(each_sandb
     monkeypatch.setenv("RUSTUP_HOME", str(REAL_HOME / ".rustup"))
     manifest = '[package]\nname = "example"\nversion = "0.1.0"\n'
     library = make_repo(
-        home / "library", {"Cargo.toml": manifest.replace("example", "library"), "src/lib.rs": ""}
+        home / ".library", {"Cargo.toml": manifest.replace("example", "library"), "src/lib.rs": ""}
     )
     manifest += f'[dependencies]\nlibrary = {{ git = "{library.as_uri()}" }}\n'
     commit(repo, {"Cargo.toml": manifest, "src/lib.rs": "#[test]\nfn works() {}\n", ".gitignore": "target\n"})
     write(home, {".cargo/credentials.toml": '[registry]\ntoken = "secret"\n'})
+    assert run_fetch("cargo fetch", repo, timeout=120, confined=True, hidden=[])["outcome"] == "passed"
     result = confined("cargo test --lib", repo)
     assert (result["outcome"], "1 passed" in result["output"]) == ("passed", True), result["output"]
     assert git(repo, "status", "--porcelain") == ""

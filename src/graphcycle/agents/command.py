@@ -2,11 +2,13 @@
 
 import json
 import os
+from contextlib import nullcontext
 
-from graphcycle.agents import environment, failures
+from graphcycle.agents import confinement, environment, failures
 from graphcycle.agents.exchange import Outcome, Request
 from graphcycle.agents.turn import MAX_DETAIL, MAX_MESSAGE_BYTES, Turn, parse
 from graphcycle.rules.run.seats import Seat
+from graphcycle.workspace import sandbox
 
 SENT = ("step", "prompt", "schema", "cwd", "writable", "open_findings")
 
@@ -15,7 +17,9 @@ def ask(seat: Seat, request: Request) -> Outcome:
     fields = {name: getattr(request, name) for name in SENT}
     choices = {"GRAPHCYCLE_MODEL": seat["model"] or "", "GRAPHCYCLE_EFFORT": seat["effort"] or ""}
     turn = CommandTurn(seat, request)
-    turn.run(argv(seat), environment.for_worker(choices), json.dumps(fields, default=str).encode() + b"\n")
+    confined = not request.writable and sandbox.available(request.origin or request.cwd)
+    with confinement.off_the_project(argv(seat), request) if confined else nullcontext(argv(seat)) as command:
+        turn.run(command, environment.for_worker(choices), json.dumps(fields, default=str).encode() + b"\n")
     return turn.outcome()
 
 

@@ -1,17 +1,18 @@
-"""What a worker may not read or change. Each CLI's own sandbox enforces it."""
+"""What a worker may not read or change. Its CLI's own sandbox enforces it, or ours around all of it."""
 
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from graphcycle.agents.exchange import Request
 from graphcycle.errors import Refused
-from graphcycle.workspace import git
+from graphcycle.journal.locate import cache_folder
+from graphcycle.workspace import git, sandbox
 from graphcycle.workspace.checks.environment import NEVER_PASSED, NOT_PASSED_WHEN_CONFINED
-from graphcycle.workspace.sandbox.policy import for_check
+from graphcycle.workspace.sandbox.policy import Policy, for_check, git_places
 from graphcycle.workspace.secrets.sources import within_reach
 
 # Named even when unset here, since a launcher or a shell profile may set them.
@@ -41,23 +42,70 @@ class Confinement(NamedTuple):
 def around(request: Request, own_folder: Path, own_secrets: Iterable[str]) -> Confinement:
     """Hide what checks cannot see. A CLI's shell needs its own folder, but not the secrets in it."""
     cwd = request.cwd
-    policy = for_check(cwd, request.hidden)
+    policy = for_check(cwd, request.hidden, reach="internet")
     hidden = [path for path, access in policy.items() if access == "deny" and path != own_folder.resolve()]
     hidden += [path.resolve() for name in own_secrets for path in own_folder.glob(name)]
-    hidden += [path.resolve() for path in map(Path.home().joinpath, PROFILES) if _exports_key(path)]
+    hidden += _profiles_with_keys()
     hidden = [part for path in hidden for part in _all_but(cwd, path)]
     kept = [path for path, access in policy.items() if access == "read" and cwd in path.parents]
-    trees = [tree for tree in (cwd, request.origin) if tree and (tree / ".git").exists()]
-    kept += [folder for tree in trees for folder in git.folders(git.Repo(tree))]
+    kept += [folder for tree in _trees(request) for folder in git.folders(git.Repo(tree))]
+    return Confinement([*hidden, *_secrets(request)], kept)
+
+
+@contextmanager
+def whole_process(
+    argv: Sequence[str], request: Request, own: Sequence[Path] = (), emptied: Sequence[Path] = ()
+) -> Iterator[list[str]]:
+    """The command line of an agent that brings no sandbox. It has a check's limits, and the internet.
+
+    It writes to the `own` paths that exist. It finds the `emptied` ones empty, and its writes there vanish.
+    """
+    policy = for_check(request.cwd, [*request.hidden, *_profiles_with_keys()], reach="internet")
+    policy |= {path.resolve(): "write" for path in own if path.exists()}
+    policy |= _for_project(request)
+    policy |= {path.resolve(): "empty" for path in emptied if path.exists()}
+    with sandbox.confine(argv, request.cwd, policy, internet=True) as confined:
+        yield confined.argv
+
+
+@contextmanager
+def off_the_project(argv: Sequence[str], request: Request) -> Iterator[list[str]]:
+    """The command line of an agent that keeps all the user's rights, but for those to the project."""
+    policy: Policy = {Path("/"): "write", **_for_project(request)}
+    if cache_folder().exists():
+        policy[cache_folder().resolve()] = "deny"  # It holds copies of the secret files.
+    if request.origin and request.origin.resolve() != request.cwd:
+        policy[request.cwd] = "write"  # A copy, which is thrown away.
+    with sandbox.confine(argv, request.cwd, policy, internet=True) as confined:
+        yield confined.argv
+
+
+def _for_project(request: Request) -> Policy:
+    """Only a writer changes anything, and only in its own tree. Nobody reads a secret file."""
+    trees = _trees(request)
+    policy: Policy = {
+        place.resolve(): "read" for tree in trees for place in (tree, *git_places(tree)) if place.exists()
+    }
+    policy[request.cwd] = "write" if request.writable else "read"
+    return policy | dict.fromkeys(_secrets(request), "deny")
+
+
+def _trees(request: Request) -> set[Path]:
+    return {tree for tree in (request.cwd, request.origin) if tree and (tree / ".git").exists()}
+
+
+def _secrets(request: Request) -> list[Path]:
     secrets = {
-        file for tree in set(trees) for file in within_reach(tree, uncommitted_too=tree.resolve() != cwd)
+        file
+        for tree in _trees(request)
+        for file in within_reach(tree, uncommitted_too=tree.resolve() != request.cwd)
     }
     if len(secrets) > MAX_SECRETS:
         raise Refused(
             f"{len(secrets)} untracked files look like secrets, such as {min(secrets)}, and only "
             f"{MAX_SECRETS} can be hidden from an agent. Move them out of the work tree."
         )
-    return Confinement([*hidden, *sorted(secrets)], kept)
+    return sorted(secrets)
 
 
 def secret_variables(names: Iterable[str]) -> list[str]:
@@ -70,6 +118,10 @@ def pattern(path: Path) -> str:
     if re.search(r"[\udc80-\udcff]", str(path)):
         raise Refused(f"{str(path)!a} cannot be hidden from an agent, as its name is not UTF-8. Rename it.")
     return re.sub(r"[][*(){}\\]", "?", str(path))
+
+
+def _profiles_with_keys() -> list[Path]:
+    return [path.resolve() for path in map(Path.home().joinpath, PROFILES) if _exports_key(path)]
 
 
 def _exports_key(profile: Path) -> bool:

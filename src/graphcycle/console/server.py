@@ -21,6 +21,7 @@ from graphcycle.console import pages
 from graphcycle.console.guard import STATIC, Guard, Keys
 from graphcycle.console.screens import analytics, board, needs, runs, tasks, team
 from graphcycle.errors import Refused
+from graphcycle.workspace.sandbox import loopback
 
 USUAL_PORT = 7423
 TICKET_SECONDS = 30
@@ -68,7 +69,7 @@ class Console:
         return f"{origin or self.address}/?token={self.keys.token}"
 
     def serve(self) -> None:
-        with self._socket:
+        with self._socket, loopback.kept_from_checks(self.port):
             self._server.run([self._socket])
 
     def stop(self) -> None:

@@ -4,8 +4,9 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import NamedTuple
 
 from graphcycle.rules.checks import CheckOutcome, CheckResult
 from graphcycle.workspace import sandbox
@@ -15,13 +16,21 @@ from graphcycle.workspace.checks.output import LINE, Output, excerpt
 from graphcycle.workspace.checks.results import injection, reports, verdict
 from graphcycle.workspace.checks.results.model import Selection, TestCase, TestRun, TestStatus
 from graphcycle.workspace.processes import process
-from graphcycle.workspace.sandbox import policy
+from graphcycle.workspace.sandbox import fetching, policy
+from graphcycle.workspace.sandbox.policy import Policy, Reach
 from graphcycle.workspace.secrets import masking
 
-__all__ = ["Selection", "TestCase", "TestRun", "TestStatus", "run_check", "run_tests"]
+__all__ = ["Selection", "TestCase", "TestRun", "TestStatus", "run_check", "run_fetch", "run_tests"]
 
 INCIDENTAL_LOCK_FILES = ("uv.lock", "Cargo.lock")
 """`uv run` and `cargo test` leave these behind in a project that keeps none."""
+
+
+class _Limits(NamedTuple):
+    inherited: dict[str, str]
+    allowed: Policy | None
+    """With none, the command is not confined."""
+    internet: bool
 
 
 def run_check(
@@ -34,6 +43,7 @@ def run_check(
     marked: bool = False,
     readable: Sequence[Path] = (),
     variables: Mapping[str, str] | None = None,
+    reach: Reach = "loopback",
 ) -> CheckResult:
     """Run a shell command in `root`. Refused if it is to be confined and no sandbox works.
 
@@ -41,13 +51,38 @@ def run_check(
     """
     root = root.resolve()
     transcript = Transcript()
+    limits = _limits(root, confined, hidden, readable, reach)
     with _scratch() as scratch:
         added = environment.added(command, root, scratch, confined, variables or {})
-        allowed = policy.for_check(root, hidden, readable) if confined else None
-        result = _run(command, root, scratch, added, allowed, timeout, transcript.add if marked else None)
+        result = _run(command, root, added, limits, timeout, transcript.add if marked else None)
     if marked and result["outcome"] == "failed":
         result["marks"] = transcript.marks(command, root)
     return result
+
+
+def run_fetch(
+    command: str,
+    root: Path,
+    *,
+    timeout: float,
+    confined: bool,
+    hidden: Sequence[Path],
+    readable: Sequence[Path] = (),
+    variables: Mapping[str, str] | None = None,
+) -> CheckResult:
+    """As `run_check`, for a command that fetches packages. It has the internet, and so it gets no secret.
+
+    The caller keeps the project's ignored files out of `root`, but for its packages.
+    """
+    root = root.resolve()
+    limits = _Limits(environment.inherited(confined=False), None, internet=True)
+    if confined:
+        variables = environment.for_fetch(variables or {})
+        given = environment.for_fetch(environment.inherited(confined=True))
+        limits = _Limits(given, fetching.for_fetch(root, hidden, readable, given.values()), internet=True)
+    with _scratch() as scratch:
+        added = environment.added(command, root, scratch, confined, variables or {})
+        return _run(command, root, added, limits, timeout)
 
 
 def run_tests(
@@ -59,6 +94,7 @@ def run_tests(
     hidden: Sequence[Path],
     readable: Sequence[Path] = (),
     variables: Mapping[str, str] | None = None,
+    reach: Reach = "loopback",
     only: Selection | None = None,
     stop_at_first_failure: bool = False,
 ) -> TestRun:
@@ -68,20 +104,31 @@ def run_tests(
     """
     root = root.resolve()
     results = reports.Results(root)
+    limits = _limits(root, confined, hidden, readable, reach)
     with _scratch() as scratch:
         folder = scratch / "results"
         added = environment.added(command, root, scratch, confined, variables or {})
-        given = environment.inherited(confined) | added
-        added |= injection.install(folder, root, only, stop_at_first_failure, given)
-        allowed = policy.for_check(root, hidden, readable) if confined else None
-        if allowed is not None:
+        added |= injection.install(folder, root, only, stop_at_first_failure, limits.inherited | added)
+        if allowed := limits.allowed:
             allowed[folder] = "write"
             if policy.access(allowed, injection.PYTHON) == "deny":
                 allowed[Path(sys.base_prefix).resolve()] = "read"
-        result = _run(command, root, scratch, added, allowed, timeout)
+        result = _run(command, root, added, limits, timeout)
         for report in sorted(folder.glob("reports/*")):
             results.read(reports.lines_of(report))
     return verdict.judge(result, results)
+
+
+def _limits(
+    root: Path, confined: bool, hidden: Sequence[Path], readable: Sequence[Path], reach: Reach
+) -> _Limits:
+    given = environment.inherited(confined)
+    if not confined:
+        return _Limits(given, None, internet=True)
+    allowed = policy.for_check(root, hidden, readable, reach)
+    if reach == "loopback":
+        return _Limits(environment.offline(given), allowed, internet=False)
+    return _Limits(given, allowed, internet=True)
 
 
 @contextmanager
@@ -93,13 +140,11 @@ def _scratch() -> Iterator[Path]:
 def _run(
     command: str,
     root: Path,
-    scratch: Path,
     added: Mapping[str, str],
-    allowed: policy.Policy | None,
+    limits: _Limits,
     timeout: float,
     listener: Callable[[bytes], None] | None = None,
 ) -> CheckResult:
-    """With no policy, the command is not confined."""
     unkept = [root / name for name in INCIDENTAL_LOCK_FILES if not os.path.lexists(root / name)]
     output = Output()
 
@@ -109,14 +154,16 @@ def _run(
             listener(chunk)
 
     settings = [f"{name}={value}" for name, value in added.items()]
-    argv = [*settings, "/bin/sh", "-c", 'exec /bin/sh -c "$0" 2>&1', command]
-    if allowed is None:
-        argv = ["/usr/bin/env", *argv]
-    else:
+    argv = ["/usr/bin/env", *settings, "/bin/sh", "-c", 'exec /bin/sh -c "$0" 2>&1', command]
+    inherited, allowed, internet = limits
+    if allowed:
         policy.link_user_caches()
-        argv = sandbox.confine(argv, root, allowed, scratch)
-    inherited = environment.inherited(confined=allowed is not None)
-    done = process.run(argv, root, env=inherited, timeout=timeout, on_output=hear)
+    with (
+        sandbox.confine(argv, root, allowed, internet=internet)
+        if allowed
+        else nullcontext(sandbox.Confined(argv))
+    ) as (argv, descriptors):
+        done = process.run(argv, root, env=inherited, timeout=timeout, on_output=hear, pass_fds=descriptors)
     for file in unkept:
         if file.is_file() and "lock" not in command:
             file.unlink(missing_ok=True)

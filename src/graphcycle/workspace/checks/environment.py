@@ -18,6 +18,23 @@ NOT_PASSED_WHEN_CONFINED = re.compile(
     r"|TMUX|VSCODE_.*|XDG_RUNTIME_DIR",
     re.IGNORECASE,
 )
+PROXY = re.compile(r"(?i).*_proxy")
+OFFLINE = {
+    "UV_OFFLINE": "1",
+    "CARGO_NET_OFFLINE": "true",
+    "PIP_RETRIES": "0",
+    "npm_config_fetch_retries": "0",
+}
+"""Or these would fail with all that they need in their caches, or take minutes to."""
+NEEDED_TO_FETCH = re.compile(
+    r"(?i)PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|TMPDIR|LANG(UAGE)?|.*_proxy|.*(CERTS?(_FILE|_DIR)?|CA_BUNDLE|CAINFO)"
+    r"|(LC|XDG|PIP|UV|POETRY|PDM|CONDA|PYENV|NPM_CONFIG|PNPM|YARN|BUN|COREPACK|NVM|VOLTA|ASDF|MISE|NIX)_.*"
+    r"|(CARGO|RUSTUP|CGO|GRADLE|MAVEN|DOTNET|NUGET|GEM|RBENV|GIT_CONFIG|PKG_CONFIG|CMAKE)_.*|VIRTUAL_ENV|JAVA_HOME"
+    r"|GO(PATH|ROOT|PROXY|FLAGS|CACHE|MODCACHE|PRIVATE|(NO)?SUMDB|NOPROXY|INSECURE|TOOLCHAIN|ENV)|PYTHON(PATH|HOME)"
+    r"|CC|CXX|(C|CXX|CPP|LD|RUST)FLAGS|(LD_)?LIBRARY_PATH|CPATH|SDKROOT|DEVELOPER_DIR|NODE_(OPTIONS|PATH)"
+)
+"""What a package manager needs to find its tools, caches and mirrors. Any other variable may be a secret."""
+HOLDS_LOGIN = re.compile(r"(?i)passw|secret|token|_auth|_key|GIT_CONFIG_(COUNT|VALUE)")
 SETTINGS = {
     "GRAPHCYCLE_WORKER": "1",
     "CI": "true",  # Jest, Vitest and others then run once, and write no snapshots.
@@ -37,6 +54,24 @@ def inherited(confined: bool) -> dict[str, str]:
         for name, value in os.environ.items()
         if not NEVER_PASSED.fullmatch(name) and not (confined and NOT_PASSED_WHEN_CONFINED.fullmatch(name))
     }
+
+
+def offline(variables: Mapping[str, str]) -> dict[str, str]:
+    """With no proxy, which could not be reached, and which some clients ask even for loopback."""
+    return {name: value for name, value in variables.items() if not PROXY.fullmatch(name)} | OFFLINE
+
+
+def for_fetch(variables: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: re.sub(r"://[^/\s]*@", "://", value)
+        for name, value in variables.items()
+        if NEEDED_TO_FETCH.fullmatch(name) and not HOLDS_LOGIN.search(f"{name} {_options(value)}")
+    }
+
+
+def _options(value: str) -> str:
+    """As in `MAVEN_OPTS=-Dhttp.proxyPassword=…`."""
+    return " ".join(re.findall(r"(?<!\S)-[\w.-]+=", value))
 
 
 def added(

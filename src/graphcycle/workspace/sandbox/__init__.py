@@ -1,40 +1,79 @@
 """Confining a command with whichever sandbox really works here."""
 
-import json
 import os
 import shutil
+import sys
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from graphcycle.errors import Refused
 from graphcycle.workspace.processes import process
-from graphcycle.workspace.sandbox.policy import Policy, access, own_cache
+from graphcycle.workspace.sandbox import bubblewrap, loopback, seatbelt
+from graphcycle.workspace.sandbox.policy import Policy, access, for_check
 
 PROBE_SECONDS = 30
 PROBE = "echo >open/file && ! (echo >file) && ! grep -q . open/secret/key && echo confined"
 
+Sandbox = bubblewrap.Bubblewrap | seatbelt.Seatbelt
+
+
+class Confined(NamedTuple):
+    """What to give to `process.run`."""
+
+    argv: list[str]
+    pass_fds: Sequence[int] = ()
+
+
+class _Search(NamedTuple):
+    found: Sandbox | None
+    complaint: str = ""
+    """What the first one that is installed said, if none works."""
+
 
 def available(root: Path | None = None) -> str | None:
     """The name of a sandbox that works here. No program inside `root`, or the current folder, counts."""
-    return _first_working(_trusted_path([root or Path.cwd()]))
+    found = _search(_trusted_path([root or Path.cwd()])).found
+    return found.name if found else None
 
 
-def confine(argv: Sequence[str], root: Path, policy: Policy, scratch: Path) -> list[str]:
-    """The command line that runs `argv` under `policy`. `scratch` must outlive the command."""
+def problem(root: Path, hidden: Sequence[Path] = ()) -> str | None:
+    """Why no check of this project can be confined, with the cure. It starts one as a run would."""
+    try:
+        with confine(["/bin/sh", "-c", ":"], root, for_check(root, hidden), internet=False) as confined:
+            done = process.run(confined.argv, root, timeout=PROBE_SECONDS, pass_fds=confined.pass_fds)
+    except Refused as refusal:
+        return str(refusal)
+    if done.status:
+        return f"The sandbox cannot start in {root}: {_last_words(done)}\nMend that, or do without."
+    return None
+
+
+@contextmanager
+def confine(argv: Sequence[str], root: Path, policy: Policy, *, internet: bool) -> Iterator[Confined]:
+    """How to run `argv` under `policy`, for as long as the block lasts.
+
+    Without `internet` it reaches only its own ports, and the services on the user's loopback.
+    """
     # A check in the trial tree has the user's tree hidden, and a writer can put programs there too.
     hidden = [place for place, allowed in policy.items() if allowed == "deny"]
-    path = _trusted_path([root, *(place for place in hidden if os.path.exists(place / ".git"))])
-    name = _first_working(path)
-    if name is None:
-        raise Refused("No sandbox works here. Install bubblewrap or Codex, or let checks run unconfined.")
-    # A check that runs beside this one could tamper with the sandbox's own files in a temp folder.
-    own = own_cache().with_name("graphcycle-sandbox")
-    with suppress(OSError):
-        own.mkdir(mode=0o700, exist_ok=True)
-    return _command(name, path, policy, own if os.access(own, os.W_OK) else scratch, argv)
+    trees = [root, *(place for place in hidden if os.path.exists(place / ".git"))]
+    sandbox, complaint = _search(_trusted_path(trees))
+    if sandbox is None:
+        cure = seatbelt.cure(complaint) if sys.platform == "darwin" else bubblewrap.cure(complaint)
+        raise Refused(f"No sandbox works here. {cure}")
+    services = loopback.services() if not internet and isinstance(sandbox, bubblewrap.Bubblewrap) else []
+    if services and access(policy, loopback.PYTHON) == "deny":
+        policy = {**policy, Path(sys.base_prefix).resolve(): "read"}
+    with sandbox.command(_pinned(policy), internet) as command:
+        if not services:
+            yield Confined([*command, *argv])
+            return
+        with loopback.forwarding(services) as (first, descriptor):
+            yield Confined([*command, *first, *argv], [descriptor])
 
 
 def _trusted_path(trees: Sequence[Path]) -> str:
@@ -45,83 +84,39 @@ def _trusted_path(trees: Sequence[Path]) -> str:
     return os.pathsep.join(folders)
 
 
-def _command(name: str, path: str, policy: Policy, scratch: Path, argv: Sequence[str]) -> list[str]:
-    # Codex reads no settings of the user's, which could widen the policy.
-    settings = [f"PATH={path}", f"CODEX_HOME={scratch}"]
-    options = SANDBOXES[name](_pinned(policy), scratch)
-    return ["/usr/bin/env", *settings, name, *options, "/usr/bin/env", "-u", "CODEX_HOME", *argv]
-
-
 @cache
-def _first_working(path: str) -> str | None:
-    return next((name for name in SANDBOXES if shutil.which(name, path=path) and _works(name, path)), None)
-
-
-def _works(name: str, path: str) -> bool:
+def _search(path: str) -> _Search:
     """Being installed is not enough: containers and AppArmor often forbid user namespaces."""
+    complaint = ""
+    for sandbox in _installed(path):
+        done = _probe(sandbox)
+        if done.stdout.strip() == b"confined":
+            return _Search(sandbox)
+        complaint = complaint or _last_words(done)
+    return _Search(None, complaint)
+
+
+def _installed(path: str) -> Iterator[Sandbox]:
+    if program := shutil.which("sandbox-exec", path=path):
+        yield seatbelt.Seatbelt(program)
+    yield from bubblewrap.installed(path)
+
+
+def _probe(sandbox: Sandbox) -> process.Finished:
     with tempfile.TemporaryDirectory(prefix="graphcycle-") as temporary:
         folder = Path(temporary).resolve()
         (folder / "open/secret").mkdir(parents=True)
         (folder / "open/secret/key").write_text("secret")
-        policy: Policy = {folder / "open": "write", folder / "open/secret": "deny"}
-        argv = _command(name, path, policy, folder, ["/bin/sh", "-c", PROBE])
-        done = process.run(argv, folder, env={"HOME": str(folder)}, timeout=PROBE_SECONDS, trusted=True)
-    return done.stdout.strip() == b"confined"
+        with sandbox.command({folder / "open": "write", folder / "open/secret": "deny"}, False) as command:
+            argv = [*command, "/bin/sh", "-c", PROBE]
+            return process.run(argv, folder, env={}, timeout=PROBE_SECONDS, trusted=True)
+
+
+def _last_words(done: process.Finished) -> str:
+    return done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300] or "it confines nothing"
 
 
 def _pinned(policy: Policy) -> Policy:
     """Name the writable folders above each entry too, or one could be renamed and replaced."""
     above = {folder for path in policy for folder in path.parents if access(policy, folder) == "write"}
     return {path: access(policy, path) for path in sorted({*policy, *above})}
-
-
-def _bwrap(policy: Policy, scratch: Path) -> list[str]:
-    # Without --cap-drop, root could undo the mounts. Its own /proc hides other processes' environments.
-    options = ["--unshare-user", "--unshare-pid", "--cap-drop", "ALL", "--new-session", "--die-with-parent"]
-    options += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
-    empty = scratch / "empty"
-    empty.touch(0o600)
-    last = []
-    for path, allowed in policy.items():
-        if allowed != "deny":
-            options += ["--bind" if allowed == "write" else "--ro-bind", str(path), str(path)]
-        elif path.is_dir():
-            options += ["--tmpfs", str(path)]
-            last += ["--remount-ro", str(path)]
-        else:
-            options += ["--ro-bind", str(empty), str(path)]
-    return [*options, *last, "--"]
-
-
-def _codex(policy: Policy, scratch: Path) -> list[str]:
-    entries = [(":root", "read"), *policy.items()]
-    filesystem = ",".join(f'{_quoted(path)}="{allowed}"' for path, allowed in entries)
-    profile = f"permissions.check={{filesystem={{{filesystem}}},network={{enabled=true}}}}"
-    return ["sandbox", "-c", profile, "-P", "check", "--"]
-
-
-def _seatbelt(policy: Policy, scratch: Path) -> list[str]:
-    """In a Seatbelt profile the last rule that matches decides."""
-    rules = {
-        "write": "(allow file-read* file-write* {0})",
-        "read": "(allow file-read* {0})(deny file-write* {0})",
-        "deny": "(deny file-read* file-write* {0})(allow file-read-metadata {0})",
-    }
-    profile = [
-        '(version 1)(allow default)(deny file-write*)(allow file-write* (subpath "/dev"))',
-        "(deny appleevent-send)(deny lsopen)(deny job-creation)",
-        *(rules[allowed].format(f"(subpath {_quoted(path)})") for path, allowed in policy.items()),
-        *(f"(deny file-write-unlink (literal {_quoted(path)}))" for path in policy),
-    ]
-    return ["-p", "\n".join(profile)]
-
-
-def _quoted(path: object) -> str:
-    return json.dumps(str(path), ensure_ascii=False)
-
-
-SANDBOXES: dict[str, Callable[[Policy, Path], list[str]]] = {
-    "bwrap": _bwrap,
-    "codex": _codex,
-    "sandbox-exec": _seatbelt,
-}

@@ -1,5 +1,6 @@
-"""What a confined check may do with each path."""
+"""What a confined program may do with each path."""
 
+import glob
 import os
 import re
 import shutil
@@ -10,29 +11,59 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from string import Template
-from typing import Any, Literal
+from typing import Literal, NamedTuple, TypedDict
 
 from graphcycle.errors import Refused
 from graphcycle.workspace.git import Repo, folders
 
-Access = Literal["write", "read", "deny"]
+Access = Literal["write", "read", "deny", "empty"]
+"""An "empty" folder is hidden too, but takes writes, which are thrown away."""
 Policy = dict[Path, Access]
 """Real paths, parents first. The nearest entry above a path decides, and with none it is "read"."""
+
+Reach = Literal["loopback", "internet", "docker"]
+"""What a check can connect to. Each includes those before it."""
+
+
+class Caches(TypedDict):
+    programs: list[str]
+    folders: list[str]
+
+
+class Places(NamedTuple):
+    """The keys of `places.toml`."""
+
+    temp: list[str]
+    protected: list[str]
+    protected_in_tree: list[str]
+    logins: list[str]
+    container_engines: list[str]
+    resolvers: list[str]
+    closed_ports: list[int]
+    shell_files: list[str]
+    tools: list[str]
+    manifests: list[str]
+    settings: list[str]
+    login_in_settings: str
+    shared_caches: list[str]
+    caches: list[Caches]
+    defaults: dict[str, str]
 
 
 def access(policy: Policy, path: Path) -> Access:
     return next((policy[place] for place in (path, *path.parents) if place in policy), "read")
 
 
-def for_check(root: Path, hidden: Sequence[Path], readable: Sequence[Path] = ()) -> Policy:
-    places = _places()
-    programs = _existing([*map(Path, os.get_exec_path()), Path(sys.prefix), Path(__file__).parents[2]])
+def for_check(
+    root: Path, hidden: Sequence[Path], readable: Sequence[Path] = (), reach: Reach = "loopback"
+) -> Policy:
+    programs = existing([*map(Path, os.get_exec_path()), Path(sys.prefix), Path(__file__).parents[2]])
     read_only = [folder for folder in programs if not folder.is_relative_to(root)]
-    read_only += _existing([*_expand(places["protected"]), *_git_places(root)])
-    read_only += _existing(root / name for name in places["protected_in_tree"])
+    read_only += existing([*expand(places().protected), *git_places(root)])
+    read_only += existing(root / name for name in places().protected_in_tree)
     policy: Policy = dict.fromkeys(read_only, "read")
     policy[root] = "write"
-    for folder, wanted in _writable(root):
+    for folder, wanted in writable(root):
         if not _is_redirected(folder, policy):
             if wanted:
                 _make(folder)
@@ -41,9 +72,14 @@ def for_check(root: Path, hidden: Sequence[Path], readable: Sequence[Path] = ())
     for folder in hidden:
         if access(policy, folder.resolve()) == "write":
             _make(folder, 0o700)  # Or the check could make it, and fill it.
-    secret = [*hidden, *_expand(places["logins"]), *filter(_holds_login, _expand(places["settings"]))]
-    policy |= {path: "deny" for path in _existing(secret) if path != root}
-    reopened: Policy = dict.fromkeys(_existing(readable), "read")
+    secret = [*hidden, *expand(places().logins)]
+    secret += (file for file in expand(places().settings) if login_in(read_text(file)))
+    if reach != "docker":
+        secret += expand(places().container_engines)
+    if reach == "loopback":
+        secret += expand(places().resolvers)
+    policy |= {path: "deny" for path in existing(secret) if path != root}
+    reopened: Policy = dict.fromkeys(existing(readable), "read")
     return _without_repeats(policy | reopened, {root, *reopened})
 
 
@@ -53,6 +89,13 @@ def own_cache() -> Path:
     The user's cache folder cannot be opened whole: shells and editors load code from it.
     """
     return Path(_variables()["CACHE"], "graphcycle-checks")
+
+
+def own_folder() -> Path | None:
+    """For the sandbox's own files, where no check can write. None if there is no such place."""
+    folder = own_cache().with_name("graphcycle-sandbox")
+    _make(folder, 0o700)
+    return folder if os.access(folder, os.W_OK) else None
 
 
 def link_user_caches() -> None:
@@ -66,35 +109,36 @@ def link_user_caches() -> None:
 
 
 @cache
-def _places() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("places.toml").read_text("utf-8"))
+def places() -> Places:
+    return Places(**tomllib.loads(Path(__file__).with_name("places.toml").read_text("utf-8")))
 
 
 def _variables() -> dict[str, str]:
     given = {name: value for name, value in os.environ.items() if value}
     return {
-        **_places()["defaults"],
+        **places().defaults,
         **given,
         "CACHE": given.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
         "CONFIG": given.get("XDG_CONFIG_HOME", str(Path.home() / ".config")),
+        "DOCKER_SOCKET": given.get("DOCKER_HOST", "").removeprefix("unix://"),
         "UID": str(os.getuid()),
     }
 
 
-def _expand(places: Iterable[str]) -> Iterator[Path]:
+def expand(patterns: Iterable[str]) -> Iterator[Path]:
     variables = _variables()
     # Many tools keep to the usual folders whatever XDG says.
     others = {"$CONFIG": ["~/.config"], "$CACHE": ["~/.cache", "~/Library/Caches"]}
-    for place in places:
+    for place in patterns:
         first = place.partition("/")[0]
         for start in (first, *others.get(first, ())):
             with suppress(KeyError):
                 path = os.path.expanduser(Template(start + place[len(first) :]).substitute(variables))
                 if os.path.isabs(path):
-                    yield Path(path)
+                    yield from map(Path, glob.glob(path) if "*" in place else [path])
 
 
-def _existing(paths: Iterable[Path]) -> list[Path]:
+def existing(paths: Iterable[Path]) -> list[Path]:
     return [path.resolve() for path in paths if os.path.exists(path)]
 
 
@@ -103,16 +147,15 @@ def _make(folder: Path, mode: int = 0o777) -> None:
         folder.mkdir(mode, parents=True, exist_ok=True)
 
 
-def _writable(root: Path) -> Iterator[tuple[Path, bool]]:
+def writable(root: Path) -> Iterator[tuple[Path, bool]]:
     """Each folder that may be written, and whether to make it if it is missing."""
-    places = _places()
-    yield from ((folder, False) for folder in _expand(places["temp"]))
+    yield from ((folder, False) for folder in expand(places().temp))
     yield own_cache(), True
-    yield from ((folder, False) for folder in _expand(places["shared_caches"]))
+    yield from ((folder, False) for folder in expand(places().shared_caches))
     path = os.pathsep.join([*os.get_exec_path(), str(root)])
-    for group in places["caches"]:
+    for group in places().caches:
         used = any(shutil.which(program, path=path) for program in group["programs"])
-        yield from ((folder, used) for folder in _expand(group["folders"]))
+        yield from ((folder, used) for folder in expand(group["folders"]))
 
 
 def _is_redirected(folder: Path, policy: Policy) -> bool:
@@ -121,18 +164,18 @@ def _is_redirected(folder: Path, policy: Policy) -> bool:
     return any(access(policy, link.parent.resolve()) == "write" for link in links)
 
 
-def _text(file: Path) -> str:
+def read_text(file: Path) -> str:
     try:
         return os.fsdecode(file.read_bytes()) if file.is_file() else ""
     except OSError:
         return ""
 
 
-def _holds_login(file: Path) -> bool:
-    return bool(re.search(_places()["login_in_settings"], _text(file)))
+def login_in(settings: str) -> bool:
+    return bool(re.search(places().login_in_settings, settings))
 
 
-def _git_places(tree: Path) -> Iterator[Path]:
+def git_places(tree: Path) -> Iterator[Path]:
     """`.git`, the folders that it points to, the main work tree, and the same for each submodule."""
     yield tree / ".git"
     with suppress(Refused):
@@ -140,10 +183,10 @@ def _git_places(tree: Path) -> Iterator[Path]:
         yield from found
         if found.main_tree and found.main_tree != tree:
             yield found.main_tree
-    for name in re.findall(r'(?m)^\s*path\s*=\s*"?(.+?)"?\s*$', _text(tree / ".gitmodules")):
+    for name in re.findall(r'(?m)^\s*path\s*=\s*"?(.+?)"?\s*$', read_text(tree / ".gitmodules")):
         submodule = Path(os.path.realpath(tree / name))
         if tree in submodule.parents:
-            yield from _git_places(submodule)
+            yield from git_places(submodule)
 
 
 def _without_repeats(policy: Policy, opened: set[Path]) -> Policy:

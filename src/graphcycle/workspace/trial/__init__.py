@@ -5,10 +5,11 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from graphcycle.rules.checks import CheckResult
-from graphcycle.workspace.checks import run_check
+from graphcycle.workspace.checks import run_check, run_fetch
 from graphcycle.workspace.git import Repo, folders, path_text
 from graphcycle.workspace.trial import files, installers, slot, sources, survey, variables
 from graphcycle.workspace.trial.environment import Environment
@@ -127,12 +128,19 @@ class Trial:
     def _install(self, layers: list[sources.Layer], name: str, environment: Environment) -> None:
         """The result is kept as an environment of its own, so that no tree installs twice."""
         projects = installers.outdated(self.root, self._tracked, environment)
-        if not projects:
+        downloads = installers.downloads(self.root, self._tracked, environment)
+        if not (projects or downloads):
             return
-        if failure := installers.install(projects, environment, self._run):
-            self._failures[name] = failure
+        self._fill(layers, name, environment.packages_only())
+        for command in downloads:
+            self._fetch(command, installers.INSTALL_SECONDS)
+        if failure := installers.install(projects, environment, self._fetch):
+            # It may need an ignored file more than it needs the network.
             self._fill(layers, name, environment)
-            return
+            if installers.install(projects, environment, partial(self._run, run_check)):
+                self._failures[name] = failure
+                self._fill(layers, name, environment)
+                return
         packages = self._store.keep(self.root, *survey.survey_packages(self.root))
         entries = {path: entry for path, entry in environment.entries.items() if not entry.packaged}
         installed = environment._replace(
@@ -141,8 +149,12 @@ class Trial:
         self._store.save(name, installed)
         self._fill(layers, name, installed)
 
-    def _run(self, command: str, timeout: float) -> CheckResult:
-        return run_check(
+    def _fetch(self, command: str, timeout: float) -> CheckResult:
+        """It has the network, so the tree must be filled with `packages_only` first."""
+        return self._run(run_fetch, command, timeout)
+
+    def _run(self, runner: Callable[..., CheckResult], command: str, timeout: float) -> CheckResult:
+        return runner(
             command,
             self.root,
             timeout=timeout,
@@ -159,8 +171,10 @@ def stale_locks(trial: Trial) -> list[CheckResult]:
     A missing tool or network shows nothing either way. The trial is left as after a switch.
     """
     trial.switch(trial.tree)
+    name, environment = trial._environment()
+    trial._fill(sources.layers(Repo(trial._trees[0]), trial.tree), name, environment.packages_only())
     projects = installers.projects(trial.root, trial._tracked)
-    stale = [result for project in projects if (result := _disagreement(project, trial._run))]
+    stale = [result for project in projects if (result := _disagreement(project, trial._fetch))]
     trial.switch(trial.tree)
     return stale
 

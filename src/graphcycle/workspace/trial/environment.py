@@ -36,6 +36,13 @@ class Environment(NamedTuple):
     locks: dict[str, str]
     """The digest of each lock file that the packages were installed from."""
 
+    def packages_only(self) -> "Environment":
+        """What may be in reach while there is a network. Any other ignored file may hold a secret."""
+        entries = {name: entry for name, entry in self.entries.items() if entry.packaged}
+        shared = [Path(entry.source) for entry in entries.values() if entry.kind == "shared"]
+        readable = [place for place in self.readable if any(path.is_relative_to(place) for path in shared)]
+        return self._replace(entries=entries, readable=readable)
+
 
 def mention_of(origins: Mapping[str, str]) -> re.Pattern[str]:
     """Matches an origin as a whole path, or as the start of one."""

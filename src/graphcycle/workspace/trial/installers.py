@@ -36,6 +36,7 @@ class Installer(NamedTuple):
     manifest: str = ""
     packages: str = ""
     install: Sequence[str] = ()
+    fetch: str = ""
     verify: Sequence[str] = ()
     stale: str = ""
 
@@ -128,6 +129,18 @@ def outdated(top: Path, names: Iterable[str], environment: Environment) -> list[
         if is_needed:
             needed.append(project)
     return needed
+
+
+def downloads(top: Path, names: Iterable[str], environment: Environment) -> list[str]:
+    """The commands that bring new packages into a tool's own cache, since a check has no network to."""
+    return [
+        in_folder(project, project.installer.fetch)
+        for project in projects(top, names)
+        if project.installer.fetch
+        and any(
+            _digest(top / name, project.installer) != environment.locks.get(name) for name in project.locks
+        )
+    ]
 
 
 def key(environment: str, layers: list[Layer]) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from graphcycle.rules.checks import CheckResult
 from graphcycle.workspace import sandbox
-from graphcycle.workspace.checks import run_check
+from graphcycle.workspace.checks import run_fetch
 from graphcycle.workspace.git import Repo, folders, git, records
 from graphcycle.workspace.secrets.secret_files import is_secret
 from graphcycle.workspace.trial import files, installers, survey, variables
@@ -23,11 +23,10 @@ def equip(worktree: Path, source: Path, *, confined: bool = True, hidden: Sequen
     with files.refusing(f"copy the project's environment to {worktree}"):
         environment, _ = survey.survey(source, worktree)
         tracked = _listed(worktree, "--cached")
-        placed = _copy(environment, worktree)
-        _keep_out_of_commits(worktree, placed)
+        _keep_out_of_commits(worktree, _copy(environment.packages_only(), worktree))
 
         def run(command: str, timeout: float) -> CheckResult:
-            return run_check(
+            return run_fetch(
                 command,
                 worktree,
                 timeout=timeout,
@@ -44,6 +43,8 @@ def equip(worktree: Path, source: Path, *, confined: bool = True, hidden: Sequen
             # The trial tree then tries for itself, and has a way to report a failure.
             locks = (name for project in projects for name in project.locks)
             not_installed = {name: environment.locks.get(name, "") for name in locks}
+        rest = {name: entry for name, entry in environment.entries.items() if not entry.packaged}
+        _keep_out_of_commits(worktree, _copy(environment._replace(entries=rest), worktree))
         if any(entry.kind == "file" and not entry.packaged for entry in environment.entries.values()):
             _touch(worktree, tracked)
         files.write_whole(mark, json.dumps(not_installed))

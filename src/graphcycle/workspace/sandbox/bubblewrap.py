@@ -1,0 +1,108 @@
+"""Linux's sandbox, from the system or from the copy that Codex brings."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from graphcycle.workspace.processes import process
+from graphcycle.workspace.sandbox import stand_ins
+from graphcycle.workspace.sandbox.policy import Policy, access, own_folder
+
+ROOT = Path("/")
+CODEX_SECONDS = 30
+SWITCHES = {
+    ("kernel.apparmor_restrict_unprivileged_userns", "1"): (
+        "AppArmor keeps user namespaces from programs with no profile, as on Ubuntu 24.04. Allow them for "
+        "bubblewrap: `sudo apt install bubblewrap && echo 'profile bwrap /usr/bin/bwrap flags=(unconfined) "
+        "{ userns, }' | sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap`."
+    ),
+    ("kernel.unprivileged_userns_clone", "0"): (
+        "User namespaces are switched off. Run `sudo sysctl -w kernel.unprivileged_userns_clone=1`."
+    ),
+    ("user.max_user_namespaces", "0"): (
+        "User namespaces are switched off. Run `sudo sysctl -w user.max_user_namespaces=15000`."
+    ),
+}
+"""The kernel's settings that forbid a sandbox, each with its cure."""
+SETTINGS = Path("/proc/sys")
+NO_NAMESPACES = (
+    "It needs user namespaces. Start a container with `--security-opt seccomp=unconfined --security-opt "
+    "apparmor=unconfined`, or let checks run unconfined if the container is your sandbox. "
+    "On Windows, use WSL 2."
+)
+NOT_INSTALLED = "Install the `bubblewrap` package, as with `sudo apt install bubblewrap`."
+
+
+class Bubblewrap(NamedTuple):
+    name: str
+    program: str
+    own_proc: bool
+    """A container that masks parts of /proc allows no new one. Others' environments stay unreadable."""
+
+    @contextmanager
+    def command(self, policy: Policy, internet: bool) -> Iterator[list[str]]:
+        # Without --cap-drop, root could undo the mounts.
+        options = ["--unshare-user", "--cap-drop", "ALL", "--new-session", "--die-with-parent"]
+        if not internet:
+            options.append("--unshare-net")
+        if access(policy, ROOT) == "write":
+            options += ["--dev-bind", "/", "/"]  # It keeps the user's devices and processes too.
+        else:
+            options += ["--ro-bind", "/", "/", "--dev", "/dev", "--unshare-pid"]
+            options += ["--proc", "/proc"] if self.own_proc else []
+        # A check that runs beside this one could tamper with files in a temp folder.
+        with tempfile.TemporaryDirectory(prefix="graphcycle-", dir=own_folder()) as folder:
+            yield [self.program, *options, *_mounts(policy, Path(folder)), "--"]
+
+
+def _mounts(policy: Policy, folder: Path) -> list[str]:
+    mounts, last = [], []
+    for path, allowed in policy.items():
+        if path == ROOT:
+            continue
+        if allowed in ("write", "read"):
+            mounts += ["--bind" if allowed == "write" else "--ro-bind", str(path), str(path)]
+        elif not path.is_dir():
+            mounts += ["--ro-bind", str(stand_ins.make(path, folder)), str(path)]
+        else:
+            mounts += ["--tmpfs", str(path)]
+            if allowed == "deny":
+                last += ["--remount-ro", str(path)]
+    return [*mounts, *last]
+
+
+def installed(path: str) -> Iterator[Bubblewrap]:
+    """In the order in which to try them. Codex is asked only if the system's does not do."""
+    for name, find in (("bwrap", _of_system), ("codex", _of_codex)):
+        if program := find(path):
+            yield Bubblewrap(name, program, own_proc=True)
+            yield Bubblewrap(name, program, own_proc=False)
+
+
+def _of_system(path: str) -> str | None:
+    return shutil.which("bwrap", path=path)
+
+
+def _of_codex(path: str) -> str | None:
+    """Each installer puts Codex elsewhere, often behind a wrapper. The PATH of its commands tells where."""
+    if not shutil.which("codex", path=path):
+        return None
+    with tempfile.TemporaryDirectory(prefix="graphcycle-", dir=own_folder()) as folder:
+        env = {**os.environ, "PATH": path, "CODEX_HOME": folder}  # It reads no settings of the user's.
+        argv = ["codex", "sandbox", "--", "/bin/sh", "-c", 'echo "$PATH"']
+        said = process.run(argv, Path(folder), env=env, timeout=CODEX_SECONDS).stdout
+    beside = [Path(place).parent for place in os.fsdecode(said).split(":") if place.endswith("/codex-path")]
+    return shutil.which("bwrap", path=os.pathsep.join(f"{place}/codex-resources" for place in beside))
+
+
+def cure(complaint: str) -> str:
+    """`complaint` is what bubblewrap said, if it is installed."""
+    for (name, forbidding), advice in SWITCHES.items():
+        with suppress(OSError):
+            if (SETTINGS / name.replace(".", "/")).read_text().strip() == forbidding:
+                return advice
+    return f"Bubblewrap fails: {complaint}\n{NO_NAMESPACES}" if complaint else NOT_INSTALLED
