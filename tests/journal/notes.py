@@ -59,7 +59,7 @@ def flip_payload(journal, seq):
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.stat().st_size}
 
 
 def writer(repo, name, count, *, prefix=(), **options):

@@ -66,12 +66,14 @@ def test_after_damage_what_is_sound_can_be_exported_and_recovered(home, repo, co
     assert "event 6 was altered" in command("verify", status=1)
     report = command("verify", "--json", status=1)
     assert (report["events"], report["position"], "journal recover" in report["next"]) == (5, 6, True)
-    assert command("export", status=2).count('"seq"') == 5
+    assert command("export", status=2).count('"seq"') == 9
     assert "event 6" in command("rebuild", status=2)
-    assert "event 6" in command("backup", home / "backup", status=2)
+    assert "Lost to damage: note N3, event 6." in command("backup", home / "backup")
     done = command("recover", "--json")
-    assert (done["events"], Path(done["kept"], "journal.db").read_bytes()) == (5, damaged)
-    assert "is sound" in command("verify")
+    assert (done["lost"], Path(done["kept"], "journal.db").read_bytes()) == (["note N3", "event 6"], damaged)
+    assert "is sound" in command("verify", "--refold")
+    assert command("restore", home / "backup", "--json")["lost"] == []
+    assert [state["key"] for state in journal.find(NOTE)] == ["N1", "N2"]
 
 
 def test_verify_sends_a_wrong_projection_to_rebuild(repo, command):
@@ -93,19 +95,20 @@ def test_a_backup_of_a_journal_in_use_is_restored_and_the_restore_can_be_undone(
     assert journal.get(NOTE, "later")["seq"] == 12
 
 
-def test_a_damaged_backup_is_not_restored(home, repo, command):
+def test_a_damaged_backup_gives_back_what_it_can_and_an_unreadable_one_changes_nothing(home, repo, command):
     journal = fill(repo)
     command("backup", home / "backup")
-    sql(type(journal)(home / "backup"), "DELETE FROM events WHERE seq = 10")
+    flip_payload(type(journal)(home / "backup"), 5)
+    assert "Lost to damage: note N2" in command("restore", home / "backup")
+    journal.close()
+    (home / "backup/journal.db").write_bytes(b"junk" * 2000)
     before = contents(journal.home)
-    assert "backup is damaged" in command("restore", home / "backup", status=2).replace(
-        f"in {home}/backup ", ""
-    )
+    assert f"backup in {home}/backup is damaged" in command("restore", home / "backup", status=2)
     assert "holds no journal" in command("restore", home, status=2)
     assert contents(journal.home) == before
 
 
-@pytest.mark.parametrize("args", [["restore", "."], ["rebuild"], ["recover"]])
+@pytest.mark.parametrize("args", [["restore", "."], ["rebuild"], ["recover"], ["forget", "M1"]])
 def test_an_agent_cannot_replace_the_journal(command, args):
     assert "Only a human" in command(*args, status=2, CLAUDECODE="1")
 

@@ -26,40 +26,69 @@ def assert_refuses_and_changes_nothing(journal):
     assert contents(journal.home).items() >= before.items()
 
 
+SWAP = "UPDATE events SET seq = -seq WHERE seq IN (5, 6);UPDATE events SET seq = 11 + seq WHERE seq < 0"
+FORGE = "INSERT INTO events SELECT 11, at, stream, topic, kind, payload, closes, mac FROM events LIMIT 1"
+
+
 @pytest.mark.parametrize(
-    ("script", "position"),
+    ("script", "position", "lost"),
     [
-        ("DELETE FROM events WHERE seq = 1", 1),
-        ("DELETE FROM events WHERE seq = 4", 4),
-        ("DELETE FROM events WHERE seq = 4; UPDATE events SET seq = seq - 1 WHERE seq > 4", 4),
-        ("DELETE FROM events WHERE seq > 7", 8),
-        ("DELETE FROM events", 1),
-        (
-            "UPDATE events SET seq = -seq WHERE seq IN (5, 6);UPDATE events SET seq = 11 + seq WHERE seq < 0",
-            5,
-        ),
-        ("UPDATE events SET kind = 'other' WHERE seq = 3", 3),
-        ("UPDATE events SET at = at + 1 WHERE seq = 3", 3),
-        ("UPDATE events SET stream = 1 WHERE seq = 3", 3),
-        ("UPDATE events SET closes = 0 WHERE seq = 3", 3),
-        ("UPDATE events SET payload = 7 WHERE seq = 3", 3),
-        ("UPDATE events SET topic = CAST(x'ff' AS TEXT) WHERE seq = 3", 3),
-        (
-            "INSERT INTO events SELECT 11, at, stream, topic, kind, payload, closes, mac FROM events LIMIT 1",
-            11,
-        ),
+        ("DELETE FROM events WHERE seq = 1", 1, ["N1"]),
+        ("DELETE FROM events WHERE seq = 4", 4, ["N1"]),
+        ("DELETE FROM events WHERE seq = 9", 9, ["N3"]),
+        ("DELETE FROM events", 1, ["N1", "N2", "N3"]),
+        (SWAP, 5, ["N2", "N3"]),
+        ("UPDATE events SET kind = 'other' WHERE seq = 3", 3, ["N3"]),
+        ("UPDATE events SET at = at + 1 WHERE seq = 10", 10, ["N1"]),
+        ("UPDATE events SET stream = 1 WHERE seq = 6", 6, ["N3"]),
+        ("UPDATE events SET stream = 0 WHERE seq = 6", 6, ["N3"]),
+        ("UPDATE events SET closes = 0 WHERE seq = 3", 3, []),
+        ("UPDATE events SET mac = x'00' WHERE seq = 3", 3, []),
+        ("UPDATE events SET payload = 7 WHERE seq = 5", 5, ["N2"]),
+        ("UPDATE events SET payload = 7 WHERE seq = 5; DROP TABLE streams", 5, ["N2"]),
+        ("UPDATE events SET topic = CAST(x'ff' AS TEXT) WHERE seq = 6", 6, ["N3"]),
+        (FORGE, 11, []),
     ],
 )
-def test_an_edited_event_is_reported_with_its_position_and_what_came_before_is_recovered(
-    repo, script, position
+def test_an_edited_event_is_reported_with_its_position_and_costs_only_its_stream(
+    repo, script, position, lost
 ):
     journal = fill(repo)
+    untouched = [state for state in journal.find(NOTE) if state["key"] not in lost]
     sql(journal, script)
     assert damage_in(journal) == ("events", position)
     assert_refuses_and_changes_nothing(journal)
-    assert journal.recover(TOPICS)["events"] == position - 1
+    named = [loss for loss in journal.recover(TOPICS)["lost"] if not loss.startswith("event")]
+    assert (sorted(named), journal.find(NOTE)) == ([f"note {key}" for key in lost], untouched)
+    with journal.write() as transaction:
+        assert transaction.next_key(NOTE, "N") == "N4"
     note(journal, "N1")
-    assert (damage_in(journal), journal.head()) == ((None, None), position)
+    assert damage_in(journal) == (None, None)
+
+
+def test_a_cut_tail_takes_its_streams_back_and_they_are_named(repo):
+    journal = fill(repo)
+    sql(journal, "DELETE FROM events WHERE seq > 8")
+    assert damage_in(journal) == ("events", 9)
+    lost = ["the latest events of note N1", "the latest events of note N3", "events 9 to 10"]
+    assert journal.recover(TOPICS)["lost"] == lost
+    assert journal.get(NOTE, "N3")["texts"] == ["text 2", "text 5"]
+
+
+def test_a_ruined_page_costs_only_the_streams_on_it(repo):
+    journal = open_project(repo).journal
+    with journal.write() as transaction:
+        for number in range(1, 201):
+            transaction.append(NOTE, f"N{number}", ("noted", {"text": "x" * 200}))
+    [(payload,)] = query(journal, "SELECT payload FROM events WHERE seq = 100")
+    journal.close()
+    content = bytearray(journal.path.read_bytes())
+    page = content.rindex(payload) // 4096 * 4096
+    content[page : page + 4096] = bytes(4096)
+    journal.path.write_bytes(content)
+    *streams, _ = journal.recover(TOPICS)["lost"]
+    assert "note N100" in streams
+    assert len(streams) == 200 - journal.count(NOTE) < 15
 
 
 def test_a_flipped_byte_is_reported_with_its_position(repo):
@@ -132,7 +161,7 @@ def test_a_file_cut_short_keeps_the_events_that_are_still_in_it(repo):
     damage, position = damage_in(journal)
     assert damage == "events"
     assert 100 < position <= 200
-    assert journal.recover(TOPICS)["events"] == position - 1
+    assert journal.recover(TOPICS)["events"] >= position - 1
 
 
 @pytest.mark.parametrize(
@@ -172,7 +201,7 @@ def test_a_projection_that_was_once_right_is_reported(home, repo):
 
 def test_a_projection_from_a_history_that_a_restore_dropped_is_reported(home, repo):
     journal = fill(repo)
-    journal.back_up(home / "backup")
+    journal.back_up(home / "backup", TOPICS)
     note(journal, "N2", "dropped")
     kept = journal.restore(home / "backup", TOPICS)["kept"]
     note(journal, "N2", "instead")
@@ -194,7 +223,7 @@ def test_an_attachment_is_sealed_and_comes_back_with_a_backup(home, repo):
     journal = fill(repo)
     digests = [journal.keep(content) for content in (b"a picture", b"another")]
     assert digests[0] == hashlib.sha256(b"a picture").hexdigest()
-    journal.back_up(home / "backup")
+    journal.back_up(home / "backup", TOPICS)
     first, second = stored = list((journal.folder / "attachments").iterdir())
     assert not any(b"picture" in each.read_bytes() or each.name in digests[0] for each in stored)
     first.replace(second)
@@ -211,9 +240,9 @@ def test_a_stream_begun_again_for_want_of_its_projection_is_cut_only_by_recovery
     sql(journal, "DELETE FROM streams WHERE stream = 2")
     note(journal, "N2")
     assert damage_in(journal) == ("projections", 2)
-    with pytest.raises(Refused, match=r"Event 11 .*journal recover"):
+    with pytest.raises(Refused, match=r"N2 was begun again.*journal recover"):
         journal.rebuild(TOPICS)
-    assert journal.recover(TOPICS)["events"] == 10
+    assert journal.recover(TOPICS)["lost"] == ["note N2"]
     assert journal.get(NOTE, "N2")["texts"] == ["text 1", "text 4", "text 7"]
 
 
@@ -229,7 +258,7 @@ def test_recovery_keeps_no_half_of_a_transaction(repo):
     with journal.write() as transaction:
         for key in "ABC":
             transaction.append(NOTE, key, ("noted", {"text": key}))
-    flip_payload(journal, 5)
+    sql(journal, "DELETE FROM events WHERE seq = 5; DELETE FROM streams")
     assert journal.recover(TOPICS)["events"] == 2
     assert journal.get(NOTE, "A") is None
 
@@ -262,7 +291,7 @@ def test_a_flip_anywhere_in_the_file_is_reported_or_harmless(repo):
 
 def test_a_process_that_is_running_follows_a_restore(home, repo):
     journal = fill(repo, 3)
-    journal.back_up(home / "backup")
+    journal.back_up(home / "backup", TOPICS)
     note(journal, "later")
     type(journal)(journal.folder).restore(home / "backup", TOPICS)
     assert journal.get(NOTE, "later") is None

@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,17 @@ def test_a_repository_put_back_from_a_copy_keeps_its_journal(home, repo):
     shutil.copytree(repo, home / "copy")
     shutil.rmtree(repo)
     assert head((home / "copy").rename(repo)) == 1
+
+
+@pytest.mark.parametrize("place", [".", "elsewhere"])
+def test_a_repository_that_goes_through_tar_keeps_its_journal(home, repo, place):
+    fill(repo, 1)
+    subprocess.run(["tar", "--format=ustar", "-cf", "packed.tar", repo.name], cwd=home, check=True)
+    (home / "beside").mkdir()
+    subprocess.run(["tar", "-xf", "packed.tar", "-C", "beside"], cwd=home, check=True)
+    shutil.rmtree(repo)
+    (home / place).mkdir(exist_ok=True)
+    assert head((home / "beside" / repo.name).rename(home / place / repo.name)) == 1
 
 
 def test_copies_and_clones_are_new_projects(home, repo):

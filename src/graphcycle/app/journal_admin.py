@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypedDict
 
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
 from graphcycle.journal.damage import Damaged
 from graphcycle.journal.refold import Topics
-from graphcycle.journal.store import Audit, Replaced
+from graphcycle.journal.store import Audit, Copied, Replaced
 from graphcycle.rules.events import Json
+from graphcycle.rules.identity import HUMAN, Caller
+from graphcycle.rules.team import addresses
 
+_PRIVATE = ("message", "handoff")
 _ADVICE = {
     "events": "`graphcycle journal restore FOLDER` goes back to a backup, and `graphcycle journal recover` "
-    "carries on from the sound events. Both keep the damaged file.",
+    "carries on without what the damage touched. Both keep the damaged file.",
     "projections": "Every event is sound. `graphcycle journal rebuild` makes the projections anew.",
 }
 
@@ -23,8 +25,7 @@ class AdvisedAudit(Audit):
     next: str | None
 
 
-class Backup(TypedDict):
-    events: int
+class Backup(Copied):
     folder: str
     key: str
 
@@ -42,24 +43,43 @@ def verify(project: Project, *, refold: bool = False) -> AdvisedAudit:
     return {**audit, "file": project.journal.address, "next": advice}
 
 
-def export(project: Project) -> Iterator[Json]:
-    return (event._asdict() for event in project.journal.export())
+def export(project: Project, caller: Caller = HUMAN) -> Iterator[Json]:
+    """An agent gets no message or handoff but those that it sent, or that were sent to it alone."""
+    own_addresses = addresses.of_session(caller.host, caller.session)
+    own: set[tuple[str, str]] = set()
+    for event in project.journal.export():
+        if not caller.human and event.topic in _PRIVATE:
+            if caller.session and (
+                event.data.get("sender") == caller.id or event.data.get("to") in own_addresses
+            ):
+                own.add((event.topic, event.key))
+            if (event.topic, event.key) not in own:
+                continue
+        yield event._asdict()
 
 
 def back_up(project: Project, folder: Path) -> Backup:
     folder = folder.absolute()
-    events = project.journal.back_up(folder)
-    return Backup(events=events, folder=str(folder), key=str(project.journal.key_file))
+    copied = project.journal.back_up(folder, _topics())
+    return Backup(**copied, folder=str(folder), key=str(project.journal.key_file))
 
 
 def restore(project: Project, folder: Path) -> Replaced:
     folder = folder.absolute()
     try:
-        return project.journal.restore(folder, _topics())
+        return _mended(project, project.journal.restore(folder, _topics()))
     except Damaged as damage:
         raise Refused(
             f"The backup in {folder} is damaged: {damage.problem}. Nothing was changed. Try another backup."
         ) from damage
+
+
+def _mended(project: Project, replaced: Replaced) -> Replaced:
+    from graphcycle.app.upkeep import forgetting
+
+    with project.journal.write() as tx:
+        forgetting.tie_loose_ends(tx)
+    return {**replaced, "events": project.journal.head()}
 
 
 def rebuild(project: Project) -> Replaced:
@@ -70,4 +90,4 @@ def recover(project: Project) -> Replaced:
     topics = _topics()
     if project.journal.verify(topics)["ok"]:
         raise Refused("The journal is sound, so there is nothing to recover.")
-    return project.journal.recover(topics)
+    return _mended(project, project.journal.recover(topics))

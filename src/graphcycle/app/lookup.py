@@ -22,6 +22,10 @@ def driver_lock(project: Project, run_id: str) -> Path:
     return project.lock(run_id)
 
 
+def is_driven(project: Project, run_id: str) -> bool:
+    return is_held(driver_lock(project, run_id))
+
+
 def latest(reader: Reader, label: Label | None = None) -> Run | None:
     return next(iter(reader.find(RUN, label, limit=1, newest_first=True)), None)
 
@@ -60,7 +64,7 @@ def state(project: Project, run: Run) -> RunState:
         return "paused" if all(question["cause"] == PAUSE for question in waiting) else "needs_human"
     if session_jobs(run):
         return "waiting"
-    if not driver_jobs(run) or is_held(driver_lock(project, run["id"])):
+    if not driver_jobs(run) or is_driven(project, run["id"]):
         return "running"
     # The driver may have finished its work, and left, since this state was read.
     return "interrupted" if named(project.journal, run["id"])["seq"] == run["seq"] else "running"

@@ -3,6 +3,7 @@
 from graphcycle.journal.refold import AnyTopic
 from graphcycle.rules.board.chat import CHAT
 from graphcycle.rules.board.fold import TASK
+from graphcycle.rules.erasures import ERASURE
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.project_choices import CHOICES
 from graphcycle.rules.team.handoffs import HANDOFF
@@ -10,5 +11,5 @@ from graphcycle.rules.team.mail import MESSAGE
 from graphcycle.rules.team.members import MEMBER
 from graphcycle.rules.team.wake_limits import SESSION_LOG
 
-_ALL: list[AnyTopic] = [RUN, CHOICES, CHAT, MEMBER, MESSAGE, HANDOFF, SESSION_LOG, TASK]
+_ALL: list[AnyTopic] = [RUN, CHOICES, CHAT, MEMBER, MESSAGE, HANDOFF, SESSION_LOG, TASK, ERASURE]
 TOPICS = {topic.name: topic for topic in _ALL}

@@ -8,7 +8,7 @@ import click
 
 from graphcycle.app import journal_admin
 from graphcycle.app.project import open_project
-from graphcycle.cli.caller import human
+from graphcycle.cli.caller import caller, human
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.journal.store import Replaced
 
@@ -17,7 +17,7 @@ folder_argument = click.argument("folder", type=click.Path(path_type=Path))
 
 @click.group()
 def journal() -> None:
-    """Check, export, back up and repair this project's journal."""
+    """Check, export, back up and repair this project's journal, or remove from it."""
 
 
 @journal.command()
@@ -46,9 +46,10 @@ def verify(refold: bool, as_json: bool) -> None:
 @journal.command()
 @click.option("--json", is_flag=True, expose_value=False, help="The output is JSON either way.")
 def export() -> None:
-    """Print every event, decrypted, as one line of JSON. Stops at damage."""
+    """Print every event, decrypted, as one line of JSON. An agent gets only its own mail."""
     # JSON escapes all but printable ASCII, and `say` would flush after each line.
-    sys.stdout.writelines(f"{json.dumps(event)}\n" for event in journal_admin.export(open_project(Path())))
+    events = journal_admin.export(open_project(Path()), caller())
+    sys.stdout.writelines(f"{json.dumps(event)}\n" for event in events)
 
 
 @journal.command()
@@ -61,6 +62,7 @@ def backup(folder: Path, as_json: bool) -> None:
         emit(done)
     else:
         say(f"Backed up to {done['folder']} (events: {done['events']:,}).")
+        _show_lost(done["lost"])
         say(f"It cannot be read without {done['key']}. Keep a copy of that key somewhere else.")
 
 
@@ -84,9 +86,34 @@ def rebuild(as_json: bool) -> None:
 @journal.command()
 @json_option
 def recover(as_json: bool) -> None:
-    """Carry on from the events before the damage, without the later ones. The damaged file is kept."""
+    """Carry on without the runs, tasks and messages that damage touched. The damaged file is kept."""
     human("recover the journal")
     _show(journal_admin.recover(open_project(Path())), as_json)
+
+
+@journal.command()
+@click.argument("ids", nargs=-1, required=True, metavar="ID...")
+@json_option
+def forget(ids: tuple[str, ...], as_json: bool) -> None:
+    """Remove runs, tasks, messages or handoffs for good. A task takes its runs and its chat with it."""
+    human("remove anything from the journal")
+    from graphcycle.app.upkeep import forgetting
+
+    done = forgetting.forget(open_project(Path()), ids)
+    if as_json:
+        emit(done)
+        return
+    say(f"Forgot {', '.join(done['forgotten'])}.")
+    for copy in done["removed"]:
+        say(f"Removed {copy}, which could hold a copy.")
+    for branch in done["left"]:
+        say(f"The branch {branch} and its files are yours, and stay.")
+    say("Backups that you made earlier are as they were.")
+
+
+def _show_lost(lost: list[str]) -> None:
+    if lost:
+        say(f"Lost to damage: {', '.join(lost)}.", colour="yellow")
 
 
 def _show(done: Replaced, as_json: bool) -> None:
@@ -94,5 +121,6 @@ def _show(done: Replaced, as_json: bool) -> None:
         emit(done)
         return
     say(f"The journal is sound (events: {done['events']:,}).")
+    _show_lost(done["lost"])
     if done["kept"]:
         say(f"The earlier file is kept in {done['kept']}.")

@@ -21,6 +21,8 @@ def refusal(error: OSError, folder: Path) -> Refused:
         cause = "the disk is full. Free some space"
     elif error.errno == errno.EIO:
         cause = "the disk is full or failing. Free some space or check the disk"
+    elif error.errno in (errno.EBADF, errno.ENOLCK, errno.EOPNOTSUPP):
+        cause = "it cannot be locked, as on a network disk. Set GRAPHCYCLE_HOME to a folder on a local one"
     elif error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
         cause = "it is read-only or closed to this process. Make it writable, or leave the sandbox"
     else:

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 KEY_FILE = "key"
 PROJECTS = "projects"
 FINGERPRINT_FILE = "repository.json"
+MOVED_FILE = "moved-from"
+"""The earlier paths of the git folder, until the work trees have been followed."""
 _SMALL = 32_768
+_NO_FRACTION = "0" * 9
 # Several, since any one may be absent or touched later.
 _RARELY_TOUCHED = ("description", "hooks/update.sample", "info/exclude", "objects/info", "refs/tags")
 
@@ -76,6 +79,8 @@ def repository(cwd: str) -> tuple[str, Fingerprint]:
     folder = os.path.join(root, ".git")
     if os.path.isfile(folder):
         folder = _follow(root, ".git")
+        if not os.path.exists(folder):
+            folder = _moved_along(root, folder)
         if os.path.exists(f"{folder}/commondir"):
             folder = _follow(folder, "commondir")
         if not os.path.exists(f"{folder}/HEAD"):
@@ -91,6 +96,12 @@ def _follow(folder: str, pointer: str) -> str:
     return os.path.realpath(os.path.join(folder, target))
 
 
+def _moved_along(root: str, stale: str) -> str:
+    """A worktree of ours lies in `NAME.worktrees`, so its repository is beside that if both were moved."""
+    beside = f"{os.path.dirname(root).removesuffix('.worktrees')}/.git/worktrees/{os.path.basename(stale)}"
+    return beside if os.path.dirname(root).endswith(".worktrees") and os.path.exists(beside) else stale
+
+
 def _times(folder: str) -> list[str]:
     times = []
     for name in _RARELY_TOUCHED:
@@ -101,6 +112,30 @@ def _times(folder: str) -> list[str]:
     return times
 
 
+def stored_fingerprint(folder: str) -> Fingerprint | None:
+    try:
+        path, inode, times = json.loads(read(f"{folder}/{FINGERPRINT_FILE}"))
+    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+        return None
+    return path, inode, times
+
+
+def _in_common(times: list[str], earlier: list[str]) -> set[str]:
+    """Archives keep whole seconds, so a time that has no fraction matches any in its second."""
+    return set(times).intersection([*earlier, *(time[:-9] + _NO_FRACTION for time in earlier)])
+
+
+def _came_from(fingerprint: Fingerprint, earlier: Fingerprint) -> bool:
+    """Whether it was brought from another disk or out of an archive, and the original has gone."""
+    (path, _, times), (old_path, _, old_times) = fingerprint, earlier
+    shared = _in_common(times, old_times)
+    if _in_common(_times(old_path), old_times):
+        return False
+    # Whole seconds are a weak sign, so all of them must agree, and the name too.
+    namesake = path.split("/")[-2:] == old_path.split("/")[-2:]
+    return any(not time.endswith(_NO_FRACTION) for time in shared) or (namesake and shared == set(times))
+
+
 def recognise(fingerprint: Fingerprint) -> tuple[str, Fingerprint] | None:
     """The state folder of this repository and the fingerprint stored there, if it has one."""
     path, inode, times = fingerprint
@@ -109,19 +144,15 @@ def recognise(fingerprint: Fingerprint) -> tuple[str, Fingerprint] | None:
     restored = moved = None
     for name in sorted(names, key=lambda name: (not name.startswith(f"{inode}-"), name)):
         folder = os.path.join(projects, name)
-        try:
-            old_path, old_inode, old_times = json.loads(read(f"{folder}/{FINGERPRINT_FILE}"))
-        except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+        if (earlier := stored_fingerprint(folder)) is None:
             continue
-        found = folder, (old_path, old_inode, old_times)
-        shared = set(times).intersection(old_times)
-        if found[1] == fingerprint or (shared and old_inode == inode):
-            return found
-        if shared and old_path == path:
-            restored = found
-        # From another disk. Whole seconds, as archives keep them, are too weak a sign for that.
-        elif any(not time.endswith("0" * 9) for time in shared) and not shared & set(_times(old_path)):
-            moved = found
+        shared = _in_common(times, earlier[2])
+        if earlier == fingerprint or (shared and earlier[1] == inode):
+            return folder, earlier
+        if shared and earlier[0] == path:
+            restored = folder, earlier
+        elif shared and _came_from(fingerprint, earlier):
+            moved = folder, earlier
     return restored or moved
 
 
@@ -157,5 +188,8 @@ def _register(fingerprint: Fingerprint) -> str:
         found = recognise(fingerprint)
         folder = Path(found[0]) if found else projects / f"{fingerprint[1]}-{os.urandom(4).hex()}"
         folder.mkdir(0o700, exist_ok=True)
+        if found and found[1][0] != fingerprint[0]:
+            with open(folder / MOVED_FILE, "ab") as moves:
+                moves.write(os.fsencode(found[1][0]) + b"\0")
         files.replace(folder / FINGERPRINT_FILE, json.dumps(fingerprint).encode())
     return str(folder)

@@ -12,17 +12,32 @@ from graphcycle.errors import Refused
 from graphcycle.journal import projections
 from graphcycle.journal.seal import Seal, SealedEvent, decode, encode
 from graphcycle.journal.tables import Progress, Projection, Tables
-from graphcycle.rules.events import State, Topic, UnexpectedEvent
+from graphcycle.rules.erasures import ERASURE
+from graphcycle.rules.events import Event, State, Topic, UnexpectedEvent
 
 AnyTopic = Topic[Any, Any]
 Topics = Mapping[str, AnyTopic]
 BATCH_STREAMS = 200
 BATCH_SECONDS = 0.1
 """A batch is folded with no lock held. These bound what it then writes under the lock."""
-_UPGRADE = (
+UPGRADE = (
     "Upgrade graphcycle, and restart any session or console that began before the upgrade. "
     "Nothing was changed."
 )
+
+
+def topic_of(topics: Topics, name: str, seq: int) -> AnyTopic:
+    if topic := ERASURE if name == ERASURE.name else topics.get(name):
+        return topic
+    raise Refused(f"Event {seq} is about {name}, which this graphcycle does not know. {UPGRADE}")
+
+
+def applied(topic: Topic[State, Any], state: State | None, event: Event[Any]) -> State:
+    """For an event that has been recorded already, so that a fold which refuses it is too old."""
+    try:
+        return topic.apply(state, event)
+    except UnexpectedEvent as error:
+        raise Refused(f"This graphcycle cannot read event {event.seq}. {error} {UPGRADE}") from error
 
 
 def fold(seal: Seal, topic: Topic[State, Any], history: Iterable[SealedEvent]) -> tuple[State, Projection]:
@@ -30,11 +45,8 @@ def fold(seal: Seal, topic: Topic[State, Any], history: Iterable[SealedEvent]) -
     state: Any = None
     for stored in history:
         event = seal.event(stored)
-        try:
-            # As appends made it: stored as JSON between one event and the next.
-            state = decode(encode(topic.apply(state, event)))
-        except UnexpectedEvent as error:
-            raise Refused(f"This graphcycle cannot read event {event.seq}. {error} {_UPGRADE}") from error
+        # As appends made it: stored as JSON between one event and the next.
+        state = decode(encode(applied(topic, state, event)))
     _, _, stream, _, _, payload, _, _ = stored
     return state, projections.sealed(seal, topic, stream, seal.name(topic.name, event.key), state, payload)
 
@@ -63,7 +75,7 @@ def claim(tables: Tables, topic: AnyTopic) -> Progress:
     if progress.version > topic.version:
         raise Refused(
             f"A newer graphcycle has written to this journal: its {topic.name} rules are version "
-            f"{progress.version}, and this process has version {topic.version}. {_UPGRADE}"
+            f"{progress.version}, and this process has version {topic.version}. {UPGRADE}"
         )
     if progress.version < topic.version:
         progress = Progress(topic.version, 0 if _is_empty(tables, topic) else tables.head().seq)

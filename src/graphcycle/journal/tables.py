@@ -47,6 +47,8 @@ class Tables(Protocol):
 
     def projection(self, name: bytes) -> Projection | None: ...
 
+    def has(self, name: bytes) -> bool: ...
+
     def labelled(self, label: bytes, after: int, limit: int | None, newest_first: bool) -> list[Projection]:
         """Of the streams that began after event `after`."""
 
@@ -64,5 +66,8 @@ class Tables(Protocol):
 
     def save(self, projection: Projection, old: Projection | None) -> None:
         """Store a projection, and move its stream from the old labels to the new."""
+
+    def erase(self, stream: int) -> list[SealedEvent]:
+        """Drop a stream's projection, and put tombstones in its events' places. Returns those."""
 
     def save_progress(self, topic: str, progress: Progress) -> None: ...

@@ -6,6 +6,7 @@ refolded by themselves, and processes with the older fold refuse to write.
 
 FOLD_VERSIONS = {
     "chat": 1,
+    "erasure": 1,
     "handoff": 1,
     "member": 1,
     "message": 1,

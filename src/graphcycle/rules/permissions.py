@@ -22,6 +22,7 @@ HumanAction = Literal[
     "restore the journal",
     "rebuild the journal",
     "recover the journal",
+    "remove anything from the journal",
 ]
 
 

@@ -82,8 +82,7 @@ def send(
     with project.journal.write(MESSAGE) as tx:
         if earlier := _sent_before(tx, sending):
             return earlier
-        # Every key of this topic is a number, so the count gives the next in one read.
-        message = tx.append(MESSAGE, f"M{tx.count(MESSAGE) + 1}", ("sent", sending))
+        message = tx.append(MESSAGE, tx.next_key(MESSAGE, "M"), ("sent", sending))
         if me and message["to"] == ROOM:
             _catch_up(tx, roster.joined(tx, caller), 0)
         elif me:

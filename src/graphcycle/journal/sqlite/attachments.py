@@ -1,5 +1,6 @@
 """Files too large for an event, such as screenshots. Each is sealed to its SHA-256."""
 
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -29,3 +30,14 @@ def read(folder: Path, seal: Seal, digest: str) -> bytes | None:
         return seal.decrypt(path.read_bytes(), name)
     except (FileNotFoundError, *UNSOUND):
         return None
+
+
+def discard(folder: Path, seal: Seal, digest: str) -> None:
+    _location(folder, seal, digest)[0].unlink(missing_ok=True)
+
+
+def copy_all(source: Path, old: Seal, target: Path, new: Seal) -> None:
+    """Those that do not open are left behind: they are damaged, or belong to a journal that was replaced."""
+    for path in source.glob(f"{FOLDER}/*"):
+        with suppress(FileNotFoundError, *UNSOUND):
+            keep(target, new, old.decrypt(path.read_bytes(), bytes.fromhex(path.name)))

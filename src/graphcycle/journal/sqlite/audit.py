@@ -6,16 +6,18 @@ from contextlib import closing, contextmanager, suppress
 from functools import cache
 from typing import Any, Literal
 
-from graphcycle.journal import anchor, keyed_hash, projections, refold
+from graphcycle.journal import anchor, chain, keyed_hash, projections, refold
 from graphcycle.journal.damage import Damaged
 from graphcycle.journal.refold import Topics
-from graphcycle.journal.seal import UNSOUND, SealedEvent, header
+from graphcycle.journal.seal import SealedEvent
 from graphcycle.journal.sqlite import errors
 from graphcycle.journal.sqlite.database import require_never_written
 from graphcycle.journal.sqlite.file import DAMAGE_FILE, JournalFile
+from graphcycle.journal.sqlite.salvage import Wreck
 from graphcycle.journal.sqlite.tables import EVENT_COLUMNS, PROJECTION_COLUMNS, SqliteTables
 from graphcycle.journal.store import Audit
 from graphcycle.journal.tables import Head, Projection
+from graphcycle.rules.erasures import ERASURE
 from graphcycle.rules.events import Event
 
 
@@ -27,32 +29,33 @@ def snapshot(journal: JournalFile) -> Iterator[tuple[SqliteTables, Head | None] 
             require_never_written(journal.folder, journal.home)
             yield None
             return
-        try:
-            tables = journal.open()
-        except Damaged:
-            tables = SqliteTables(journal.path, journal.home, writable=False, lenient=True)
-        with closing(tables):
+        with journal.unswapped():
+            try:
+                tables = journal.open()
+            except Damaged:
+                tables = SqliteTables(journal.path, journal.home, writable=False, lenient=True)
             anchored = anchor.read(journal.folder, tables.seal.key)
+        with closing(tables):
             tables.rows("BEGIN")
             tables.read_format()
             yield tables, anchored
 
 
-def chain(tables: SqliteTables, anchored: Head | None) -> Iterator[SealedEvent]:
-    """Every sound event in order; then Damaged, unless that was all of them."""
-    link, previous, expected = tables.seal.link, tables.seal.origin, 1
-    for row in _readable(tables):
-        seq, at, stream, topic, kind, payload, closes, mac = row
-        if seq != expected:
+def require_sound_chain(tables: SqliteTables, anchored: Head | None) -> None:
+    for _ in linked(tables, anchored):
+        pass
+
+
+def linked(tables: SqliteTables, anchored: Head | None) -> Iterator[SealedEvent]:
+    """The events before the first damage; then Damaged, unless that was all of them."""
+    previous, expected = tables.seal.origin, 1
+    for stored in _readable(tables):
+        if stored[0] != expected:
             raise Damaged(f"event {expected} is missing", expected)
-        try:
-            previous = link(previous, header(seq, at, stream, topic, kind), payload, closes)
-        except UNSOUND:
-            previous = b"unsound"
-        if mac != previous:
-            raise Damaged(f"event {seq} was altered, moved, or taken from another journal", seq)
-        yield row
-        expected += 1
+        if not chain.follows(tables.seal, previous, stored):
+            raise Damaged(f"event {expected} was altered, moved, or taken from another journal", expected)
+        yield stored
+        previous, expected = stored[-1], expected + 1
     if tables.anchored_head(anchored).seq >= expected:
         raise Damaged(f"event {expected} cannot be read", expected)
 
@@ -78,7 +81,9 @@ def _readable(tables: SqliteTables) -> Iterator[SealedEvent]:
 def events(journal: JournalFile) -> Iterator[Event[Any]]:
     with snapshot(journal) as found:
         if found:
-            yield from map(found[0].seal.event, chain(*found))
+            sound = (stored for stored in Wreck(*found).events() if not chain.is_tombstone(stored))
+            yield from map(found[0].seal.event, sound)
+            require_sound_chain(*found)
 
 
 def verify(journal: JournalFile, topics: Topics | None = None) -> Audit:
@@ -93,7 +98,7 @@ def verify(journal: JournalFile, topics: Topics | None = None) -> Audit:
             tables = found[0]
             # SQLite does this part without Python's lock, so it costs no time where there is a second core.
             indexes = beside.submit(_check_indexes, journal)
-            for _ in chain(*found):
+            for _ in linked(*found):
                 audit["events"] += 1
             part = "projections"
             if tables.lenient:
@@ -111,7 +116,7 @@ def verify(journal: JournalFile, topics: Topics | None = None) -> Audit:
 
 
 def _remember(journal: JournalFile, audit: Audit) -> None:
-    """A writer checks only the head, and recovery would drop whatever it added after damage further back."""
+    """A writer checks only the head, and would go on building on a stream that has lost an event."""
     with suppress(OSError):
         if audit["damage"] == "events":
             (journal.folder / DAMAGE_FILE).touch(0o600)
@@ -135,6 +140,7 @@ def _check_seals(tables: SqliteTables) -> int:
 
 def _check_folds(tables: SqliteTables, topics: Topics) -> list[str]:
     """Returns the topics that could not be checked, since only a newer graphcycle can fold them."""
+    topics = {**topics, ERASURE.name: ERASURE}
     known = {name for name, topic in topics.items() if tables.progress(name).version <= topic.version}
     unknown = {}
     for (stream, name), history in tables.histories():
@@ -153,7 +159,7 @@ def _check_indexes(journal: JournalFile) -> None:
         if (complaint := tables.value("PRAGMA integrity_check(1)")) != "ok":
             raise Damaged(f"SQLite finds a fault outside the events ({' '.join(complaint.split())})")
         if bare := tables.value(
-            "SELECT stream FROM events EXCEPT SELECT stream FROM streams ORDER BY 1 LIMIT 1"
+            "SELECT stream FROM events WHERE stream > 0 EXCEPT SELECT stream FROM streams ORDER BY 1 LIMIT 1"
         ):
             raise Damaged(f"the stream that begins at event {bare} has no projection", bare)
         _check_labels(tables)

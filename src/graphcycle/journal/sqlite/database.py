@@ -20,8 +20,13 @@ _DRAFT = "draft"
 
 
 class Database:
-    def __init__(self, path: Path, home: Path, *, writable: bool = True, lenient: bool = False) -> None:
-        """`lenient` has SQLite read what it can of a file that was cut short, or has a broken schema."""
+    def __init__(
+        self, path: Path, key: bytes | Path, *, writable: bool = True, lenient: bool = False
+    ) -> None:
+        """`key` may be the folder that holds it.
+
+        `lenient` has SQLite read what it can of a file that was cut short, or has a broken schema.
+        """
         self.path, self.writable, self.lenient = path, writable, lenient
         # SQLite would take an empty file for a new one, and delete its log.
         if not path.stat().st_size:
@@ -30,7 +35,7 @@ class Database:
         if lenient:
             self.rows("PRAGMA writable_schema = ON")
         self.read_format()
-        self.seal = self._unlock(home)
+        self.seal = self._unlock(key)
         self.rows("PRAGMA synchronous = FULL")
         self.rows("PRAGMA journal_size_limit = 16777216")
 
@@ -77,6 +82,10 @@ class Database:
             raise Damaged("its last event cannot be read")
         return Head(seq, mac)
 
+    def link_at(self, seq: int) -> bytes | None:
+        mac: bytes | None = self.value("SELECT mac FROM events WHERE seq = ?", (seq,))
+        return mac if seq else self.seal.origin
+
     def anchored_head(self, anchored: Head | None) -> Head:
         """The head, provided that the chain passes through the anchor. Read the anchor first."""
         head = self.head()
@@ -90,23 +99,22 @@ class Database:
                 "its tail was cut, or an older copy took its place",
                 head.seq + 1,
             )
-        mac = self.value("SELECT mac FROM events WHERE seq = ?", (anchored.seq,))
-        if anchored.mac != (mac if anchored.seq else self.seal.origin):
+        if anchored.mac != self.link_at(anchored.seq):
             raise Damaged(
                 f"event {anchored.seq} is not the one recorded: it was altered, or the file was replaced",
                 anchored.seq,
             )
         return head
 
-    def _unlock(self, home: Path) -> Seal:
-        key = load_key(home)
+    def _unlock(self, given: bytes | Path) -> Seal:
+        key = load_key(given) if isinstance(given, Path) else given
         for journal_id, origin in self.rows("SELECT CAST(id AS BLOB), origin FROM journal"):
             seal = Seal(key, journal_id or b"")
             if seal.origin == origin:
                 return seal
-        if anchor.read(self.path.parent, key):
+        if not isinstance(given, Path) or anchor.read(self.path.parent, key):
             raise Damaged(f"the identity of {self.path} was altered, or another file took its place", 1)
-        raise _wrong_key(home, self.path.parent)
+        raise _wrong_key(given, self.path.parent)
 
 
 def _wrong_key(home: Path, folder: Path) -> Refused:
@@ -131,15 +139,11 @@ def with_log(path: Path) -> list[Path]:
     return [Path(f"{path}{suffix}") for suffix in ("", "-wal", "-shm", "-journal")]
 
 
-def discard_draft(folder: Path) -> None:
-    for leftover in with_log(folder / _DRAFT):
-        leftover.unlink(missing_ok=True)
-
-
 def draft(folder: Path, seal: Seal) -> Path:
     """An empty journal under a temporary name. The caller holds the folder's lock."""
-    discard_draft(folder)
     path = folder / _DRAFT
+    for leftover in with_log(path):
+        leftover.unlink(missing_ok=True)
     path.touch(0o600)
     connection = connect(str(path), writable=True)
     try:

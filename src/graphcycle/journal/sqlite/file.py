@@ -2,10 +2,12 @@
 
 import os
 import weakref
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from graphcycle import locks
 from graphcycle.journal import anchor, locate
 from graphcycle.journal.sqlite import errors
 from graphcycle.journal.sqlite.connect import JOURNAL_FILE
@@ -14,6 +16,10 @@ from graphcycle.journal.sqlite.tables import SqliteTables
 
 DAMAGE_FILE = "damaged"
 """Beside the journal, from when a check finds a damaged event until that is mended."""
+UNPURGED_FILE = "unpurged"
+"""From when a stream is erased until no copy of it is left."""
+STAGING = "staging"
+"""The folder in which a repair makes the fresh file. It is locked for the swap."""
 
 
 class _Pooled(NamedTuple):
@@ -57,8 +63,31 @@ class JournalFile:
 
     def open(self) -> SqliteTables:
         """A connection of the caller's own, not yet checked against the anchor."""
+        with self.unswapped():
+            return self._open()
+
+    def _open(self) -> SqliteTables:
         writable = os.access(self.folder, os.W_OK) and os.access(self.path, os.W_OK)
         return SqliteTables(self.path, self.home, writable=writable)
+
+    @contextmanager
+    def unswapped(self) -> Iterator[None]:
+        """Open the file in this block, or it might be paired with another file's log or anchor."""
+        try:
+            gate = os.open(f"{self.folder}/{STAGING}", os.O_RDONLY)
+        except FileNotFoundError:
+            yield
+            return
+        try:
+            locks.lock(gate, shared=True)
+            yield
+        finally:
+            locks.unlock(gate)
+            os.close(gate)
+
+    def writers_kept_out(self) -> AbstractContextManager[None]:
+        """SQLite's lock ends at the commit. This one also covers the anchor, and a swap."""
+        return locks.locked(self.folder, f"{self.folder}/turnstile")
 
     def close(self) -> None:
         _close(self._idle)
@@ -81,7 +110,8 @@ class JournalFile:
                 if pooled.identity == identity:
                     return pooled
                 pooled.tables.close()
-        tables = self.open()
-        tables.anchored_head(anchor.read(self.folder, tables.seal.key))
+        with self.unswapped():
+            tables = self._open()
+            tables.anchored_head(anchor.read(self.folder, tables.seal.key))
         tables.migrate()
         return _Pooled(identity, tables)

@@ -7,17 +7,18 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from graphcycle import locks
 from graphcycle.errors import Refused
 from graphcycle.journal import anchor, crash, files, locate
 from graphcycle.journal.damage import Damaged
 from graphcycle.journal.refold import Topics
+from graphcycle.journal.seal import Seal
 from graphcycle.journal.sqlite import attachments
 from graphcycle.journal.sqlite.database import create
 from graphcycle.journal.sqlite.errors import refusing
-from graphcycle.journal.sqlite.file import DAMAGE_FILE, JournalFile
+from graphcycle.journal.sqlite.file import DAMAGE_FILE, UNPURGED_FILE, JournalFile
 from graphcycle.journal.sqlite.tables import SqliteTables
-from graphcycle.journal.store import Audit, Replaced, Store, Transaction, Watcher
+from graphcycle.journal.stash import Note
+from graphcycle.journal.store import Audit, Copied, Replaced, Store, Transaction, Watcher
 from graphcycle.rules.events import Event
 
 
@@ -48,6 +49,8 @@ class SqliteStore(JournalFile, Store):
                 if transaction.refreshed:
                     tables.rows("COMMIT")
                 return
+            if transaction.tombstones or transaction.unwanted:
+                self._note_erasure(transaction)
             crash.count(transaction.last.seq - start.seq)
             crash.point("before-commit", start.seq + 1)
             tables.rows("COMMIT")
@@ -59,6 +62,13 @@ class SqliteStore(JournalFile, Store):
         from graphcycle.journal.sqlite.wake import notify
 
         notify(self.folder)
+
+    def _note_erasure(self, transaction: Transaction) -> None:
+        """Before the commit, so that no kill leaves a copy that nothing knows of."""
+        with refusing(self.folder):
+            (self.folder / UNPURGED_FILE).touch(0o600)
+            for digest in transaction.unwanted:
+                attachments.discard(self.folder, transaction.tables.seal, digest)
 
     @contextmanager
     def _caching(self) -> Iterator[SqliteTables]:
@@ -72,8 +82,7 @@ class SqliteStore(JournalFile, Store):
     def _begin(self, stack: ExitStack) -> SqliteTables:
         if not self.path.exists():
             create(self.folder, self.home)
-        # SQLite's lock ends at the commit. This one also covers the anchor, and a restore.
-        stack.enter_context(locks.locked(self.folder, f"{self.folder}/turnstile"))
+        stack.enter_context(self.writers_kept_out())
         self._writing_thread = threading.get_ident()
         stack.callback(setattr, self, "_writing_thread", None)
         tables = stack.enter_context(self._reading())
@@ -104,6 +113,15 @@ class SqliteStore(JournalFile, Store):
             raise Refused(f"A sealed file in {self.folder / attachments.FOLDER} was deleted or altered.")
         return content
 
+    def note(self, owner: str, name: str) -> Note:
+        return Note(self.folder, self.seal, owner, name)
+
+    def seal(self) -> Seal:
+        with self._reading() as tables:
+            if tables is None:
+                raise Refused("This project has no journal yet.")
+            return tables.seal
+
     def obstacle(self) -> Refused | None:
         return files.obstacle(self.folder)
 
@@ -117,26 +135,30 @@ class SqliteStore(JournalFile, Store):
 
         return audit.events(self)
 
-    def back_up(self, folder: Path) -> int:
+    def back_up(self, folder: Path, topics: Topics) -> Copied:
         from graphcycle.journal.sqlite import repair
 
-        return repair.back_up(self, folder)
+        return repair.back_up(self, folder, topics)
 
     def restore(self, folder: Path, topics: Topics) -> Replaced:
-        if not JournalFile(folder, self.home).path.is_file():
-            raise Refused(f"{folder} holds no journal. Name a folder that `graphcycle journal backup` made.")
-        return self._replace(folder, topics, salvage=False)
-
-    def rebuild(self, topics: Topics) -> Replaced:
-        return self._replace(self.folder, topics, salvage=False)
-
-    def recover(self, topics: Topics) -> Replaced:
-        return self._replace(self.folder, topics, salvage=True)
-
-    def _replace(self, source: Path, topics: Topics, *, salvage: bool) -> Replaced:
         from graphcycle.journal.sqlite import repair
 
-        return repair.replace(self, source, topics, salvage=salvage)
+        return repair.restore(self, repair.backup_in(folder, self.home), topics)
+
+    def rebuild(self, topics: Topics) -> Replaced:
+        from graphcycle.journal.sqlite import repair
+
+        return repair.rebuild(self, topics)
+
+    def recover(self, topics: Topics) -> Replaced:
+        from graphcycle.journal.sqlite import repair
+
+        return repair.recover(self, topics)
+
+    def purge(self, topics: Topics) -> list[str]:
+        from graphcycle.journal.sqlite import repair
+
+        return repair.purge(self, topics)
 
 
 def open_store(folder: Path) -> Store:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from itertools import groupby
 from operator import itemgetter
 
-from graphcycle.journal import projections
+from graphcycle.journal import chain, projections
 from graphcycle.journal.damage import Damaged
 from graphcycle.journal.seal import TAG_SIZE, SealedEvent
 from graphcycle.journal.sqlite.database import Database
@@ -39,8 +39,18 @@ class SqliteTables(Database):
 
     def histories(self) -> Iterator[tuple[tuple[int, str], Iterator[SealedEvent]]]:
         """Every stream with its topic, and its events, in constant memory."""
-        events = self.connection.execute(f"SELECT {EVENT_COLUMNS} FROM events ORDER BY stream, seq")
+        events = self.connection.execute(
+            f"SELECT {EVENT_COLUMNS} FROM events WHERE stream > 0 ORDER BY stream, seq"
+        )
         return groupby(events, itemgetter(2, 3))
+
+    def since(self, seq: int) -> Iterator[SealedEvent]:
+        return self.connection.execute(
+            f"SELECT {EVENT_COLUMNS} FROM events WHERE seq > ? ORDER BY seq", (seq,)
+        )
+
+    def has(self, name: bytes) -> bool:
+        return bool(self.rows("SELECT 1 FROM streams WHERE name = ?", (name,)))
 
     def projection(self, name: bytes) -> Projection | None:
         rows = self.rows(f"SELECT {PROJECTION_COLUMNS} FROM streams WHERE name = ?", (name,))
@@ -72,6 +82,9 @@ class SqliteTables(Database):
     def add_event(self, event: SealedEvent) -> None:
         self.rows(ADD_EVENT, event)
 
+    def replace_event(self, event: SealedEvent) -> None:
+        self.rows(ADD_EVENT.replace("INSERT", "REPLACE"), event)
+
     def continue_after(self, seq: int, mac: bytes) -> None:
         self.rows("UPDATE events SET closes = 0, mac = ? WHERE seq = ?", (mac, seq))
 
@@ -84,7 +97,9 @@ class SqliteTables(Database):
             )
         else:
             self.rows("UPDATE streams SET labels = ?, state = ? WHERE stream = ?", (labels, state, stream))
-        had, has = projections.split(old.labels if old else b""), projections.split(labels)
+        self._relabel(stream, projections.split(old.labels if old else b""), projections.split(labels))
+
+    def _relabel(self, stream: int, had: set[bytes], has: set[bytes]) -> None:
         for label in has - had:
             self.rows("INSERT INTO labels VALUES (?, ?)", (label, stream))
             self.rows(
@@ -94,6 +109,19 @@ class SqliteTables(Database):
         for label in had - has:
             self.rows("DELETE FROM labels WHERE label = ? AND stream = ?", (label, stream))
             self.rows("UPDATE counts SET streams = streams - 1 WHERE label = ?", (label,))
+
+    def erase(self, stream: int) -> list[SealedEvent]:
+        tombstones = []
+        for seq, *_, closes, mac in self.history(stream):
+            if (previous := self.link_at(seq - 1)) is None:
+                raise Damaged(f"event {seq - 1} is missing", seq - 1)
+            tombstones.append(chain.tombstone(self.seal, previous, seq, closes, mac))
+            self.replace_event(tombstones[-1])
+        labels = self.value("SELECT labels FROM streams WHERE stream = ?", (stream,))
+        self._relabel(stream, projections.split(labels or b""), set())
+        self.rows("DELETE FROM streams WHERE stream = ?", (stream,))
+        self.rows("DELETE FROM counts WHERE streams = 0")
+        return tombstones
 
     def save_progress(self, topic: str, progress: Progress) -> None:
         self.rows("INSERT OR REPLACE INTO folds VALUES (?, ?, ?)", (topic, *progress))

@@ -93,6 +93,12 @@ def cancelled(run_id: str) -> Question:
     return stop("cancelled", f"Its run, {run_id}, was cancelled. What now?", "Its branch is kept.", again)
 
 
+def gone(ids: Sequence[str]) -> Question:
+    context = "It was forgotten, or lost when the journal was damaged. Any branch is kept."
+    again = _option("again", "Go on without it, in a new run", reworked("Carry on with the task.", "human"))
+    return stop("gone", f"This task needed {', '.join(ids)}, now gone. What now?", context, again)
+
+
 def conflict(onto: str, paths: Sequence[str], worktree: str) -> Question:
     asks = f"Resolve any conflict markers that restacking left in: {', '.join(paths)}"
     return stop(

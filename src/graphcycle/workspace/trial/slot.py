@@ -63,6 +63,16 @@ def _drop_idle(slots: Path) -> None:
             os.close(lock)
 
 
+def drop_free(store: Path) -> None:
+    """Remove every checkout that is not in use."""
+    for folder in store.glob("slots/*"):
+        if folder.name.isdigit() and (lock := _lock(folder.parent, int(folder.name))) is not None:
+            try:
+                files.remove(folder)
+            finally:
+                os.close(lock)
+
+
 class Slot:
     def __init__(self, folder: Path, main_tree: Path) -> None:
         self._folder, self._main_tree = folder, main_tree

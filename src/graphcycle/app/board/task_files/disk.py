@@ -169,11 +169,11 @@ def write(root: Path, path: Path, content: bytes, old: tuple[Path, str] | None) 
     return target, (status.st_mtime_ns, status.st_size, status.st_ino)
 
 
-def late_edits(root: Path) -> Iterator[Path]:
+def late_edits(root: Path, held_seconds: float = HELD_SECONDS) -> Iterator[Path]:
     """Keep each replaced file that has changed since, and drop the others in time."""
     for held in (root / PRIVATE).glob("*.held"):
         with suppress(FileNotFoundError):
             if not held.name.startswith(digest(read(held))):
                 yield keep(root, held, "It was saved just as graphcycle replaced it.", "late edit.md")
-            elif time.time() - held.stat().st_ctime > HELD_SECONDS:
+            elif time.time() - held.stat().st_ctime > held_seconds:
                 held.unlink()

@@ -15,9 +15,11 @@ from graphcycle.app.board.task_files.disk import Entry, Index, Stamp
 from graphcycle.app.board.task_files.markdown import TaskFile, parse, render, version_of
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
+from graphcycle.rules import erasures
 from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.board.names import Column
 from graphcycle.rules.board.state import Task
+from graphcycle.rules.erasures import ERASURE
 
 
 def _parsed(content: bytes) -> TaskFile:
@@ -139,6 +141,11 @@ class Mirror:
     def write_out(self) -> Index:
         head = self.project.journal.head()
         names = {entry.id: name for name, entry in self.entries.items()}
+        for erased in self.project.journal.find(ERASURE, erasures.in_topic(TASK.name)):
+            # The file of a task that was lost to damage may be all that is left of it.
+            if erased["why"] == "forgotten" and (name := names.get(erased["key"])):
+                (self.root / name).unlink(missing_ok=True)
+                del self.entries[name]
         for task in self.project.journal.find(TASK):
             name = names.get(task["id"])
             current = name and self.entries[name].version == version_of(task)

@@ -68,3 +68,9 @@ def sync(project: Project, folder: Path | str) -> list[str]:
         return list(_sync(project, disk.root_of(project, folder)))
     except OSError as error:
         raise Refused(f"Cannot use the task folder: {error}. Put that right; no edit was lost.") from None
+
+
+def drop_forgotten(project: Project, folder: Path | str) -> None:
+    """Remove the files of forgotten tasks, and the earlier versions that are held for a moment."""
+    sync(project, folder)
+    list(disk.late_edits(disk.root_of(project, folder), held_seconds=-1))
