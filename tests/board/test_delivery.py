@@ -36,6 +36,7 @@ def approve(board):
     return board["T1"]
 
 
+@pytest.mark.in_process
 def test_only_the_approved_commit_is_pushed_and_each_obstacle_leaves_the_task_ready(project, github, home):
     commit(project, {"private.txt": "Not for others yet\n"})
     board = with_a_ready_task(project)
@@ -106,6 +107,7 @@ def test_a_loop_killed_after_creating_opens_no_second_one_and_a_closing_is_asked
     assert github.pull(2)["head_sha"] == board["T1"]["commit"]
 
 
+@pytest.mark.in_process
 def test_requested_changes_become_rework_once_and_a_teammates_commits_are_kept(board, github, cast):
     first = approve(board)
     github.writers |= {"human", "satisfied"}
@@ -138,6 +140,7 @@ def test_requested_changes_become_rework_once_and_a_teammates_commits_are_kept(b
     assert task["commit"] in pull["body"] and first["commit"] not in pull["body"]
 
 
+@pytest.mark.in_process
 def test_a_merge_into_a_prerequisites_branch_ships_only_with_that_branch(board, github, cast):
     for title in ("Early", "Late"):
         cast.will("spec", when=title, reply={"goal": title})

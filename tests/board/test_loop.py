@@ -75,6 +75,7 @@ def test_a_task_is_asked_about_built_and_reworked_while_the_users_tree_stays_as_
     assert (shown["runs"], shown["cost"]["calls"], shown["moves"]["in-review"]) == (["R1", "R2"], 9, None)
 
 
+@pytest.mark.in_process
 def test_a_question_on_a_task_holds_its_run_and_the_answer_wins_over_the_writers_guess(board, cast):
     cast.will("write", hold="guess")
     id = board.add(brief="Brief")
@@ -145,6 +146,7 @@ def test_the_real_agents_expand_a_task(hosts, repo, host):
     assert call["agent"] == host and call["tokens_in"] and "Measure it" in hosts[host].requests[-1].text
 
 
+@pytest.mark.in_process
 def test_the_caps_hold_back_new_work_which_is_taken_by_priority(board, cast):
     cast.configure("[board]\nparallel = 2\nmax_ready = 2\nmax_blocked = 3\n")
     for _ in range(4):
@@ -165,6 +167,7 @@ def test_the_caps_hold_back_new_work_which_is_taken_by_priority(board, cast):
     assert "2 ready" in loop.held_back
 
 
+@pytest.mark.in_process
 def test_a_waiting_task_is_expanded_and_an_edit_meanwhile_voids_the_brief(board, cast):
     cast.will("expand", reply=ASKS, hold="edit")
     cast.will("expand", stdout="{}")

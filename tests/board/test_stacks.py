@@ -69,6 +69,7 @@ def built(board, files, **options):
     return id, root
 
 
+@pytest.mark.in_process
 def test_a_moved_base_is_noticed_and_the_restack_keeps_uncommitted_work(board):
     _, lower = built(board, {"app.py": "VALUE = 1\n"})
     id, upper = built(board, {"other.py": "OTHER = 1\n"}, after=["T1"])
@@ -84,6 +85,7 @@ def test_a_moved_base_is_noticed_and_the_restack_keeps_uncommitted_work(board):
     assert ((upper / "app.py").read_text(), git(upper, "status", "--porcelain")) == ("VALUE = 5\n", "")
 
 
+@pytest.mark.in_process
 def test_no_commit_of_an_abandoned_prerequisite_is_left_to_be_pushed(board):
     first, _ = built(board, {"private.py": "KEY = 1\n"})
     id, upper = built(board, {"other.py": "OTHER = 1\n"}, after=[first])
@@ -94,12 +96,14 @@ def test_no_commit_of_an_abandoned_prerequisite_is_left_to_be_pushed(board):
     assert git(upper, "for-each-ref", "--format=%(objectname)", "refs/graphcycle") == board[id]["commit"]
 
 
+@pytest.mark.in_process
 def test_no_loop_runs_on_the_files_of_a_task(board):
     _, worktree = built(board, {"app.py": "VALUE = 1\n"})
     with pytest.raises(Refused, match="a task's worktree"):
         Board(worktree).tick()
 
 
+@pytest.mark.in_process
 def test_a_conflict_changes_nothing_until_the_human_has_chosen(board):
     _, lower = built(board, {"app.py": "VALUE = 1\n"})
     id, upper = built(board, {"app.py": "VALUE = 2\n"}, after=["T1"])
@@ -113,6 +117,7 @@ def test_a_conflict_changes_nothing_until_the_human_has_chosen(board):
     assert all(text in (upper / "app.py").read_text() for text in ("<<<<<<<", "VALUE = 2", "VALUE = 3"))
 
 
+@pytest.mark.in_process
 def test_a_base_that_was_merged_as_it_was_needs_no_new_review(board):
     first, _ = built(board, {"app.py": "VALUE = 1\n"})
     id, _ = built(board, {"other.py": "OTHER = 1\n"}, after=["T1"])
@@ -141,6 +146,7 @@ def test_a_merged_worktree_is_removed_only_if_nothing_in_it_would_be_lost(home):
     assert board.tick().taken == set()
 
 
+@pytest.mark.in_process
 def test_new_work_starts_from_what_was_shipped_even_while_another_worktree_is_half_made(board, monkeypatch):
     id, _ = built(board, {"app.py": "VALUE = 1\n"})
     merge = squash_elsewhere(board, board[id]["branch"])
@@ -154,6 +160,7 @@ def test_new_work_starts_from_what_was_shipped_even_while_another_worktree_is_ha
     assert bases.wanted(board.project, board["T2"])["commit"] == git(board.root, "rev-parse", "main")
 
 
+@pytest.mark.in_process
 def test_a_deleted_worktree_comes_back_unless_the_user_has_its_branch_checked_out(board):
     id, root = built(board, {"app.py": "VALUE = 1\n"})
     git(board.root, "worktree", "remove", root)

@@ -7,6 +7,7 @@ import pytest
 
 from tests.runs.helpers import answer, driver_of, run, stopped
 from tests.support.cast import changes, finding, rulings
+from tests.support.in_process import Session
 from tests.support.mcp import Client
 from tests.support.processes import eventually
 from tests.support.repos import commit, git, graphcycle, graphcycle_json, make_repo, write
@@ -47,9 +48,10 @@ def test_a_run_outlives_its_host_and_goes_on_from_the_other(project, cast):
         assert codex.call("triage", rulings=rulings(F001="valid"))["state"] == "done"
 
 
+@pytest.mark.in_process
 def test_a_run_that_waits_for_a_session_goes_on_from_a_terminal(project, cast):
     cast.will("critique", reply=changes(finding()))
-    with Client(project) as session:
+    with Session(project) as session:
         assert session.call("run_start", goal="Do it", arbiter="session")["state"] == "waiting"
     assert graphcycle_json(project, "resume")["state"] == "done"
     assert cast.calls("triage")[0]["agent"] == "judge"
@@ -101,6 +103,7 @@ def test_a_worker_cannot_start_a_run_or_answer(project, cast, home):
     assert "Only a human" in (home / "said").read_text()
 
 
+@pytest.mark.in_process
 def test_a_usage_limit_pauses_and_another_agent_can_take_the_seat(project, cast):
     for _ in range(2):
         cast.will(
@@ -132,6 +135,7 @@ def test_a_switched_branch_stops_the_run_and_a_commit_in_mid_run_is_kept(project
     assert "+mine" in cast.calls("critique")[0]["prompt"]
 
 
+@pytest.mark.in_process
 def test_an_edit_in_a_submodule_goes_on_once_it_is_committed_there(project, cast, home):
     library = make_repo(home / "library", {"lib.py": "LIB = 0\n"})
     git(project, "-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library), "lib")
@@ -161,6 +165,7 @@ def test_a_run_is_joined_with_no_more_options_and_goes_on_after_its_repository_h
     graphcycle(moved, "receipt")
 
 
+@pytest.mark.in_process
 def test_a_linked_worktree_and_a_detached_head_work(project, cast, home):
     git(project, "worktree", "add", "-q", "--detach", str(home / "linked"))
     assert run(home / "linked")["branch"] == "graph/raise-the-value"
