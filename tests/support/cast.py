@@ -6,7 +6,8 @@
     assert cast.steps() == ["spec", "write", ...]
 
 A part may also have `shell`, `stdout`, `status`, and `agent` or `when` (text in the prompt) to say
-whose it is. With no part left, an agent does the obvious: see `scripted_agent.usual`.
+whose it is. With no part left, an agent does the obvious: see `scripted_agent.usual`. A writer
+also adds a test that shows its change, unless its part has `tested=False`.
 """
 
 import json
@@ -21,10 +22,11 @@ from tests.support.repos import graphcycle_json, make_repo, write
 AGENT = Path(__file__).with_name("scripted_agent.py")
 NAMES = ("author", "reviewer", "judge", "second")
 SEATS = '[seats]\nwriter = "author"\ncritic = "reviewer"\n'
+RUN_TESTS = 'for test in tests/*.sh; do [ ! -e "$test" ] || sh "$test" || exit 1; done\n'
 FILES = {
     ".graphcycle.toml": '[checks]\ngate = ["sh checks/gate.sh"]\ntest = ["sh checks/test.sh"]\n',
     "checks/gate.sh": "! grep -n BROKEN app.py\n",
-    "checks/test.sh": "! grep -n WRONG app.py\n",
+    "checks/test.sh": f"{RUN_TESTS}! grep -n WRONG app.py\n",
     "app.py": "VALUE = 0\n",
     "other.py": "OTHER = 0\n",
 }
@@ -70,6 +72,9 @@ class Cast:
         command = [sys.executable, "-I", "-S", str(AGENT), str(self.folder)]
         agents = "".join(f"[agents.{name}]\ncommand = {json.dumps([*command, name])}\n" for name in NAMES)
         seats = SEATS + (f'arbiter = "{arbiter}"\n' if arbiter else "")
+        if "probe_seconds" not in toml:
+            limits = "[limits]\nprobe_seconds = 0\n"
+            toml = toml.replace("[limits]\n", limits) if "[limits]\n" in toml else f"{toml}\n{limits}"
         write(self.home, {"graphcycle/config.toml": f"{agents}{seats}{toml}\n"})
 
     def will(self, step, **part):

@@ -7,9 +7,9 @@
         with Session(project) as session:                                       # in place of `mcp.Client`
             session.call("run_status")
 
-The commands, the tools, the engine, the fold, the journal and git are the real ones. Jobs are done one at a
-time, the cast's parts are played here, and checks run in a plain shell. So leave the mark off a test that is
-about a process, a terminal, the sandbox or the protocol.
+The commands, the tools, the engine, the fold, the journal, git and the checks are the real ones. Jobs are
+done one at a time, and the cast's parts are played here. So leave the mark off a test that is about a process,
+a terminal or the protocol.
 """
 
 import asyncio
@@ -30,7 +30,6 @@ from graphcycle.agents.command import CommandTurn
 from graphcycle.app import commit_run, lookup
 from graphcycle.app.driver.__main__ import finish
 from graphcycle.app.project import project_at
-from graphcycle.app.runs import checks
 from graphcycle.cli.main import main
 from graphcycle.errors import Refused
 from graphcycle.rules.identity import Caller
@@ -56,23 +55,6 @@ def _play(turn, argv, env, stdin):
     turn.ended(status, "")
 
 
-def _check(command, root):
-    """The result of every gate and test."""
-    done = subprocess.run(command, shell=True, cwd=root, capture_output=True, text=True)
-    return {
-        "command": command,
-        "outcome": {0: "passed", 127: "missing"}.get(done.returncode, "failed"),
-        "status": done.returncode,
-        "output": done.stdout + done.stderr,
-        "seconds": 0,
-        "flaky": False,
-    }
-
-
-def _run_all(commands, root, *limits, **options):
-    return [_check(command, root) for command in commands]
-
-
 class Drivers:
     """Threads that keep the real driver's promise: a run with work to do has its lock held."""
 
@@ -95,7 +77,7 @@ class Drivers:
                     run = lookup.named(tx, run_id)
                     if not (jobs := driver_jobs(run)):
                         return locks.unlock(descriptor)
-                finished = finish(project, run, jobs[0])
+                finished = finish(project, run, jobs[0], threading.Event())
                 with project.journal.write() as tx:
                     commit_run.append(tx, run_id, [("finished", finished)])
         finally:
@@ -111,7 +93,6 @@ def install(monkeypatch):
     monkeypatch.setattr(repos, "invoke", _command)
     monkeypatch.setattr(detached, "launch", drivers.launch)
     monkeypatch.setattr(CommandTurn, "run", _play)
-    monkeypatch.setattr(checks, "run_all", _run_all)
     return drivers
 
 

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -50,6 +51,28 @@ def take(folder, name, request):
     )
 
 
+def git(root, *args):
+    return subprocess.run(["git", *args], cwd=root, capture_output=True, check=False).stdout
+
+
+def add_a_test(root):
+    """One that fails until a file that was just changed differs from how it was committed."""
+    branch = git(root, "branch", "--show-current").decode().strip().replace("/", "-")
+    test = root / f"tests/{branch}.sh"
+    if test.exists() and subprocess.run(["sh", test], cwd=root, check=False).returncode == 0:
+        return
+    test.unlink(missing_ok=True)
+    changed = git(root, "ls-files", "-z", "--modified", "--others", "--exclude-standard").split(b"\0")[:-1]
+    conditions = [
+        f'[ "$(git hash-object -- {shlex.quote(path)} 2>/dev/null)" != "{before.decode().strip()}" ]'
+        for path in map(os.fsdecode, changed[:20])
+        for before in [git(root, "rev-parse", "--verify", "--quiet", f"HEAD:{path}")]
+    ]
+    if conditions:
+        test.parent.mkdir(exist_ok=True)
+        test.write_text(" || ".join(conditions) + "\n", errors="surrogateescape")
+
+
 def play(folder, name, request):
     """What it prints, and its exit status."""
     part, count = take(folder, name, request)
@@ -60,6 +83,8 @@ def play(folder, name, request):
         file.unlink() if text is None else file.write_text(text)
     if "shell" in part:
         subprocess.run(part["shell"], shell=True, cwd=request["cwd"], check=True, stdout=2)
+    if request["writable"] and part.get("tested", True) and Path(request["cwd"], "checks/test.sh").exists():
+        add_a_test(Path(request["cwd"]))
     while "hold" in part and not (folder / part["hold"]).exists():
         time.sleep(0.02)
     reply = {**usual(request, count), **part.get("reply", {})}

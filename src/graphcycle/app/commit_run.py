@@ -6,9 +6,10 @@ from graphcycle.app import commit_task
 from graphcycle.app.lookup import driver_lock
 from graphcycle.app.project import Project
 from graphcycle.journal.store import Transaction
+from graphcycle.rules import questions
 from graphcycle.rules.board.events import TaskFact
 from graphcycle.rules.board.state import Task
-from graphcycle.rules.run import engine, project_choices
+from graphcycle.rules.run import engine, labels, project_choices
 from graphcycle.rules.run.facts import RunFact
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.state import Run, driver_jobs
@@ -23,11 +24,19 @@ def append(tx: Transaction, run_id: str, facts: Sequence[RunFact]) -> Run:
         for fact in facts:
             run = _append_one(tx, run_id, fact)
         assert run is not None
-        facts = commit_task.facts_for(tx, run) or engine.next_facts(run)
+        facts = commit_task.facts_for(tx, run) or _next_facts(tx, run)
         if not facts:
             commit_task.follow(tx, run, answered)
             return run
     raise RuntimeError(f"The rules of {run_id} do not come to rest: they keep giving {facts[0][0]!r}.")
+
+
+def _next_facts(tx: Transaction, run: Run) -> list[RunFact]:
+    """Before the human is asked, see whether they have already answered for another run."""
+    facts = engine.next_facts(run)
+    is_asking = questions.still_open(run["questions"]) or any(fact[0] == "asked" for fact in facts)
+    choices = tx.get(project_choices.CHOICES, project_choices.KEY) if is_asking and not run["ended"] else None
+    return (project_choices.for_run(choices, run) if choices else []) or facts
 
 
 def _append_one(tx: Transaction, run_id: str, fact: RunFact) -> Run:
@@ -46,6 +55,9 @@ def record(project: Project, tx: Transaction, run_id: str, facts: Sequence[RunFa
     never visible without its driver.
     """
     run = append(tx, run_id, facts)
+    if any(fact[0] == "waived" and project_choices.outlasting(fact) for fact in facts):
+        for waiting in tx.find(RUN, labels.NEEDS_HUMAN):
+            record(project, tx, waiting["id"], [])
     if driver_jobs(run):
         if obstacle := project.journal.obstacle():
             # A call would be paid for, and its result could not be kept.

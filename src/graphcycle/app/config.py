@@ -86,6 +86,7 @@ class Limits(Table):
     plan_rounds: Count = 6
     gate_failures: Count = 3
     calls: Count = 60
+    probe_seconds: Annotated[int, Meta(ge=0, le=1_000_000)] = 60
     spend: Annotated[float, Meta(gt=0, le=sys.float_info.max)] = 25
 
 

@@ -48,6 +48,15 @@ class Paid(NamedTuple, Generic[Taken]):
     outcome: Taken | Unusable
 
 
+def _fill_in_repros(reply: object) -> None:
+    """The hosts' strict schemas require every field, but other agents may leave this one out."""
+    match reply:
+        case {"findings": list(reports)}:
+            for report in reports:
+                if isinstance(report, dict):
+                    report.setdefault("repro", None)
+
+
 def require_fit(schema: Schema, reply: object) -> None:
     # It costs 90 ms, which only those who check a reply should pay.
     from jsonschema import Draft202012Validator
@@ -56,6 +65,7 @@ def require_fit(schema: Schema, reply: object) -> None:
         raise Refused("the reply is not one JSON object")
     if len(json.dumps(reply)) > REPLY_LIMIT:
         raise Refused(f"the reply is over {REPLY_LIMIT:,} characters")
+    _fill_in_repros(reply)
     errors = Draft202012Validator(schema).iter_errors(reply)
     require_sound([f"{error.json_path}: {error.message[-200:]}" for error in errors][:MISFITS_NAMED])
 

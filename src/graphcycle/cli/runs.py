@@ -75,7 +75,7 @@ def say_run(shown: RunView) -> None:
     for finding in shown["findings"]:
         named = f"{finding['title']}{place(finding)}"
         say(f"  {finding['id']} {finding['severity']}, {finding['status']}: {named}")
-        for part in ("problem", "evidence", "fix"):
+        for part in ("problem", "evidence", "fix", "reproduction"):
             if part in finding:
                 say(indent(f"{part}: {finding[part]}", "      "))
     for question in shown["questions"]:
@@ -91,7 +91,7 @@ def report(project: Project, run: Run, as_json: bool) -> RunView:
 
 def exit_for(shown: RunView) -> NoReturn:
     if shown["state"] == "done":
-        sys.exit(shown["verdict"] != "approved")
+        sys.exit(shown["verdict"] != "approved" or "unreviewed" in shown)
     sys.exit(1 if shown["state"] == "cancelled" else 3)
 
 

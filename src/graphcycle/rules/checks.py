@@ -45,5 +45,8 @@ class CheckResult(TypedDict):
     """Present where the runner gave per-test results."""
     excused: NotRequired[list[str]]
     """Present only if every failure is of a test that the base fails too, and some test passed."""
-    marks: NotRequired[dict[str, int]]
-    """What a failure is compared with the base's by."""
+
+
+def failed_check(what: str, output: str) -> CheckResult:
+    """A failure that the engine finds itself, in the form in which a writer is told of one."""
+    return CheckResult(command=what, outcome="failed", status=1, output=output, seconds=0, flaky=False)

@@ -42,6 +42,8 @@ class Experiments(TypedDict):
     """How many of the base's tests pass against the new code."""
     losses: list[Loss]
     loss_count: int
+    failing_on_base: list[str]
+    """The test commands that fail on the base too, with no word on single tests."""
     criteria: dict[str, CriterionShown]
     """By command, for each criterion's check that passes on the new tree."""
     changed: list[str]
@@ -63,3 +65,11 @@ class Probed(TypedDict):
     """Probes for which the budget had no room."""
     unparsed: list[str]
     """Changed code in a language with no grammar here. Only whole hunks of it were reverted."""
+
+
+class Reproduction(TypedDict):
+    """What came of a finding's `repro` on one tree."""
+
+    tree: str
+    outcome: Literal["fails", "passes", "cannot run"]
+    output: str

@@ -10,8 +10,8 @@ FOLD_VERSIONS = {
     "handoff": 1,
     "member": 1,
     "message": 1,
-    "remembered": 2,
-    "run": 2,
+    "remembered": 3,
+    "run": 3,
     "session": 1,
-    "task": 2,
+    "task": 3,
 }

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from graphcycle.agents.prompts.material import Material
 from graphcycle.agents.prompts.wording import closing, data, instructions, joined, project_rules, section
 from graphcycle.rules import questions
-from graphcycle.rules.run import findings, proof
+from graphcycle.rules.run import findings, proof, repros
 from graphcycle.rules.run.findings import Finding
-from graphcycle.rules.run.jobs import SeatJob
+from graphcycle.rules.run.jobs import READING_STEPS, SeatJob
 from graphcycle.rules.run.seats import LENSES
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.steps import STEPS
@@ -25,6 +25,7 @@ def prompt(run: Run, job: SeatJob, material: Material) -> str:
         *_purpose(run),
         *_findings(run, job),
         *_failures(run, job),
+        *_unpinned(run, job),
         *_change(material),
         closing(run["failures"].get(job["name"], ())),
     )
@@ -47,8 +48,8 @@ def _purpose(run: Run) -> Iterator[str]:
     spec, planning = run["spec"], run["planning"]
     if spec:
         yield data("The spec", {name: value for name, value in spec.items() if value and name != "plan"})
-    if spec and "plan" in spec:
-        yield data("The approved plan", spec["plan"])
+    if run["plan"]:
+        yield data("The approved plan", run["plan"]["text"])
     # An arbiter's spec may have missed part of the request, which only the request can show.
     if not spec or spec["goal"] != run["goal"]:
         yield section(_GOAL_TITLES.get(run["mode"], "The request"), run["goal"])
@@ -64,12 +65,15 @@ def _described(finding: Finding, *fields: str) -> dict[str, object]:
     return {name: known[name] for name in ("id", "severity", "title", *fields) if known[name]}
 
 
+def _in_full(run: Run, finding: Finding) -> dict[str, object]:
+    described = _described(finding, "path", "line", "problem", "evidence", "fix", "repro", "history")
+    tried = repros.in_words(run, finding)
+    return {**described, "the engine ran the repro": tried} if tried else described
+
+
 def _findings(run: Run, job: SeatJob) -> Iterator[str]:
     about = [finding for finding in run["findings"] if finding["id"] in job["ids"]]
-    yield data(
-        "Open findings",
-        [_described(finding, "path", "line", "problem", "evidence", "fix", "history") for finding in about],
-    )
+    yield data("Open findings", [_in_full(run, finding) for finding in about])
     if job["step"] in ("critique", "triage") and not job["given"]["cold"]:
         closed = [
             {**_described(finding, "path", "stage"), "why": finding["history"][-1]["note"]}
@@ -83,6 +87,14 @@ def _failures(run: Run, job: SeatJob) -> Iterator[str]:
     if job["step"] in ("write", "classify"):
         for failed in proof.failed_checks(run, "gate" if job["step"] == "write" else "tests"):
             yield data("This check failed", f"$ {failed['command']}\n{failed['output']}")
+
+
+def _unpinned(run: Run, job: SeatJob) -> Iterator[str]:
+    probed = run["probing"]["found"] if run["probing"] and job["step"] in READING_STEPS else None
+    if probed:
+        when = "" if probed == proof.probed(run) else ", before the latest fix"
+        places = (f"{line['path']}:{line['line']}" for line in probed["unpinned"])
+        yield data(f"Changed lines that could be broken with no test failing{when}", _listed(places))
 
 
 def _listed(names: Iterable[str]) -> str:

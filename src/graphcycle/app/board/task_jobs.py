@@ -8,13 +8,13 @@ from graphcycle import locks
 from graphcycle.app import commit_task, config, lookup
 from graphcycle.app.board import bases, briefs, claims, screenshots, tasks, worktrees
 from graphcycle.app.commit_run import record, record_task
+from graphcycle.app.private_paths import hidden_from_checks
 from graphcycle.app.project import Project
-from graphcycle.app.runs import house_rules
+from graphcycle.app.runs import checks
 from graphcycle.app.runs.start import Starter, Work, start_work
 from graphcycle.errors import Refused, described
 from graphcycle.rules.board import labels, stops, table
 from graphcycle.rules.board.events import (
-    Baseline,
     RunPrepared,
     Screenshots,
     TaskFact,
@@ -32,8 +32,9 @@ from graphcycle.rules.run.state import Run
 from graphcycle.workspace.checks import discovery
 from graphcycle.workspace.git import Repo, tree_of
 from graphcycle.workspace.git.changes import changed_paths
+from graphcycle.workspace.trial import equip
 
-STARTER = Starter(Caller(LOOP, ""), settings={"tolerate_base": True})
+STARTER = Starter(Caller(LOOP, ""))
 RESTARTS = 2
 Job = Callable[[Project, Task], None]
 
@@ -62,15 +63,10 @@ def code(project: Project, task: Task) -> None:
     assert base is not None
     touched = changed_paths(repo, base["tree"], tree_of(repo, "HEAD"))
     carried = _carried(repo, base["tree"], touched, earlier) if earlier else None
-    facts: list[TaskFact] = [
-        ("run_prepared", RunPrepared(given=len(task["rework"]), touched=touched, carried=carried))
-    ]
-    if touched and task["baseline"] is None:
-        # The run would take the branch's own failures for the base's.
-        facts.append(
-            ("baseline_taken", Baseline(results=[], house_rules=house_rules.in_folder(project.root)))
-        )
-    tasks.report(project, task["id"], *facts)
+    prepared = RunPrepared(given=len(task["rework"]), touched=touched, carried=carried)
+    tasks.report(project, task["id"], ("run_prepared", prepared))
+    equip(repo.root, project.root, confined=checks.confined(project), hidden=hidden_from_checks())
+    work = work._replace(base=base["commit"], environment=earlier["environment"] if earlier else None)
     start_work(project._replace(root=repo.root), STARTER, work)
 
 

@@ -4,15 +4,13 @@ import os
 from fnmatch import fnmatch
 from pathlib import Path
 
-from graphcycle.app import commit_task, config, inputs, lookup
+from graphcycle.app import commit_task, inputs
 from graphcycle.app.board import bases, claims, tasks
 from graphcycle.app.project import Project
-from graphcycle.app.runs import checks, house_rules
 from graphcycle.errors import Refused
 from graphcycle.rules.board import stops
 from graphcycle.rules.board.events import (
     Base,
-    Baseline,
     BaseRenamed,
     Restacked,
     Tidied,
@@ -23,10 +21,8 @@ from graphcycle.rules.board.events import (
 from graphcycle.rules.board.names import LOOP
 from graphcycle.rules.board.state import Task
 from graphcycle.rules.path_kinds import REBUILDABLE
-from graphcycle.rules.run import proof
 from graphcycle.workspace.git import Repo, branches, checkpoints, contains, git, records, resolve, tree_of
 from graphcycle.workspace.git.head import current_branch
-from graphcycle.workspace.git.review_copy import frozen
 from graphcycle.workspace.git.snapshot import snapshot
 
 RESTACKED = "The base has moved, and this branch was restacked on it. Change only what that has broken."
@@ -115,22 +111,7 @@ def _restack(project: Project, task: Task, repo: Repo, new: Base) -> Task:
             git(repo, "update-ref", "-m", "graphcycle: restack", f"refs/heads/{branch}", merge, restored)
         else:
             raise Refused(f"{repo.root} was edited during the restack. The edits are committed on {branch}.")
-    return tasks.report(
-        project, task["id"], ("restacked", Restacked(base=new, baseline=_baseline(project, task, new)))
-    )
-
-
-def _baseline(project: Project, task: Task, base: Base) -> Baseline | None:
-    """How the checks fare on a new base. The first run finds that out by itself."""
-    if task["baseline"] is None or not task["run"]:
-        return None
-    run = lookup.named(project.journal, str(task["run"]))
-    timeout, confined = run["settings"]["check_timeout"], run["settings"]["confined"]
-    commands = proof.chosen_commands(run)
-    with frozen(Repo(project.root), base["tree"]) as copy:
-        checks.run_all(config.load(copy).project.checks.setup, copy, timeout, confined)
-        results = checks.run_all(commands, copy, timeout, confined, marked=True)
-        return {"results": results, "house_rules": house_rules.in_folder(copy)}
+    return tasks.report(project, task["id"], ("restacked", Restacked(base=new)))
 
 
 def _would_lose(repo: Repo, task: Task) -> str | None:

@@ -7,10 +7,11 @@ from importlib import import_module
 from pathlib import Path
 
 from graphcycle.app import commit_run
+from graphcycle.app.driver.check_jobs import CHECK_JOBS, Site
 from graphcycle.app.driver.engine_jobs import ENGINE_JOBS
 from graphcycle.app.project import Project, project_at
 from graphcycle.app.runs import agent_jobs
-from graphcycle.app.runs.repos import repo_of
+from graphcycle.app.runs.repos import repo_of, trial_store
 from graphcycle.errors import described
 from graphcycle.rules.calls import failure
 from graphcycle.rules.run.facts import Finished
@@ -28,12 +29,15 @@ SOON_NEEDED = (
 )
 
 
-def finish(project: Project, run: Run, job: Job) -> Finished:
+def finish(project: Project, run: Run, job: Job, unwanted: threading.Event) -> Finished:
     try:
         repo = repo_of(project, run)
         if call := as_seat_job(job):
             threading.Thread(target=lambda: list(map(import_module, SOON_NEEDED)), daemon=True).start()
             return agent_jobs.perform(repo, run, call)
+        if job["step"] in CHECK_JOBS:
+            site = Site(repo, trial_store(project), unwanted)
+            return Finished(job=job, result=CHECK_JOBS[job["step"]](site, run, job))
         return Finished(job=job, result=ENGINE_JOBS[job["step"]](repo, run, job))
     except Exception as error:
         # Nobody reads a driver's output, so even our own fault must become a question.
@@ -43,7 +47,8 @@ def finish(project: Project, run: Run, job: Job) -> Finished:
 class Driver:
     def __init__(self, project: Project, run_id: str) -> None:
         self.project, self.run_id = project, run_id
-        self.running: set[tuple[int, str]] = set()
+        self.running: dict[tuple[int, str], threading.Event] = {}
+        """By visit and name. The event tells a job that it is no longer wanted."""
         # Held from a job's commit until it leaves `running`, so that no job starts twice.
         self.turn = threading.Lock()
         self.lost_result = False
@@ -54,13 +59,16 @@ class Driver:
                 watcher.wait(LOOK_AGAIN_SECONDS)
 
     def _start(self, run: Run) -> bool:
-        if run["ended"] or self.lost_result:
+        is_over = run["ended"] or self.lost_result
+        wanted = {} if is_over else {(job["visit"], job["name"]): job for job in driver_jobs(run)}
+        for key in self.running.keys() - wanted.keys():
+            self.running[key].set()
+        if is_over:
             process.stop_all()
-            return bool(self.running)
-        for job in driver_jobs(run):
-            if (key := (job["visit"], job["name"])) not in self.running:
-                self.running.add(key)
-                threading.Thread(target=self._work, args=(run, job), daemon=True).start()
+        for key, job in wanted.items():
+            if key not in self.running:
+                self.running[key] = threading.Event()
+                threading.Thread(target=self._work, args=(run, job, self.running[key]), daemon=True).start()
         return bool(self.running)
 
     def _busy(self) -> bool:
@@ -75,8 +83,8 @@ class Driver:
             detached.release()
             return True
 
-    def _work(self, run: Run, job: Job) -> None:
-        finished = finish(self.project, run, job)
+    def _work(self, run: Run, job: Job, unwanted: threading.Event) -> None:
+        finished = finish(self.project, run, job, unwanted)
         with self.turn:
             try:
                 with self.project.journal.write() as tx:
@@ -84,7 +92,7 @@ class Driver:
             except Exception:
                 # Starting the job again would pay for it again, without end. The run shows as interrupted.
                 self.lost_result = True
-            self.running.remove((job["visit"], job["name"]))
+            del self.running[job["visit"], job["name"]]
 
 
 if __name__ == "__main__":

@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphcycle.app.private_paths import hidden
+from graphcycle.app.private_paths import hidden_from_checks
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
 from graphcycle.rules.checks import CHECK_KINDS, Candidate, CheckKind, CheckResult, Checks
 from graphcycle.rules.run import project_choices
 from graphcycle.rules.run.project_choices import CHOICES, KEY, Choices
 from graphcycle.workspace.checks import run_check
-from graphcycle.workspace.processes.scratch import private_folder
 
 if TYPE_CHECKING:
     from graphcycle.app.config import Config
@@ -90,12 +89,9 @@ def resolve(
     return {what: checks[what] for what in CHECK_KINDS}
 
 
-def run_all(
-    commands: Sequence[str], root: Path, timeout: int, confine: bool, marked: bool = False
-) -> list[CheckResult]:
-    """All of them, even after a failure, so that one repair can answer everything."""
-    private = [*hidden(), private_folder()]
+def run_in_place(commands: Sequence[str], root: Path, timeout: int, confine: bool) -> list[CheckResult]:
+    """For commands whose point is what they leave in the work tree."""
+    private = hidden_from_checks()
     return [
-        run_check(command, root, timeout=timeout, confined=confine, hidden=private, marked=marked)
-        for command in commands
+        run_check(command, root, timeout=timeout, confined=confine, hidden=private) for command in commands
     ]

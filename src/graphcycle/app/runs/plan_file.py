@@ -103,7 +103,6 @@ def write(root: Path, run: Run) -> Published:
 
 class Approved(NamedTuple):
     plan: FollowedPlan
-    text: str
     requirement: str
 
 
@@ -125,5 +124,7 @@ def approved(project: Project, name: str) -> Approved:
             f"{published['path']} was edited after its approval. Move it, and give it as --draft. {again}"
         )
     text = plan["rounds"][-1]["plan"].strip()
-    followed = FollowedPlan(run=run["id"], name=run["name"], path=published["path"], hash=digest(text))
-    return Approved(followed, text, run["goal"])
+    followed = FollowedPlan(
+        run=run["id"], name=run["name"], path=published["path"], hash=digest(text), text=text
+    )
+    return Approved(followed, run["goal"])

@@ -16,6 +16,10 @@ def cache(project: Project) -> Path:
     return cache_folder() / project.folder.name
 
 
+def trial_store(project: Project) -> Path:
+    return cache(project) / "trial"
+
+
 def untouched(project: Project, root: Path | None = None) -> Repo:
     """The repository with its snapshots kept elsewhere, so that looking changes no byte of it."""
     return Repo(root or project.root, cache(project) / "objects")

@@ -1,6 +1,7 @@
 """The gate on its own, outside a run."""
 
 from graphcycle.app import config
+from graphcycle.app.private_paths import hidden_from_checks
 from graphcycle.app.project import Project
 from graphcycle.app.runs import checks, repos
 from graphcycle.app.runs.shapes import GateExplained, GateQuestion, GateReport
@@ -12,8 +13,8 @@ from graphcycle.rules.permissions import require_human
 from graphcycle.rules.run import project_choices
 from graphcycle.rules.run.nodes.stops import CHECK_NAMES
 from graphcycle.rules.run.project_choices import CHOICES, KEY
-from graphcycle.workspace import sandbox
-from graphcycle.workspace.git.drift import changed_since
+from graphcycle.workspace import experiments, sandbox, trial
+from graphcycle.workspace.experiments import Lab
 from graphcycle.workspace.git.snapshot import snapshot
 
 
@@ -63,8 +64,10 @@ def run_gate(project: Project, commands: list[str] | None = None) -> GateReport:
         )
     repo = repos.untouched(project)
     tree = snapshot(repo).tree
-    results = checks.run_all(gate, project.root, settings.project.checks.timeout, confine)
-    changed = changed_since(repo, tree)
+    store = repos.trial_store(project)
+    environment = trial.capture(project.root, store)
+    lab = Lab(repo, store, environment, settings.project.checks.timeout, confine, hidden_from_checks())
+    results, changed, _ = experiments.calibrate_gate(lab, tree, gate)
     passed = not changed and all(result["outcome"] == "passed" for result in results)
     shown: list[CheckResult] = [
         {**result, "output": "" if result["outcome"] == "passed" else result["output"]} for result in results

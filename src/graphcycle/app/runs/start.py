@@ -73,6 +73,10 @@ class Work(NamedTuple):
     task: str | None = None
     setup: bool = False
     """Run the project's setup commands first, as in a new worktree."""
+    base: str | None = None
+    """The commit to judge the work against, if the branch already holds some of the work."""
+    environment: str | None = None
+    """An earlier run's, so that what its writer left under ignored names does not count."""
 
 
 def opening(
@@ -105,7 +109,7 @@ def opening(
         criteria_trusted=False,
         elevated=elevated,
         confined=checks.confined(project),
-        tolerate_base=False,
+        probe_seconds=limits.probe_seconds,
     )
     return {
         "mode": mode,
@@ -122,6 +126,7 @@ def opening(
         "planning": None,
         "checks": {},
         "setup": [],
+        "environment": None,
         "spec": None,
         "inspection": only_triggers("", []),
         "edited": False,
@@ -248,12 +253,15 @@ def start_work(project: Project, starter: Starter, work: Work) -> Run:
         "base": status.head,
         "base_tree": tree,
         "tree": tree,
-        "spec": starting.first_spec(started, criteria, work.scope, approved.text if approved else None),
+        "environment": work.environment,
         "plan": plan,
         "setup": settings.project.checks.setup if work.worktree or work.setup else [],
     }
-    # A task has a base of its own.
-    if not work.task:
+    started["spec"] = starting.first_spec(started, criteria, work.scope)
+    if work.base:
+        started["base"], started["base_tree"] = work.base, tree_of(repo, work.base)
+        started["house_rules"] |= house_rules.as_before(repo, started["base_tree"], tree)
+    else:
         started = _on_unapproved(project, started)
     if work.worktree:
         root, started["branch"] = branches.add_worktree(

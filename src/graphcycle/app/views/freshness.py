@@ -1,4 +1,4 @@
-"""Whether a finished review's verdict is still about the files as they are."""
+"""Whether a finished run's verdict is still about the files as they are."""
 
 from graphcycle.app.project import Project
 from graphcycle.app.views import run_view
@@ -29,6 +29,6 @@ def _unreviewed(project: Project, run: Run) -> list[str]:
 
 
 def fresh_view(project: Project, run: Run, session: str | None = None) -> RunView:
-    """The run object. For a finished review, it also names what has changed since."""
-    finished = (run["mode"], run["ended"]) == ("review", "done")
+    """The run object. For a finished run about code, it also names what has changed since."""
+    finished = run["mode"] != "plan" and run["ended"] == "done"
     return run_view.view(project, run, session, _unreviewed(project, run) if finished else None)

@@ -30,6 +30,7 @@ class FindingTexts(TypedDict, total=False):
     evidence: str
     fix: str
     note: str
+    reproduction: str
 
 
 class FindingView(FindingTexts):

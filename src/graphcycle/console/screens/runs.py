@@ -5,6 +5,7 @@ from graphcycle.app.project import Project
 from graphcycle.app.runs import steer
 from graphcycle.app.seating import Wishes
 from graphcycle.app.views import details, receipts, reports
+from graphcycle.app.views.receipt_shapes import NoReceipt, Receipt
 from graphcycle.console import diffs, drawing
 from graphcycle.console.pages import Fields, action, number, screen
 from graphcycle.errors import Refused
@@ -55,10 +56,10 @@ def changes(project: Project, run: Run, since: str, only: str) -> Json:
 
 def receipt(project: Project, run: Run, commit: str | None = None) -> Json:
     try:
-        shown = receipts.receipt(project, run, commit)
+        shown: Receipt | NoReceipt = receipts.receipt(project, run, commit)
     except Refused as refusal:
-        shown = {"run": None, "fresh": False, "problems": [str(refusal)]}
-    return {"receipt": shown | {"ended": run["ended"]}}
+        shown = NoReceipt(run=None, fresh=False, problems=[str(refusal)])
+    return {"receipt": {**shown, "ended": run["ended"]}}
 
 
 def _plan(project: Project, run: Run, fields: Fields) -> Json:

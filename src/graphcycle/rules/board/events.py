@@ -4,7 +4,6 @@ from typing import Final, Literal, NotRequired, TypedDict
 
 from graphcycle.rules.board.names import Column, Mover, Priority, RunState
 from graphcycle.rules.calls import Call, Cost, Failure
-from graphcycle.rules.checks import CheckResult
 from graphcycle.rules.events import Nothing
 from graphcycle.rules.questions import Answered, Asked, Question, Signed, Unasked
 from graphcycle.rules.run.facts import CarriedOver
@@ -17,13 +16,6 @@ class Base(TypedDict):
     """What a pull request is opened against."""
     task: str | None
     """The unmerged prerequisite on whose branch it is stacked."""
-
-
-class Baseline(TypedDict):
-    """The checks' results and the rules for agents, as they are on a task's base."""
-
-    results: list[CheckResult]
-    house_rules: dict[str, str]
 
 
 class Shot(TypedDict):
@@ -133,7 +125,6 @@ class BaseRenamed(TypedDict):
 
 class Restacked(TypedDict):
     base: Base
-    baseline: Baseline | None
 
 
 class ConflictDelegated(Signed):
@@ -216,7 +207,6 @@ TaskFact = (
     | tuple[Literal["base_renamed"], BaseRenamed]
     | tuple[Literal["restacked"], Restacked]
     | tuple[Literal["conflict_delegated"], ConflictDelegated]
-    | tuple[Literal["baseline_taken"], Baseline]
     | tuple[Literal["run_prepared"], RunPrepared]
     | tuple[Literal["run_seen"], RunSeen]
     | tuple[Literal["screenshots_taken"], Screenshots]

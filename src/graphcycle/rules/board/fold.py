@@ -47,7 +47,6 @@ def _begin(task_id: str, added: Added, at: float) -> Task:
         branch=None,
         worktree=None,
         base=None,
-        baseline=None,
         touched=[],
         carried=None,
         resolve=None,
@@ -184,11 +183,9 @@ def _record(task: Task, fact: StoredFact, at: float) -> None:
         case "base_renamed", renamed:
             task["base"] = renamed["base"]
         case "restacked", restacked:
-            task["base"], task["baseline"] = restacked["base"], restacked["baseline"]
+            task["base"] = restacked["base"]
         case "conflict_delegated", conflict:
             task["resolve"] = conflict["onto"]
-        case "baseline_taken", baseline:
-            task["baseline"] = baseline
         case "run_prepared", prepared:
             task["given"], task["touched"] = prepared["given"], prepared["touched"]
             task["carried"] = prepared["carried"]

@@ -8,7 +8,6 @@ from typing import Literal, TypedDict
 from graphcycle.rules import questions
 from graphcycle.rules.board.events import (
     Base,
-    Baseline,
     ConflictDelegated,
     Edit,
     Screenshots,
@@ -29,7 +28,6 @@ class Patch(TypedDict, total=False):
     branch: str | None
     worktree: str | None
     base: Base | None
-    baseline: Baseline | None
     resolve: str | None
     given: int
     touched: list[str]

@@ -3,7 +3,7 @@
 from graphcycle.rules.board.names import AT_REST, LOOP, SET_ASIDE
 from graphcycle.rules.board.state import Task, answers
 from graphcycle.rules.identity import HUMAN_NAME
-from graphcycle.rules.run.facts import Rebased, RunFact
+from graphcycle.rules.run.facts import RunFact
 from graphcycle.rules.run.requests import from_task, steering
 from graphcycle.rules.run.shapes import Rework
 from graphcycle.rules.run.state import Run
@@ -22,18 +22,4 @@ def for_run(task: Task, run: Run) -> list[RunFact]:
         from_task.carry_over(run, task["carried"])
         or from_task.relay(run, task["questions"])
         or from_task.quote(run, answers(task), rework, task["touched"])
-        or _against_base(task, run)
     )
-
-
-def _against_base(task: Task, run: Run) -> list[RunFact]:
-    base, baseline = task["base"], task["baseline"]
-    if not base or not baseline:
-        return []
-    rebased = Rebased(
-        base=base["commit"],
-        base_tree=base["tree"],
-        results=baseline["results"],
-        house_rules=baseline["house_rules"],
-    )
-    return from_task.judge_against(run, rebased)

@@ -2,7 +2,7 @@
 
 from graphcycle.rules import questions
 from graphcycle.rules.board import stops
-from graphcycle.rules.board.events import Added, Baseline, RunSeen, TaskFact, asked
+from graphcycle.rules.board.events import Added, RunSeen, TaskFact, asked
 from graphcycle.rules.board.names import AT_REST, LOOP, RunState
 from graphcycle.rules.board.state import Task
 from graphcycle.rules.run import proof
@@ -15,8 +15,6 @@ def for_task(task: Task, run: Run) -> list[TaskFact]:
     if task["run"] != run["id"] and state != "live" and run["id"] in task["run_costs"]:
         return []
     facts: list[TaskFact] = []
-    if task["baseline"] is None and run["node"] != "preflight":
-        facts.append(("baseline_taken", Baseline(results=run["baseline"], house_rules=run["house_rules"])))
     own = [question for question in questions.still_open(run["questions"]) if not questions.relays(question)]
     cost = proof.cost(run)
     known = (task["run"], task["run_state"], task["run_questions"], task["run_costs"].get(run["id"]))

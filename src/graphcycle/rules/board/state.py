@@ -6,7 +6,6 @@ from graphcycle.rules import questions
 from graphcycle.rules.board.events import (
     Approval,
     Base,
-    Baseline,
     PullRequestOpened,
     Saved,
     Screenshots,
@@ -74,7 +73,6 @@ class Task(TypedDict):
     branch: str | None
     worktree: str | None
     base: Base | None
-    baseline: Baseline | None
     touched: list[str]
     """The paths that its branch had already changed when the latest run began."""
     carried: CarriedOver | None

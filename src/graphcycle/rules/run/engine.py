@@ -6,9 +6,9 @@ from graphcycle.rules import questions
 from graphcycle.rules.calls import exhausted
 from graphcycle.rules.run import proof
 from graphcycle.rules.run.facts import RunFact, Scheduled
-from graphcycle.rules.run.jobs import with_seats
+from graphcycle.rules.run.jobs import EngineStep, with_seats
 from graphcycle.rules.run.nodes import judging, planning, reviewing, stops, writing
-from graphcycle.rules.run.nodes.decision import Decision, ask
+from graphcycle.rules.run.nodes.decision import Decision, ask, do, engine_job, probe_job
 from graphcycle.rules.run.seats import SESSION
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.table import Node
@@ -30,6 +30,7 @@ RULES: dict[Node, Callable[[Run], Decision]] = {
     "draft": planning.draft,
     "publish": planning.publish,
 }
+NEED_THE_ENVIRONMENT: tuple[EngineStep, ...] = ("gate", "tests", "reproduce")
 MOST_DERIVATIONS = 200
 """How often the rules may be asked in one transaction. Sound rules come to rest within a few dozen."""
 
@@ -39,6 +40,8 @@ def decide(run: Run) -> Decision:
     # A refactor has no spec node, and the sandbox can be given up after it.
     if decision.jobs and run["node"] != "preflight" and writing.awaits_approval(run):
         return ask(stops.approve_spec(run))
+    if run["environment"] is None and any(job["step"] in NEED_THE_ENVIRONMENT for job in decision.jobs):
+        decision = do(engine_job(run, "capture"))
     for job in decision.jobs:
         failures = run["failures"].get(job["name"], [])
         if exhausted(failures):
@@ -62,8 +65,11 @@ def next_facts(run: Run) -> list[RunFact]:
         facts += [questions.unasked(question) for question in waiting if question["cause"] != cause]
     if decision.facts:
         return [*facts, *decision.facts]
-    if list(decision.jobs) != run["jobs"]:
-        facts.append(("scheduled", Scheduled(jobs=list(decision.jobs))))
+    jobs = list(decision.jobs)
+    if not run["ended"] and (probes := probe_job(run)) and probes not in jobs:
+        jobs.append(probes)
+    if jobs != run["jobs"]:
+        facts.append(("scheduled", Scheduled(jobs=jobs)))
     if decision.question and cause not in causes:
         facts.append(questions.asked(decision.question))
     return facts

@@ -3,7 +3,7 @@
 from typing import Literal, NotRequired, TypedDict
 
 from graphcycle.rules.calls import Call, Failure, Thread
-from graphcycle.rules.checks import CheckKind, CheckResult, Checks
+from graphcycle.rules.checks import CheckKind, Checks
 from graphcycle.rules.events import Nothing
 from graphcycle.rules.questions import QuestionFact, Signed
 from graphcycle.rules.run.findings import LedgerFact
@@ -54,6 +54,8 @@ class Opening(TypedDict):
     settings: Settings
     checks: dict[CheckKind, Checks]
     setup: list[str]
+    environment: str | None
+    """Names what git ignored when the work began, which checks run with. None until it is captured."""
     seats: dict[str, Seat]
     spares: dict[str, Seat]
     """The agents that could take over a seat."""
@@ -121,16 +123,8 @@ class Baselined(TypedDict):
     base: str | None
     base_tree: str
     tree: str
-    results: list[CheckResult]
-
-
-class Rebased(TypedDict):
-    """The work is judged against an earlier commit than the one that the run began on."""
-
-    base: str
-    base_tree: str
-    results: list[CheckResult]
-    house_rules: dict[str, str]
+    environment: str | None
+    in_place: str | None
 
 
 class CarriedOver(TypedDict):
@@ -196,7 +190,7 @@ RunFact = (
     | tuple[Literal["waived"], Waived]
     | tuple[Literal["setup_skipped"], Nothing]
     | tuple[Literal["baselined"], Baselined]
-    | tuple[Literal["rebased"], Rebased]
+    | tuple[Literal["environment_mended"], Nothing]
     | tuple[Literal["carried_over"], CarriedOver]
     | tuple[Literal["specified"], Specified]
     | tuple[Literal["spec_dropped"], Nothing]

@@ -46,7 +46,7 @@ class KeyedReport(Report):
 class Finding(KeyedReport):
     id: str
     source: str
-    """The seat that raised it, or `tests` or `integrity` for the engine's own."""
+    """The seat that raised it, or `tests`, `experiments` or `integrity` for the engine's own."""
     round: int
     stage: Stage
     streak: int
@@ -120,7 +120,14 @@ def last_act(finding: Finding) -> Act | None:
 def report(severity: Severity, title: str, problem: str, evidence: str) -> Report:
     """One that has no place in the code."""
     return Report(
-        severity=severity, title=title, path=None, line=None, problem=problem, evidence=evidence, fix=""
+        severity=severity,
+        title=title,
+        path=None,
+        line=None,
+        problem=problem,
+        evidence=evidence,
+        fix="",
+        repro=None,
     )
 
 

@@ -6,12 +6,20 @@ from typing import cast
 from graphcycle.rules import questions
 from graphcycle.rules.checks import Checks, Waiver
 from graphcycle.rules.events import Event, Topic, UnexpectedEvent, refuse_unknown
+from graphcycle.rules.experiments import Probed
 from graphcycle.rules.fold_versions import FOLD_VERSIONS
 from graphcycle.rules.labels import Label
 from graphcycle.rules.run import findings, format_1, labels
 from graphcycle.rules.run.facts import ChecksChosen, Finished, Opening, RunFact, Seated
-from graphcycle.rules.run.jobs import READING_STEPS, Reading, is_critic, no_results
-from graphcycle.rules.run.shapes import ChecksEvidence, Evidence, ReviewEvidence, Written, only_triggers
+from graphcycle.rules.run.jobs import READING_STEPS, Captured, Reading, Reproduced, is_critic, no_results
+from graphcycle.rules.run.shapes import (
+    ChecksEvidence,
+    Evidence,
+    Probing,
+    ReviewEvidence,
+    Written,
+    only_triggers,
+)
 from graphcycle.rules.run.state import Run, last_written, session_jobs
 from graphcycle.rules.run.table import FINAL_NODES, FIRST_NODE, WRITE_MODES, Moved
 
@@ -26,6 +34,8 @@ def apply(run: Run | None, event: Event[RunFact]) -> Run:
         run = format_1.patched(run, event)
     else:
         run = _record(run, fact, event.at)
+    if run["ended"] == "done":
+        format_1.excuse_inherited(run)
     run["updated_at"], run["seq"] = event.at, event.seq
     return run
 
@@ -45,8 +55,9 @@ def _begin(opening: Opening, event: Event[RunFact]) -> Run:
         "threads": {},
         "spec_hash": None,
         "written": None,
-        "checked_at": event.at,
-        "baseline": [],
+        "in_place": None,
+        "probing": None,
+        "reproductions": {},
         "evidence": Evidence(gate=None, tests=None, review=None, challenge=None),
         "failed": [],
         "classified": [],
@@ -107,10 +118,9 @@ def _record(run: Run, fact: RunFact, at: float) -> Run:
             run["setup"] = []
         case "baselined", based:
             run["base"], run["base_tree"], run["tree"] = based["base"], based["base_tree"], based["tree"]
-            run["baseline"], run["setup"] = based["results"], []
-        case "rebased", rebased:
-            run["base"], run["base_tree"] = rebased["base"], rebased["base_tree"]
-            run["baseline"], run["house_rules"] = rebased["results"], rebased["house_rules"]
+            run["environment"], run["in_place"], run["setup"] = based["environment"], based["in_place"], []
+        case "environment_mended", _:
+            run["environment"] = None
         case "carried_over", carried:
             run = {**run, **carried}
         case "specified", specified:
@@ -134,7 +144,7 @@ def _record(run: Run, fact: RunFact, at: float) -> Run:
         case "published", published:
             run["published"] = published
         case "witnessed", evidence:
-            _keep_evidence(run, evidence, at)
+            _keep_evidence(run, evidence)
         case "evidence_dropped", dropped:
             for kind in dropped["kinds"]:
                 run["evidence"][kind] = None
@@ -191,16 +201,30 @@ def _account(run: Run, finished: Finished) -> None:
 
 
 def _keep_outcome(run: Run, finished: Finished) -> None:
-    job = finished["job"]
-    if job["visit"] != run["visit"]:
-        return
     # The job's step says which kind of result it has, which the types cannot.
-    if "result" not in finished:
+    job = finished["job"]
+    result: object = finished["result"] if "result" in finished else None
+    if job["step"] == "probe":
+        _keep_probing(run, Probing(visit=job["visit"], found=cast(Probed | None, result)))
+    elif job["visit"] != run["visit"]:
+        return
+    elif result is None:
         run["failures"].setdefault(job["name"], []).append({**finished["failure"], "seat": job["seat"]})
+    elif job["step"] == "capture":
+        run["environment"] = cast(Captured, result)["environment"]
+    elif job["step"] == "reproduce":
+        for id, reproduction in cast(Reproduced, result)["by_finding"].items():
+            run["reproductions"].setdefault(id, []).append(reproduction)
     elif job["step"] in READING_STEPS:
-        run["results"]["readings"][job["name"]] = cast(Reading, finished["result"])
+        run["results"]["readings"][job["name"]] = cast(Reading, result)
     else:
-        cast(dict[str, object], run["results"])[job["step"]] = finished["result"]
+        cast(dict[str, object], run["results"])[job["step"]] = result
+
+
+def _keep_probing(run: Run, probing: Probing) -> None:
+    """Probes of an earlier tree may be the last to stop."""
+    if run["probing"] is None or run["probing"]["visit"] <= probing["visit"]:
+        run["probing"] = probing
 
 
 def _seat(run: Run, seated: Seated) -> None:
@@ -210,11 +234,11 @@ def _seat(run: Run, seated: Seated) -> None:
     run["seats"][seat] = seated["as"]
 
 
-def _keep_evidence(run: Run, evidence: ChecksEvidence | ReviewEvidence, at: float) -> None:
+def _keep_evidence(run: Run, evidence: ChecksEvidence | ReviewEvidence) -> None:
     if evidence["what"] == "review" or evidence["what"] == "challenge":
         run["evidence"][evidence["what"]] = evidence
         return
-    run["evidence"][evidence["what"]], run["checked_at"] = evidence, at
+    run["evidence"][evidence["what"]] = evidence
     if evidence["what"] == "tests":
         failed = [result for result in evidence["results"] if result["outcome"] == "failed"]
         run["failed"] += [[evidence["tree"], result["command"]] for result in failed]

@@ -30,10 +30,10 @@ def _completed(kind: str, data: Json, run: Run | None) -> tuple[str, Json]:
         case "claimed":
             data = {"job": None, **data}
         case "raised":
-            data = {**data, "finding": {"fix": "", **data["finding"]}}
+            data = {**data, "finding": {"fix": "", "repro": None, **data["finding"]}}
         case "witnessed" if "results" in data:
             results = [{"status": 1, "seconds": 0, **result} for result in data["results"]]
-            data = {"visit": -1, **data, "results": results}
+            data = {"visit": -1, "experiments": None, **data, "results": results}
         case "witnessed":
             data = {"visit": -1, "lenses": False, **data}
         case "asked":
@@ -46,11 +46,14 @@ def _completed(kind: str, data: Json, run: Run | None) -> tuple[str, Json]:
 
 
 def _opening(data: Json) -> Json:
-    unset = dict.fromkeys(("branch", "base", "task", "plan", "planning", "holder", "spec"))
+    unset = dict.fromkeys(("branch", "base", "task", "plan", "planning", "holder", "spec", "environment"))
     empty = {"secrets": [], "setup": [], "checks": {}, "spares": {}, "asked": {}, "edited": False}
     opening = {**unset, **empty, "target": {}, "inspection": {}, **data}
     if opening["mode"] == "plan" and opening["plan"]:
         opening["plan"], opening["planning"] = None, opening["plan"]
+    if opening["plan"] and "text" not in opening["plan"]:
+        opening["plan"] = {**opening["plan"], "text": opening["spec"]["plan"]}
+    opening["settings"] = {"probe_seconds": 60, **opening["settings"]}
     opening["target"] = {**whole_change(), **opening["target"]}
     opening["inspection"] = _inspection(opening["inspection"])
     return opening
@@ -70,14 +73,21 @@ def _finished(data: Json, run: Run) -> Json:
         return {**data, "failure": {"resets_at": None, **data["failure"]}}
     result = data["result"]
     match data["job"]["step"]:
+        case "tests" if "showing" not in result:
+            # With no experiments in it, it is of no use to a run that goes on. The job is done again.
+            return {**data, "job": {**data["job"], "visit": -1}}
         case "triage":
             result = {"changed": [], **result}
         case "inspect":
             result = _inspection(result)
+        case "critique" | "challenge" | "rebut" | "merge":
+            reports = [{"repro": None, **report} for report in result["reply"]["findings"]]
+            result = {**result, "reply": {**result["reply"], "findings": reports}}
         case "baseline" if "base_tree" not in result:
-            unrun = {"no_sandbox": False, "setup": [], "tests": [], "results": [], "changed": []}
+            unrun = {"no_sandbox": False, "setup": [], "results": [], "changed": []}
             base = {"base": run["base"], "base_tree": run["base_tree"], **result.get("base", {})}
-            result = {**unrun, "tree": run["tree"], **result, **base}
+            uncaptured = {"environment": None, "in_place": None, "base_gate": result.get("results", [])}
+            result = {**unrun, **uncaptured, "tree": run["tree"], **result, **base}
     return {**data, "result": result}
 
 
@@ -97,7 +107,7 @@ def _named(kind: str, data: Json) -> list[object]:
 
 
 def patched(run: Run, event: Event[RunFact]) -> Run:
-    fields = dict(event.data["fields"])
+    fields = {name: value for name, value in event.data["fields"].items() if name in run}
     if "inspection" in fields:
         fields["inspection"] = _inspection(fields["inspection"])
     if "evidence" in fields:
@@ -107,3 +117,11 @@ def patched(run: Run, event: Event[RunFact]) -> Run:
             for kind in get_args(EvidenceKind)
         }
     return cast(Run, {**run, **fields})
+
+
+def excuse_inherited(run: Run) -> None:
+    """That release let a failure through if its `marks` were the base's. Such a run's verdict stands."""
+    for evidence in (run["evidence"]["gate"], run["evidence"]["tests"]):
+        for result in evidence["results"] if evidence else ():
+            if "marks" in result:
+                result["excused"] = [result["command"]]

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, TypedDict, cast
 
 from graphcycle.rules.checks import CheckResult
+from graphcycle.rules.experiments import Experiments, Probed, Reproduction
 from graphcycle.rules.run.replies import (
     ClassifyReply,
     DraftReply,
@@ -17,7 +18,9 @@ from graphcycle.rules.run.shapes import Inspection, Published, Written
 
 ReadingStep = Literal["critique", "challenge"]
 SeatStep = Literal["spec", "write", "draft", "triage", "classify", "rebut", "merge"] | ReadingStep
-EngineStep = Literal["baseline", "inspect", "gate", "tests", "checkpoint", "look", "publish"]
+EngineStep = Literal[
+    "baseline", "capture", "inspect", "gate", "tests", "probe", "reproduce", "checkpoint", "look", "publish"
+]
 READING_STEPS: tuple[ReadingStep, ...] = ("critique", "challenge")
 
 
@@ -96,7 +99,11 @@ class Reading(Heard[ReviewReply]):
 class Checked(TypedDict):
     results: list[CheckResult]
     changed: list[str]
-    """The paths that changed while the checks ran."""
+    """The tracked files that the checks rewrote."""
+
+
+class Captured(TypedDict):
+    environment: str
 
 
 class BaseChecked(Checked):
@@ -104,10 +111,17 @@ class BaseChecked(Checked):
 
     no_sandbox: bool
     setup: list[CheckResult]
-    tests: list[CheckResult]
+    base_gate: list[CheckResult]
+    """The failed ones among them again, on the base. That differs if the run builds on earlier work."""
+    environment: str | None
+    in_place: str | None
     tree: str
     base: str | None
     base_tree: str
+
+
+class Reproduced(TypedDict):
+    by_finding: dict[str, Reproduction]
 
 
 class Committed(TypedDict):
@@ -122,12 +136,15 @@ class Looked(TypedDict):
 
 
 class Results(TypedDict):
-    """Of the current visit. Each is None until its job has finished."""
+    """Of the current visit. Each is None until its job has finished.
+
+    What a capture, a probe or a reproduction finds holds beyond the visit, so it is in the run's state.
+    """
 
     baseline: BaseChecked | None
     inspect: Inspection | None
     gate: Checked | None
-    tests: Checked | None
+    tests: Experiments | None
     checkpoint: Committed | None
     look: Looked | None
     publish: Published | None
@@ -150,7 +167,18 @@ def no_results() -> Results:
     )  # fmt: skip
 
 
-EngineResult = BaseChecked | Inspection | Checked | Committed | Looked | Published
+EngineResult = (
+    BaseChecked
+    | Captured
+    | Inspection
+    | Checked
+    | Experiments
+    | Probed
+    | Reproduced
+    | Committed
+    | Looked
+    | Published
+)
 SeatResult = (
     Heard[SpecReply]
     | Wrote

@@ -6,14 +6,18 @@ from graphcycle.rules.checks import CheckKind, Checks
 from graphcycle.rules.events import Event, Nothing, Topic, refuse_unknown
 from graphcycle.rules.fold_versions import FOLD_VERSIONS
 from graphcycle.rules.questions import Signed
-from graphcycle.rules.run.facts import ChecksChosen, RunFact
+from graphcycle.rules.run.facts import ChecksChosen, RunFact, Waived
 from graphcycle.rules.run.fold import chosen
+from graphcycle.rules.run.proof import ON_BASE, base_waiver_key, chosen_commands
+from graphcycle.rules.run.state import Run
 
 KEY = "project"
+MOST_WAIVERS = 20
 
 ChoiceFact = (
     tuple[Literal["checks_chosen"], ChecksChosen]
     | tuple[Literal["unconfined"], Signed]
+    | tuple[Literal["waived"], Waived]
     | tuple[Literal["forgotten"], Nothing]
 )
 
@@ -21,10 +25,12 @@ ChoiceFact = (
 class Choices(TypedDict):
     checks: dict[CheckKind, Checks]
     unconfined: bool
+    waivers: list[Waived]
+    """Of commands that fail on some base. Only the latest are kept, since bases move on."""
 
 
 def none() -> Choices:
-    return Choices(checks={}, unconfined=False)
+    return Choices(checks={}, unconfined=False, waivers=[])
 
 
 def outlasting(fact: RunFact) -> ChoiceFact | None:
@@ -32,7 +38,15 @@ def outlasting(fact: RunFact) -> ChoiceFact | None:
     match fact:
         case "checks_chosen" | "unconfined", _:
             return fact
+        case "waived", waived if waived["what"].startswith(ON_BASE):
+            return ("waived", waived)
     return None
+
+
+def for_run(choices: Choices, run: Run) -> list[RunFact]:
+    """The waivers that other runs were given for this run's base."""
+    due = {base_waiver_key(run, command) for command in chosen_commands(run)} - run["waivers"].keys()
+    return [("waived", waived) for waived in choices["waivers"] if waived["what"] in due]
 
 
 def apply(choices: Choices | None, event: Event[ChoiceFact]) -> Choices:
@@ -42,6 +56,9 @@ def apply(choices: Choices | None, event: Event[ChoiceFact]) -> Choices:
             choices["checks"][choice["what"]] = chosen(choice)
         case "unconfined", _:
             choices["unconfined"] = True
+        case "waived", waived:
+            others = [other for other in choices["waivers"] if other["what"] != waived["what"]]
+            choices["waivers"] = [*others, waived][-MOST_WAIVERS:]
         case "forgotten", _:
             choices = none()
         case unknown:

@@ -2,9 +2,9 @@
 
 from typing import Literal, TypedDict
 
-from graphcycle.rules.baseline import nothing_new
 from graphcycle.rules.calls import Cost, cost_of
-from graphcycle.rules.checks import CheckKind, CheckOutcome, CheckResult
+from graphcycle.rules.checks import CheckKind, CheckOutcome, CheckResult, Waiver
+from graphcycle.rules.experiments import Experiments, Probed
 from graphcycle.rules.run import findings, seats
 from graphcycle.rules.run.jobs import SeatStep
 from graphcycle.rules.run.replies import Criterion, Verdict
@@ -12,7 +12,9 @@ from graphcycle.rules.run.shapes import ChecksEvidence, ReviewEvidence
 from graphcycle.rules.run.state import Run
 
 Standing = CheckOutcome | Literal["waived", "inherited", "flaky"]
+"""`inherited` means that every test that failed is one that the base fails too."""
 GOOD_ENOUGH: tuple[Standing, ...] = ("passed", "waived", "inherited")
+ON_BASE = "base:"
 
 
 class FailedCheck(TypedDict):
@@ -20,22 +22,31 @@ class FailedCheck(TypedDict):
     output: str
 
 
-def inherited(run: Run, result: CheckResult) -> bool:
-    """Whether the base failed in just this way. A criterion's check must pass all the same."""
-    if not run["settings"]["tolerate_base"] or result["command"] in criteria_commands(run):
-        return False
-    return any(nothing_new(before, result) for before in run["baseline"])
-
-
 def waiver_key(run: Run, command: str) -> str:
     return f"check:{run['tree']}:{command}"
 
 
+def base_waiver_key(run: Run, command: str) -> str:
+    return f"{ON_BASE}{run['base_tree']}:{command}"
+
+
+def can_be_waived_on_base(run: Run, result: CheckResult) -> bool:
+    """With results for single tests, those are excused one by one. A criterion's check must pass."""
+    is_criterion = result["command"] in criteria_commands(run)
+    return result["outcome"] == "failed" and "tally" not in result and not is_criterion
+
+
+def waiver_of(run: Run, result: CheckResult) -> Waiver | None:
+    waivers, command = run["waivers"], result["command"]
+    on_base = waivers.get(base_waiver_key(run, command)) if can_be_waived_on_base(run, result) else None
+    return waivers.get(waiver_key(run, command)) or on_base
+
+
 def standing(run: Run, result: CheckResult) -> Standing:
     """A check's outcome, allowing for retries, the base and the human's waivers."""
-    if waiver_key(run, result["command"]) in run["waivers"]:
+    if waiver_of(run, result):
         return "waived"
-    if result["outcome"] == "failed" and inherited(run, result):
+    if "excused" in result:
         return "inherited"
     failed_before = [run["tree"], result["command"]] in run["failed"]
     if result["outcome"] == "passed" and (result["flaky"] or failed_before):
@@ -82,6 +93,24 @@ def checked(run: Run, what: Literal["gate", "tests"]) -> ChecksEvidence | None:
     return latest if latest and latest["tree"] == run["tree"] else None
 
 
+def experiments(run: Run) -> Experiments | None:
+    tests = checked(run, "tests")
+    return tests["experiments"] if tests else None
+
+
+def fails_on_base_too(run: Run, result: CheckResult) -> bool:
+    """Nothing can then tell an old failure from a new one, but the human."""
+    found = experiments(run)
+    return can_be_waived_on_base(run, result) and bool(
+        found and result["command"] in found["failing_on_base"]
+    )
+
+
+def probed(run: Run) -> Probed | None:
+    tests, probing = checked(run, "tests"), run["probing"]
+    return probing["found"] if tests and probing and probing["visit"] == tests["visit"] else None
+
+
 def reviewed(run: Run, what: Literal["review", "challenge"] = "review") -> ReviewEvidence | None:
     """The latest evidence of this kind, if it names the run's tree."""
     latest = run["evidence"][what]
@@ -108,6 +137,11 @@ def _check_gaps(run: Run, what: Literal["gate", "tests"], due: list[str]) -> lis
     ]
 
 
+def is_empty(run: Run) -> bool:
+    """A refactor may find nothing to improve."""
+    return run["mode"] == "full" and run["tree"] == run["base_tree"]
+
+
 def gaps(run: Run) -> list[str]:
     """Why the run's tree is not proven."""
     missing = _check_gaps(run, "gate", commands(run, "gate")) + _check_gaps(run, "tests", test_commands(run))
@@ -115,6 +149,8 @@ def gaps(run: Run) -> list[str]:
     for what in required:
         if not commands(run, what) and not run["checks"][what]["opt_out"]:
             missing.append(f"{what}: none is set, and no human has opted out")
+    if is_empty(run):
+        missing.append("change: no file differs from the base")
     if not reviewed(run):
         missing.append("review: none names this tree")
     if run["settings"]["elevated"] == "on" and not reviewed(run, "challenge"):

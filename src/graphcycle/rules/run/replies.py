@@ -47,6 +47,18 @@ class DraftReply(TypedDict):
     answers: list[WritersAnswer]
 
 
+class ReproFile(TypedDict):
+    path: str
+    text: str
+
+
+class Repro(TypedDict):
+    """With its files laid over the tree, the command fails for as long as the fault is there."""
+
+    files: list[ReproFile]
+    command: str
+
+
 class Report(TypedDict):
     """A finding as it is reported, before it enters the ledger."""
 
@@ -57,6 +69,7 @@ class Report(TypedDict):
     problem: str
     evidence: str
     fix: str
+    repro: Repro | None
 
 
 class Stance(TypedDict):

@@ -3,6 +3,7 @@
 from typing import Literal, NotRequired, TypedDict, final
 
 from graphcycle.rules.checks import CheckResult
+from graphcycle.rules.experiments import Experiments, Probed
 from graphcycle.rules.run.replies import SpecReply
 
 Elevation = Literal["on", "off", "ask"]
@@ -23,8 +24,8 @@ class Settings(TypedDict):
     elevated: Elevation
     """`ask` offers it when a trigger matches."""
     confined: bool
-    tolerate_base: bool
-    """Whether a failure that the base already had is let through."""
+    probe_seconds: int
+    """The probes may take this long, or two runs of the suite if that is more. With 0 there are none."""
 
 
 class SettingsChange(TypedDict, total=False):
@@ -39,7 +40,6 @@ class SettingsChange(TypedDict, total=False):
     criteria_trusted: bool
     elevated: Elevation
     confined: bool
-    tolerate_base: bool
 
 
 class Target(TypedDict):
@@ -109,6 +109,7 @@ class FollowedPlan(TypedDict):
     name: str
     path: str
     hash: str
+    text: str
 
 
 class Published(TypedDict):
@@ -134,7 +135,6 @@ class Problem(TypedDict):
     line: int | None
     problem: str
     evidence: str
-    ignored: NotRequired[list[str]]
 
 
 class Redefinition(TypedDict):
@@ -143,7 +143,6 @@ class Redefinition(TypedDict):
     path: str
     why: str
     key: str
-    since: NotRequired[float]
 
 
 class Inspection(TypedDict):
@@ -177,6 +176,15 @@ class ChecksEvidence(TypedDict):
     tree: str
     visit: int
     results: list[CheckResult]
+    experiments: Experiments | None
+    """None for the gate, and for tests that a release with no experiments ran."""
+
+
+class Probing(TypedDict):
+    visit: int
+    """That of the tests' evidence which the probes followed."""
+    found: Probed | None
+    """None if they could not run."""
 
 
 class ReviewEvidence(TypedDict):

@@ -3,13 +3,14 @@
 from typing import Literal
 
 from graphcycle.rules.calls import Call, Failure, Thread
-from graphcycle.rules.checks import CheckResult, Waiver
+from graphcycle.rules.checks import Waiver
+from graphcycle.rules.experiments import Reproduction
 from graphcycle.rules.questions import Question
 from graphcycle.rules.run.facts import Opening
 from graphcycle.rules.run.findings import Finding
 from graphcycle.rules.run.jobs import EngineStep, Job, Results, SeatJob, SeatStep, is_critic, with_seats
 from graphcycle.rules.run.seats import SESSION
-from graphcycle.rules.run.shapes import Checkpoint, Claim, Evidence, Published, Written
+from graphcycle.rules.run.shapes import Checkpoint, Claim, Evidence, Probing, Published, Written
 from graphcycle.rules.run.table import Node
 
 RunState = Literal["running", "waiting", "needs_human", "paused", "interrupted", "done", "cancelled"]
@@ -47,10 +48,12 @@ class Run(Opening):
     threads: dict[str, Thread | None]
     spec_hash: str | None
     written: Written | None
-    checked_at: float
-    """When checks last ran. Files changed since are not of their making."""
-    baseline: list[CheckResult]
+    in_place: str | None
+    """Why checks run in the work tree itself, if they cannot in a trial tree."""
     evidence: Evidence
+    probing: Probing | None
+    reproductions: dict[str, list[Reproduction]]
+    """By the finding's id, oldest first."""
     failed: list[list[str]]
     """Each tree and command that has failed, by which a later pass is known to be flaky."""
     classified: list[list[str]]

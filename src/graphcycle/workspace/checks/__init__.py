@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,6 @@ from typing import NamedTuple
 from graphcycle.rules.checks import CheckOutcome, CheckResult
 from graphcycle.workspace import sandbox
 from graphcycle.workspace.checks import environment, outcome
-from graphcycle.workspace.checks.marks import Transcript
 from graphcycle.workspace.checks.output import LINE, Output, excerpt
 from graphcycle.workspace.checks.results import injection, reports, verdict
 from graphcycle.workspace.checks.results.model import Selection, TestCase, TestRun, TestStatus
@@ -40,7 +39,6 @@ def run_check(
     timeout: float,
     confined: bool,
     hidden: Sequence[Path],
-    marked: bool = False,
     readable: Sequence[Path] = (),
     variables: Mapping[str, str] | None = None,
     reach: Reach = "loopback",
@@ -50,14 +48,10 @@ def run_check(
     `readable` reopens paths below `hidden` ones. `variables` replace the inherited ones of those names.
     """
     root = root.resolve()
-    transcript = Transcript()
     limits = _limits(root, confined, hidden, readable, reach)
     with _scratch() as scratch:
         added = environment.added(command, root, scratch, confined, variables or {})
-        result = _run(command, root, added, limits, timeout, transcript.add if marked else None)
-    if marked and result["outcome"] == "failed":
-        result["marks"] = transcript.marks(command, root)
-    return result
+        return _run(command, root, added, limits, timeout)
 
 
 def run_fetch(
@@ -143,16 +137,9 @@ def _run(
     added: Mapping[str, str],
     limits: _Limits,
     timeout: float,
-    listener: Callable[[bytes], None] | None = None,
 ) -> CheckResult:
     unkept = [root / name for name in INCIDENTAL_LOCK_FILES if not os.path.lexists(root / name)]
     output = Output()
-
-    def hear(chunk: bytes) -> None:
-        output.add(chunk)
-        if listener:
-            listener(chunk)
-
     settings = [f"{name}={value}" for name, value in added.items()]
     argv = ["/usr/bin/env", *settings, "/bin/sh", "-c", 'exec /bin/sh -c "$0" 2>&1', command]
     inherited, allowed, internet = limits
@@ -163,7 +150,7 @@ def _run(
         if allowed
         else nullcontext(sandbox.Confined(argv))
     ) as (argv, descriptors):
-        done = process.run(argv, root, env=inherited, timeout=timeout, on_output=hear, pass_fds=descriptors)
+        done = process.run(argv, root, env=inherited, timeout=timeout, on_output=output.add, pass_fds=descriptors)
     for file in unkept:
         if file.is_file() and "lock" not in command:
             file.unlink(missing_ok=True)

@@ -19,7 +19,7 @@ from graphcycle.workspace.experiments.probing import probe
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.trial import Trial, stale_locks
 
-__all__ = ["Lab", "baseline", "examine", "probe", "reproduce", "run_gate"]
+__all__ = ["Lab", "baseline", "calibrate_gate", "examine", "probe", "reproduce", "run_gate"]
 
 
 def run_gate(
@@ -42,6 +42,22 @@ def run_gate(
             return [*stale, install], []
         results = [bench.check(command) for command in commands]
         return [*results, *stale], bench.altered(tree)
+
+
+def calibrate_gate(
+    lab: Lab, tree: str, commands: Sequence[str]
+) -> tuple[list[CheckResult], list[str], str | None]:
+    """As `run_gate`, on the user's own code. The last is why checks must run in place, if they must."""
+    results, altered = run_gate(lab, tree, commands)
+    red = [result for result in results if result["outcome"] != "passed"]
+    if not red or altered or not Bench(lab, None).has(tree):
+        return results, altered, None
+    there, altered_there = run_gate(lab._replace(in_place=True), tree, commands)
+    passing = {result["command"] for result in there if result["outcome"] == "passed"}
+    for result in red:
+        if result["command"] in passing or len(passing) == len(there):
+            return there, altered_there, _only_there(f"`{result['command']}`", _last_line(result))
+    return results, altered, None
 
 
 def baseline(lab: Lab, base_tree: str, test_commands: Sequence[str]) -> Baseline:
@@ -90,7 +106,15 @@ def _fault_of_the_copy(in_trial: TestRun, there: TestRun) -> str | None:
         return None
     what = f"`{there.result['command']}`" if passed(there) else min(mended)
     said = [case.message for test, case in with_status(in_trial, "failed").items() if test in mended]
-    cause = said[0] if said else in_trial.result["output"].strip().rpartition("\n")[2]
+    cause = said[0] if said else _last_line(in_trial.result)
+    return _only_there(what, cause)
+
+
+def _last_line(result: CheckResult) -> str:
+    return result["output"].strip().rpartition("\n")[2]
+
+
+def _only_there(what: str, cause: str) -> str:
     return f"{what} passes in your work tree, but not in a copy of it: {cause[:300]}"
 
 

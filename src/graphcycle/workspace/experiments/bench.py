@@ -131,7 +131,13 @@ class Bench:
 @contextmanager
 def trial_bench(lab: Lab, tree: str) -> Iterator[Bench]:
     with checkout(
-        lab.repo.root, lab.store, lab.environment, tree, confined=lab.confined, hidden=lab.hidden
+        lab.repo.root,
+        lab.store,
+        lab.environment,
+        tree,
+        confined=lab.confined,
+        hidden=lab.hidden,
+        objects=lab.repo.store,
     ) as trial:
         yield Bench(lab, trial)
 

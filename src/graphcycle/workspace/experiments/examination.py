@@ -61,6 +61,9 @@ def examine(
         still_passing=still_passing,
         losses=list(losses.values())[:MOST_NAMED],
         loss_count=len(losses),
+        failing_on_base=[
+            command for command, run in old.items() if run.tests is None and run.result["outcome"] == "failed"
+        ],
         criteria=criteria,
         changed=altered[:MOST_NAMED],
     )

@@ -15,7 +15,6 @@ from graphcycle.workspace.experiments.failures import whole_run
 from graphcycle.workspace.experiments.trees import with_files
 from graphcycle.workspace.git import read
 
-LEAST_SECONDS = 60.0
 SUITE_RUNS = 2
 SLOWDOWN = 3
 SPARE_SECONDS = 5.0
@@ -38,11 +37,12 @@ def probe(
     criteria_commands: Sequence[str],
     found: Experiments,
     stop: threading.Event | None = None,
+    least_seconds: float = 60,
 ) -> Probed:
     """Once `stop` is set, no further command starts, and what is left counts as untried."""
     stop = stop or threading.Event()
     suite_seconds = sum(run["seconds"] for run in found["results"] if run["command"] in test_commands)
-    deadline = time.monotonic() + max(LEAST_SECONDS, SUITE_RUNS * suite_seconds)
+    deadline = time.monotonic() + max(least_seconds, SUITE_RUNS * suite_seconds)
     files = _changed_files(lab, base_tree, tree, criteria_commands, found)
     proven = [command for command in criteria_commands if found["criteria"].get(command) == "proven"]
     if stop.is_set() or not (files and (found["showing"] or proven)):

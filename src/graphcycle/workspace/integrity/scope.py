@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
-GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-GLOB_PART = re.compile(r"\*\*/|\*+|\?|\{[^{}]*\}|.")
+from wcmatch import glob
+
+FLAGS = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.IGNORECASE | glob.FORCEUNIX
 REMARK = re.compile(r"\s+\(.*\)$|(:|\s[-—])\s.*|::.*|:\d+(-\d+)?$")
 
 
@@ -15,8 +16,8 @@ def matcher(scope: list[str], root: Path) -> Callable[[str], bool]:
     entries = [form for entry in scope for form in _forms(entry, root) if entry.strip()]
     if not entries or "" in entries:
         return lambda path: True
-    pattern = re.compile("|".join(map(_pattern, entries)), re.DOTALL | re.IGNORECASE)
-    return lambda path: bool(pattern.fullmatch(unicodedata.normalize("NFC", path)))
+    globs = glob.compile([pattern for entry in entries for pattern in _globs(entry)], flags=FLAGS, limit=0)
+    return lambda path: globs.match(unicodedata.normalize("NFC", path))
 
 
 def _forms(entry: str, root: Path) -> set[str]:
@@ -28,16 +29,11 @@ def _forms(entry: str, root: Path) -> set[str]:
     }
 
 
-def _pattern(entry: str) -> str:
-    a_name_alone = "/" not in entry and "." in entry
-    return f"(?:{GLOB['**/'] if a_name_alone else ''}{_translate(entry)}(?:/.*)?)"
-
-
-def _translate(glob: str) -> str:
+def _globs(entry: str) -> tuple[str, str]:
     """Square brackets are taken as they stand: they name routes far more often than sets."""
-    return "".join(
-        f"(?:{'|'.join(_translate(choice.strip()) for choice in part[1:-1].split(','))})"
-        if len(part) > 1 and part.startswith("{")
-        else GLOB.get(part[:3] if part.endswith("/") else part[:2], re.escape(part))
-        for part in GLOB_PART.findall(glob)
-    )
+    pattern = re.sub(r"[\[\]]", r"\\\g<0>", entry)
+    pattern = re.sub(r"\{[^{}]*\}", lambda choices: re.sub(r"\s*([{,}])\s*", r"\1", choices[0]), pattern)
+    pattern = re.sub(r"\*\*(?=[^/*])", "**/*", pattern)
+    if "/" not in entry and "." in entry:
+        pattern = f"**/{pattern}"
+    return pattern, f"{pattern}/**"

@@ -53,12 +53,13 @@ def checkout(
     *,
     confined: bool = True,
     hidden: Sequence[Path] = (),
+    objects: Path | None = None,
 ) -> Iterator["Trial"]:
-    """`confined` and `hidden` apply to installs, as they do to checks."""
+    """`confined` and `hidden` apply to installs, as they do to checks. `objects` is a `Repo`'s `store`."""
     with files.refusing("prepare the trial tree"):
         kept = Store(store)
     with slot.held(kept.folder, survey.user_trees(root)[-1]) as held:
-        trial = Trial(root, kept, held, environment, confined, hidden)
+        trial = Trial(root, kept, held, environment, confined, hidden, objects)
         trial.switch(tree)
         yield trial
 
@@ -67,11 +68,19 @@ class Trial:
     """Give `root`, `hidden`, `readable` and `variables` to `run_check`. A switch renews the last two."""
 
     def __init__(
-        self, source: Path, store: Store, held: slot.Slot, name: str, confined: bool, hidden: Sequence[Path]
+        self,
+        source: Path,
+        store: Store,
+        held: slot.Slot,
+        name: str,
+        confined: bool,
+        hidden: Sequence[Path],
+        objects: Path | None,
     ) -> None:
         self._source, self._store, self._slot, self._name = source, store, held, name
         self._confined, self._also_hidden = confined, hidden
         self._trees = survey.user_trees(source)
+        self._repo = Repo(self._trees[0], objects)
         self._tracked: list[str] = []
         self._failures: dict[str, CheckResult] = {}
         self.root = held.root
@@ -85,7 +94,7 @@ class Trial:
 
     def switch(self, tree: str) -> None:
         """Hold this tree, and nothing that an earlier check left. It may be the same tree again."""
-        layers = sources.layers(Repo(self._trees[0]), tree)
+        layers = sources.layers(self._repo, tree)
         self._tracked = list(layers[0].versions)
         with files.refusing("prepare the trial tree"), self._store.in_use():
             name, environment = self._environment()
@@ -123,6 +132,9 @@ class Trial:
         self.readable = [self.root.parent, *git_folders, *map(Path, environment.readable)]
         moved = variables.moved(self.root, environment.origins)
         self.variables = variables.with_redirect(moved, self.root, self._trees, self._tracked)
+        if objects := self._repo.store:
+            self.readable.append(objects)
+            self.variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(objects)
         self.withheld = [path_text(os.fsencode(name)) for name in self._slot.withheld]
 
     def _install(self, layers: list[sources.Layer], name: str, environment: Environment) -> None:

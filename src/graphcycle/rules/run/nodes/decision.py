@@ -1,16 +1,18 @@
 """What a node's rule can decide."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, Unpack
+from typing import NamedTuple, Unpack
 
 from graphcycle.rules.checks import CheckResult
 from graphcycle.rules.events import Nothing
+from graphcycle.rules.experiments import Experiments
 from graphcycle.rules.questions import Question
-from graphcycle.rules.run import findings, table
+from graphcycle.rules.run import findings, proof, table
 from graphcycle.rules.run.facts import Configured, RunFact
 from graphcycle.rules.run.findings import Finding
 from graphcycle.rules.run.jobs import NOTHING_GIVEN, EngineJob, EngineStep, Given, Job, SeatJob, SeatStep
-from graphcycle.rules.run.shapes import ChecksEvidence, SettingsChange
+from graphcycle.rules.run.nodes.experiment_problems import is_shown
+from graphcycle.rules.run.shapes import ChecksEvidence, EvidenceKind, SettingsChange
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.steps import STEPS
 from graphcycle.rules.run.table import Outcome
@@ -59,9 +61,35 @@ def engine_job(
     return EngineJob(name=step, step=step, seat="", visit=run["visit"], ids=findings.ids(about), given=given)
 
 
+def probe_job(run: Run) -> EngineJob | None:
+    """It belongs to the tests that it follows, and so goes on while the run moves from node to node."""
+    tests, found = proof.checked(run, "tests"), proof.experiments(run)
+    if not (tests and found and run["settings"]["probe_seconds"] and found["code_changed"]):
+        return None
+    if (run["probing"] and run["probing"]["visit"] == tests["visit"]) or not is_shown(found):
+        return None
+    return {**engine_job(run, "probe"), "visit": tests["visit"]}
+
+
 def configure(**settings: Unpack[SettingsChange]) -> RunFact:
     return ("configured", Configured(settings=settings))
 
 
-def witness_checks(run: Run, what: Literal["gate", "tests"], results: list[CheckResult]) -> RunFact:
-    return ("witnessed", ChecksEvidence(what=what, tree=run["tree"], visit=run["visit"], results=results))
+def witness_gate(run: Run, results: list[CheckResult]) -> RunFact:
+    evidence = ChecksEvidence(
+        what="gate", tree=run["tree"], visit=run["visit"], results=results, experiments=None
+    )
+    return ("witnessed", evidence)
+
+
+def witness_tests(run: Run, found: Experiments) -> RunFact:
+    evidence = ChecksEvidence(
+        what="tests", tree=run["tree"], visit=run["visit"], results=found["results"], experiments=found
+    )
+    return ("witnessed", evidence)
+
+
+def is_witnessed(run: Run, what: EvidenceKind) -> bool:
+    """In this visit."""
+    evidence = run["evidence"][what]
+    return evidence is not None and evidence["visit"] == run["visit"]

@@ -1,6 +1,6 @@
 """From findings to a verdict: classify, triage, rebut and verify."""
 
-from graphcycle.rules.run import findings, proof
+from graphcycle.rules.run import findings, proof, repros
 from graphcycle.rules.run.facts import Classified
 from graphcycle.rules.run.nodes import ledger_entries, stops
 from graphcycle.rules.run.nodes.decision import (
@@ -11,9 +11,10 @@ from graphcycle.rules.run.nodes.decision import (
     do,
     engine_job,
     go,
+    probe_job,
     seat_job,
     stay,
-    witness_checks,
+    witness_tests,
 )
 from graphcycle.rules.run.nodes.reviewing import unclassified
 from graphcycle.rules.run.seats import SESSION
@@ -44,6 +45,8 @@ def triage(run: Run) -> Decision:
     ledger = run["findings"]
     if unruled := findings.at(ledger, "triage"):
         if not (triaged := run["results"]["triage"]):
+            if runnable := repros.untried(run):
+                return do(engine_job(run, "reproduce", runnable))
             return do(seat_job(run, "triage", unruled))
         if triaged["changed"] and not run["edited"]:
             return stay(EDITED_OUTSIDE)
@@ -75,18 +78,21 @@ def rebut(run: Run) -> Decision:
 
 
 def verify(run: Run) -> Decision:
+    if probes := probe_job(run):
+        # The receipt names what they find. Files may change meanwhile, so the look comes after.
+        return do(probes)
     if not (looked := run["results"]["look"]):
         return do(engine_job(run, "look"))
     if not looked["tree"] == looked["committed"] == run["tree"]:
         return go(run, "tree changed")
     if findings.still_open(run["findings"]):
         return go(run, "findings")
-    if not (tests := proof.checked(run, "tests")):
+    if proof.is_empty(run):
+        return ask(stops.empty_change(run))
+    if not (tests := proof.experiments(run)):
         if not (ran := run["results"]["tests"]):
             return do(engine_job(run, "tests"))
-        if ran["changed"]:
-            return ask(stops.tree_changed(run, ran["changed"]))
-        return stay(witness_checks(run, "tests", ran["results"]))
+        return stay(witness_tests(run, ran), *ledger_entries.of_engine(run, ran), REVISIT)
     if unclassified(run):
         return go(run, "tests failed")
     if left := proof.unproven(run, tests["results"]):

@@ -4,9 +4,11 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from graphcycle.rules.checks import CheckResult
-from graphcycle.rules.run import findings, proof
+from graphcycle.rules.experiments import Experiments
+from graphcycle.rules.run import findings, proof, repros
 from graphcycle.rules.run.findings import ENGINE, Act, Finding, LedgerFact, OpenStage, Stage
-from graphcycle.rules.run.replies import Report, ReviewReply, Severity, WritersAnswer
+from graphcycle.rules.run.nodes import experiment_problems
+from graphcycle.rules.run.replies import Report, ReviewReply, Severity, Stance, WritersAnswer
 from graphcycle.rules.run.seats import LENSES
 from graphcycle.rules.run.shapes import Problem
 from graphcycle.rules.run.state import Run
@@ -94,6 +96,20 @@ def _together(*said: str) -> str:
     return "\n".join(dict.fromkeys(said))
 
 
+def _repro_holds_it_open(run: Run, finding: Finding, stances: list[Stance]) -> bool:
+    """A repro can be wrong itself. The writer may say so, and then the critic may withdraw the finding."""
+    conceded = findings.last_act(finding) == "disputed" and all(
+        stance["status"] == "withdrawn" for stance in stances
+    )
+    would_be_resolved = findings.is_open(finding) or finding["stage"] == "resolved"
+    return would_be_resolved and repros.still_fails(run, finding) and not (stances and conceded)
+
+
+def _repro_still_fails(finding: Finding) -> LedgerFact:
+    act: Act = "still_open" if findings.is_open(finding) else "returned"
+    return findings.noted(finding, ENGINE, act, "Its repro still fails.", "fix")
+
+
 def _earlier(run: Run, finding: Finding, reviews: list[Review], repeats: list[Reported]) -> list[LedgerFact]:
     """The most severe view stands, so closing a finding takes every critic."""
     stances = [
@@ -104,6 +120,8 @@ def _earlier(run: Run, finding: Finding, reviews: list[Review], repeats: list[Re
     ]
     upholding = [(seat, stance["note"]) for seat, stance in stances if stance["status"] == "still_open"]
     upholding += [(seat, report["problem"]) for seat, report in repeats]
+    if not upholding and _repro_holds_it_open(run, finding, [stance for _, stance in stances]):
+        return [_repro_still_fails(finding)]
     if not upholding:
         if not stances or not findings.is_open(finding):
             return []
@@ -127,6 +145,7 @@ def _joined(first: Report, second: Report) -> Report:
         "severity": findings.most_severe(first["severity"], second["severity"]),
         "problem": _together(first["problem"], second["problem"]),
         "evidence": _together(first["evidence"], second["evidence"]),
+        "repro": first["repro"] or second["repro"],
     }
 
 
@@ -187,11 +206,16 @@ def _blocker(problem: Problem) -> Report:
     return {**report, "path": problem["path"], "line": problem["line"]}
 
 
-def of_engine(run: Run, tests: list[CheckResult]) -> list[LedgerFact]:
+def of_engine(run: Run, tests: Experiments) -> list[LedgerFact]:
     """The engine raises its own findings and, once their cause has gone, closes them."""
     problems = {f"integrity:{problem['key']}": problem for problem in run["inspection"]["problems"]}
+    problems |= {
+        f"experiments:{problem['key']}": problem for problem in experiment_problems.problems(run, tests)
+    }
     present = {key: problem["evidence"] for key, problem in problems.items()}
-    present |= {f"tests:{result['command']}": result["output"] for result in proof.unproven(run, tests)}
+    present |= {
+        f"tests:{result['command']}": result["output"] for result in proof.unproven(run, tests["results"])
+    }
     facts = []
     for finding in run["findings"]:
         key = finding["key"]
@@ -203,7 +227,8 @@ def of_engine(run: Run, tests: list[CheckResult]) -> list[LedgerFact]:
         if findings.is_open(finding) or settled:
             problems.pop(key, None)
     return facts + [
-        findings.raised(_blocker(problem), "integrity", key=key) for key, problem in problems.items()
+        findings.raised(_blocker(problem), key.partition(":")[0], key=key)
+        for key, problem in problems.items()
     ]
 
 

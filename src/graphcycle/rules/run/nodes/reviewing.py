@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from graphcycle.rules.checks import CheckResult
-from graphcycle.rules.run import findings, proof
+from graphcycle.rules.run import findings, proof, repros
 from graphcycle.rules.run.facts import RoundEnded, RunFact
 from graphcycle.rules.run.findings import Finding
-from graphcycle.rules.run.jobs import NOTHING_GIVEN, Checked, Given, Job, Reading, ReadingStep, SeatJob
+from graphcycle.rules.run.jobs import NOTHING_GIVEN, Given, Job, Reading, ReadingStep, SeatJob
 from graphcycle.rules.run.nodes import ledger_entries, stops
 from graphcycle.rules.run.nodes.decision import (
     Decision,
@@ -15,9 +15,10 @@ from graphcycle.rules.run.nodes.decision import (
     do,
     engine_job,
     go,
+    is_witnessed,
     seat_job,
     stay,
-    witness_checks,
+    witness_tests,
 )
 from graphcycle.rules.run.nodes.ledger_entries import Review
 from graphcycle.rules.run.replies import ReviewReply
@@ -84,7 +85,7 @@ def _witness(
     return ("witnessed", evidence)
 
 
-def _voided(run: Run, results: Sequence[Reading | Checked]) -> Decision | None:
+def _voided(run: Run, results: Sequence[Reading]) -> Decision | None:
     changed = sorted({path for result in results for path in result["changed"]})
     return ask(stops.tree_changed(run, changed)) if changed else None
 
@@ -102,6 +103,7 @@ def unclassified(run: Run) -> list[CheckResult]:
         result
         for result in (tests["results"] if tests else ())
         if proof.standing(run, result) == "failed"
+        and not proof.fails_on_base_too(run, result)
         and f"tests:{result['command']}" not in known
         and [run["tree"], result["command"]] not in run["classified"]
     ]
@@ -126,10 +128,15 @@ def critique(run: Run) -> Decision:
     tests = run["results"]["tests"]
     if run["mode"] in WRITE_MODES and not tests:
         jobs.append(engine_job(run, "tests"))
+    elif tests and not is_witnessed(run, "tests"):
+        # At once, so that the probes can run while the critic reads.
+        return stay(witness_tests(run, tests))
+    if runnable := repros.due_again(run):
+        jobs.append(engine_job(run, "reproduce", runnable))
     if jobs:
         return do(*jobs)
     readings = [reading for reader in readers for reading in reader.readings]
-    if voided := _voided(run, [*readings, tests] if tests else readings):
+    if voided := _voided(run, readings):
         return voided
 
     reviews = [review for reader in readers for review in reader.reviews()]
@@ -138,10 +145,7 @@ def critique(run: Run) -> Decision:
         *ledger_entries.of_critics(run, reviews),
     ]
     if tests:
-        facts += [
-            witness_checks(run, "tests", tests["results"]),
-            *ledger_entries.of_engine(run, tests["results"]),
-        ]
+        facts += ledger_entries.of_engine(run, tests)
     return stay(*facts, _witness(run, "review", readings, lensing))
 
 

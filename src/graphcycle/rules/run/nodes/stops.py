@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from graphcycle.rules import questions
 from graphcycle.rules.calls import Failure
-from graphcycle.rules.checks import CheckKind, CheckResult
+from graphcycle.rules.checks import CheckKind, CheckResult, failed_check
 from graphcycle.rules.events import Nothing
 from graphcycle.rules.questions import Option, Question, Signed, question
 from graphcycle.rules.run import findings, proof
 from graphcycle.rules.run.facts import ChecksChosen, EvidenceDropped, Retried, RunFact, Seated, Waived
 from graphcycle.rules.run.findings import Finding
 from graphcycle.rules.run.jobs import Job, as_seat_job
-from graphcycle.rules.run.nodes.decision import REVISIT, configure, moved, witness_checks
+from graphcycle.rules.run.nodes.decision import REVISIT, configure, moved, witness_gate
 from graphcycle.rules.run.proof import Standing
 from graphcycle.rules.run.replies import Criterion
 from graphcycle.rules.run.shapes import Redefinition
@@ -25,6 +25,8 @@ def option(id: str, label: str, *then: RunFact, needs: str = "") -> Option:
 
 
 CANCEL = option("cancel", "Cancel the run, keeping its work", ("cancelled", Signed()))
+MENDED: RunFact = ("environment_mended", Nothing())
+"""The human may have installed or set something, which the checks must now get."""
 ELEVATE = "elevate"
 WAITS = "The run waits. Nothing is spent, and its work stays as it is."
 CHECK_NAMES: dict[CheckKind, str] = {"gate": "gate (lint, types, build)", "test": "tests"}
@@ -111,7 +113,7 @@ _TROUBLE: dict[Standing, str] = {
 
 
 def _remedies(run: Run, result: CheckResult, *again: RunFact) -> list[Option]:
-    offers = [option("retry", "I have dealt with it; run it again", *again, REVISIT)]
+    offers = [option("retry", "I have dealt with it; run it again", MENDED, *again, REVISIT)]
     if result["outcome"] == "timeout":
         longer = 2 * run["settings"]["check_timeout"]
         offers.append(
@@ -133,11 +135,17 @@ def broken_setup(run: Run, result: CheckResult) -> Question:
     )
 
 
+def _waive_on_base(run: Run, result: CheckResult) -> Option:
+    label = "Go on without this check, in every run on this base; receipts will say so"
+    return option("excuse", label, _waive(proof.base_waiver_key(run, result["command"])))
+
+
 def broken_gate(run: Run, result: CheckResult) -> Question:
     offers = _remedies(run, result)
     untouched = run["node"] == "preflight"
     if untouched and result["outcome"] == "failed":
         offers.append(option("writer", "Go on; the writer must fix this too", moved(run, "red")))
+        offers.append(_waive_on_base(run, result))
     elif not untouched:
         offers.append(option("writer", "Send it back to the writer", moved(run, "failed")))
     where = " on the untouched tree" if untouched else ""
@@ -147,13 +155,13 @@ def broken_gate(run: Run, result: CheckResult) -> Question:
 
 def gate_writes(run: Run, paths: list[str]) -> Question:
     context = (
-        f"Changed: {', '.join(paths)}\nA gate may only check. "
-        "Undo or git-ignore these, or choose a command that writes nothing."
+        f"Rewritten: {', '.join(paths)}\nA gate may only check. "
+        "Commit them as it leaves them, or choose a command that writes nothing."
     )
-    again = option("retry", "I have dealt with it; run it again", REVISIT)
+    again = option("retry", "I have dealt with it; run it again", MENDED, REVISIT)
     return stop(
         "gate writes",
-        "The tree changed while the gate ran. What now?",
+        "The gate rewrites tracked files. What now?",
         context,
         again,
         *_other_checks(run, "gate"),
@@ -164,7 +172,7 @@ def gate_cap(run: Run, result: CheckResult) -> Question:
     more = option(
         "more", "Give the writer another set of tries", ("gate_tries_reset", Nothing()), moved(run, "failed")
     )
-    fixed = option("retry", "I have fixed it; run the gate again", REVISIT)
+    fixed = option("retry", "I have fixed it; run the gate again", MENDED, REVISIT)
     return stop(
         "gate cap",
         f"The gate has failed {run['gate_failures']} times. Keep trying?",
@@ -180,18 +188,11 @@ def _waive(key: str) -> RunFact:
 
 def redefined(run: Run, changes: list[Redefinition]) -> Question:
     context = "\n".join(f"{change['path']}: {change['why']}" for change in changes)
-    failure: CheckResult = {
-        "command": "(the checks' definitions)",
-        "outcome": "failed",
-        "status": 1,
-        "seconds": 0,
-        "flaky": False,
-        "output": f"The human refused these changes to the checks. Undo them:\n{context}",
-    }
+    refusal = f"The human refused these changes to the checks. Undo them:\n{context}"
     undo = option(
         "undo",
         "Have the writer undo it",
-        witness_checks(run, "gate", [failure]),
+        witness_gate(run, [failed_check("(the checks' definitions)", refusal)]),
         moved(run, "failed"),
     )
     accept = option("accept", "Accept the change", *(_waive(change["key"]) for change in changes), REVISIT)
@@ -240,10 +241,7 @@ def elevate(triggers: list[str], passes: int) -> Question:
 
 
 def tree_changed(run: Run, paths: list[str]) -> Question:
-    context = (
-        f"Changed: {', '.join(paths)}\nThe verdict names the old tree; the new one is unreviewed. "
-        "If the tests left these files, git-ignore them first."
-    )
+    context = f"Changed: {', '.join(paths)}\nThe verdict names the old tree; the new one is unreviewed."
     again = option("review", "Gate and review the tree as it is now", moved(run, "tree changed"))
     return stop(
         "tree changed", "The tree changed during the review, which voids it. What now?", context, again
@@ -288,6 +286,12 @@ def unproven_test(run: Run, result: CheckResult, finding: RunFact) -> Question:
         needs="a reason",
     )
     offers = [fix] if standing == "flaky" else [*_remedies(run, result, rerun), fix]
+    if proof.fails_on_base_too(run, result):
+        text = (
+            f"`{result['command']}` fails on the base too. It gives no results for single tests, "
+            "so a new failure could hide behind the old one. What now?"
+        )
+        return stop("unproven test", text, _output(result), *offers, _waive_on_base(run, result), waive)
     return stop(
         "unproven test",
         f"`{result['command']}` {_TROUBLE[standing]}. What now?",
@@ -295,6 +299,11 @@ def unproven_test(run: Run, result: CheckResult, finding: RunFact) -> Question:
         *offers,
         waive,
     )
+
+
+def empty_change(run: Run) -> Question:
+    again = option("retry", "I have put the change back; look again", REVISIT)
+    return stop("empty", "No file differs from the base any more, so nothing is done. What now?", "", again)
 
 
 def budget(run: Run, needed: int) -> Question:

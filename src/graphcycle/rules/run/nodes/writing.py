@@ -3,10 +3,12 @@
 import hashlib
 import json
 
+from graphcycle.rules.checks import CheckResult, failed_check
 from graphcycle.rules.events import Nothing
-from graphcycle.rules.run import findings, proof
+from graphcycle.rules.lengths import some_of
+from graphcycle.rules.run import findings, plan_criteria, proof
 from graphcycle.rules.run.facts import Baselined, Frozen, RunFact, Specified
-from graphcycle.rules.run.jobs import NOTHING_GIVEN, BaseChecked
+from graphcycle.rules.run.jobs import NOTHING_GIVEN, BaseChecked, Checked
 from graphcycle.rules.run.nodes import ledger_entries, stops
 from graphcycle.rules.run.nodes.decision import (
     EDITED_OUTSIDE,
@@ -15,26 +17,26 @@ from graphcycle.rules.run.nodes.decision import (
     do,
     engine_job,
     go,
+    is_witnessed,
     seat_job,
     stay,
-    witness_checks,
+    witness_gate,
 )
 from graphcycle.rules.run.shapes import Checkpoint, Spec, Written
 from graphcycle.rules.run.state import Run, last_written
 
 
-def gate_is_witnessed(run: Run) -> bool:
-    """In this visit."""
-    evidence = run["evidence"]["gate"]
-    return evidence is not None and evidence["visit"] == run["visit"]
-
-
 def _baselined(run: Run, found: BaseChecked) -> list[RunFact]:
-    results = found["results"] + found["tests"]
-    based = Baselined(base=found["base"], base_tree=found["base_tree"], tree=found["tree"], results=results)
+    based = Baselined(
+        base=found["base"],
+        base_tree=found["base_tree"],
+        tree=found["tree"],
+        environment=found["environment"],
+        in_place=found["in_place"],
+    )
     facts: list[RunFact] = [
         ("baselined", based),
-        witness_checks({**run, "tree": found["tree"]}, "gate", found["results"]),
+        witness_gate({**run, "tree": found["tree"]}, found["results"]),
     ]
     mended_by_hand = run["questions"] and found["tree"] != run["tree"]
     return [*facts, EDITED_OUTSIDE] if mended_by_hand else facts
@@ -52,12 +54,15 @@ def preflight(run: Run) -> Decision:
         return ask(stops.no_sandbox())
     if broken := [result for result in found["setup"] if result["outcome"] != "passed"]:
         return ask(stops.broken_setup(run, broken[0]))
-    if not gate_is_witnessed(run):
+    if not is_witnessed(run, "gate"):
         return stay(*_baselined(run, found))
     if found["changed"]:
         return ask(stops.gate_writes(run, found["changed"]))
-    if red := proof.unproven(run, found["results"]):
-        return ask(stops.broken_gate(run, red[0]))
+    if stuck := proof.unproven(run, found["base_gate"]):
+        return ask(stops.broken_gate(run, stuck[0]))
+    if proof.unproven(run, found["results"]):
+        # The base passes, so the fault is in the work that this run builds on. That is the writer's to mend.
+        return go(run, "red")
     # A full run's first gate will take in whatever was mended meanwhile; a refactor may never write.
     if run["mode"] == "refactor" and run["tree"] != run["base_tree"]:
         return go(run, "tree changed")
@@ -83,6 +88,8 @@ def spec(run: Run) -> Decision:
             return do(seat_job(run, "spec"))
         reply = heard["reply"]
         written = Spec(goal=reply["goal"], criteria=reply["criteria"], scope=reply["scope"])
+        if run["plan"]:
+            written = plan_criteria.kept_in(written, run["plan"]["text"])
         return stay(("specified", Specified(spec=written)))
     if awaits_approval(run):
         return ask(stops.approve_spec(run))
@@ -100,6 +107,14 @@ def write(run: Run) -> Decision:
     return go(run, "disputed" if only_words else "written", ("written", left), *answers)
 
 
+def _with_rewrites(ran: Checked) -> list[CheckResult]:
+    """A gate that rewrites files has passed another tree than the one that would be committed."""
+    if not ran["changed"]:
+        return ran["results"]
+    output = f"The gate rewrites {some_of(ran['changed'], 20)}. Run it, so that the files are as it wants."
+    return [*ran["results"], failed_check("(the files as the gate leaves them)", output)]
+
+
 def gate(run: Run) -> Decision:
     if not (seen := run["results"]["inspect"]):
         written = run["written"]
@@ -113,13 +128,12 @@ def gate(run: Run) -> Decision:
         return ask(stops.redefined(run, altered))
     if not (ran := run["results"]["gate"]):
         return do(engine_job(run, "gate"))
-    if ran["changed"]:
-        return ask(stops.gate_writes(run, ran["changed"]))
-    red = proof.unproven(run, ran["results"])
+    results = _with_rewrites(ran)
+    red = proof.unproven(run, results)
     # A gate that could not run is not the writer's doing, so it costs no try.
     broken = [result for result in red if result["outcome"] != "failed"]
-    if not gate_is_witnessed(run):
-        facts = [witness_checks(run, "gate", ran["results"])]
+    if not is_witnessed(run, "gate"):
+        facts = [witness_gate(run, results)]
         if red and not broken:
             facts.append(("gate_try_failed", Nothing()))
         elif not red and run["gate_failures"]:

@@ -4,10 +4,9 @@ from graphcycle.rules import questions
 from graphcycle.rules.events import Nothing
 from graphcycle.rules.identity import HUMAN_NAME
 from graphcycle.rules.questions import Question
-from graphcycle.rules.run import findings, proof
-from graphcycle.rules.run.facts import CarriedOver, Rebased, RunFact, Specified
-from graphcycle.rules.run.nodes.decision import REVISIT, moved
-from graphcycle.rules.run.nodes.writing import gate_is_witnessed
+from graphcycle.rules.run import findings
+from graphcycle.rules.run.facts import CarriedOver, RunFact, Specified
+from graphcycle.rules.run.nodes.decision import REVISIT
 from graphcycle.rules.run.requests import steering
 from graphcycle.rules.run.shapes import Rework
 from graphcycle.rules.run.state import Run
@@ -90,17 +89,3 @@ def quote(run: Run, answers: list[str], rework: list[Rework], touched: list[str]
         # Earlier runs' work is judged again, so a scope that names only the rework would outlaw it.
         spec["scope"] = list(dict.fromkeys([*spec["scope"], *touched]))
     return [("specified", Specified(spec=spec))] if spec != run["spec"] else []
-
-
-def judge_against(run: Run, base: Rebased) -> list[RunFact]:
-    """A later run starts on the task's own work, which must be neither excused nor left unreviewed."""
-    if run["base"] == base["base"]:
-        return []
-    if run["node"] != "preflight":
-        return [("rebased", base)]
-    found = run["results"]["baseline"]
-    if not found or not gate_is_witnessed(run) or found["changed"]:
-        return []
-    # Its own unfinished work fails the gate, which is the writer's to mend and no question for the human.
-    outcomes = {result["outcome"] for result in proof.unproven(run, found["results"])}
-    return [moved(run, "red")] if outcomes == {"failed"} else []

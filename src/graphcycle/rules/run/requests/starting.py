@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from graphcycle.errors import Refused
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.permissions import require_human
-from graphcycle.rules.run import proof
+from graphcycle.rules.run import plan_criteria, proof
 from graphcycle.rules.run.facts import Opening
 from graphcycle.rules.run.replies import Criterion
 from graphcycle.rules.run.seats import SESSION
@@ -39,18 +39,18 @@ def has_options(run: Run, asked: Mapping[str, object]) -> bool:
     return asked.items() <= run["asked"].items()
 
 
-def first_spec(
-    opening: Opening, criteria: list[Criterion], scope: Sequence[str], plan: str | None
-) -> Spec | None:
+def first_spec(opening: Opening, criteria: list[Criterion], scope: Sequence[str]) -> Spec | None:
     """None leaves it to the arbiter. A session has had its turn: it wrote the arguments."""
+    plan = opening["plan"]["text"] if opening["plan"] else None
+    spec = Spec(goal=opening["goal"], criteria=criteria, scope=list(scope))
+    if plan:
+        spec = plan_criteria.kept_in(spec, plan)
     session_rules = opening["seats"]["arbiter"]["agent"] == SESSION
-    if not (criteria or scope or plan or session_rules or opening["mode"] == "refactor"):
+    has_checks = any(criterion["check"] for criterion in spec["criteria"])
+    if not (criteria or has_checks or scope or session_rules or opening["mode"] == "refactor"):
         return None
     implied = "The approved plan is carried out" if plan else opening["goal"].splitlines()[0]
-    spec = Spec(
-        goal=opening["goal"], criteria=criteria or [Criterion(text=implied, check=None)], scope=list(scope)
-    )
-    return {**spec, "plan": plan} if plan else spec
+    return {**spec, "criteria": spec["criteria"] or [Criterion(text=implied, check=None)]}
 
 
 def on_unapproved(opening: Opening, earlier: Run, base_tree: str) -> Opening:
@@ -59,6 +59,7 @@ def on_unapproved(opening: Opening, earlier: Run, base_tree: str) -> Opening:
         **opening,
         "base": earlier["base"],
         "base_tree": base_tree,
+        "environment": earlier["environment"],
         "target": {**opening["target"], "follows": earlier["id"], "writers": proof.writers(earlier)},
         "holders": [*opening["holders"], *earlier["holders"]],
         "edited": earlier["edited"] or opening["tree"] != last_written(earlier),

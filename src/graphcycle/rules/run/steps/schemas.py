@@ -29,6 +29,7 @@ def _one_of(*values: str) -> Schema:
 
 
 _ANSWERS = _many(_object(id=_TEXT, action=_one_of("fixed", "disputed"), note=_TEXT))
+_REPRO = _object(files=_many(_object(path=_TEXT, text=_TEXT)), command=_TEXT)
 _REPORT = _object(
     severity=_one_of(*get_args(Severity)),
     title=_TEXT,
@@ -37,6 +38,7 @@ _REPORT = _object(
     problem=_TEXT,
     evidence=_TEXT,
     fix=_TEXT,
+    repro={**_REPRO, "type": ["object", "null"]},
 )
 
 SPEC = _object(goal=_TEXT, criteria=_many(_object(text=_TEXT, check=_TEXT_OR_NULL)), scope=_many(_TEXT))

@@ -1,0 +1,152 @@
+"""The jobs that run the project's own code. Each is safe to repeat after a crash."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from graphcycle.app.private_paths import hidden_from_checks
+from graphcycle.app.runs import checks
+from graphcycle.errors import Refused
+from graphcycle.rules.checks import CheckResult
+from graphcycle.rules.experiments import Experiments, Probed, Reproduction
+from graphcycle.rules.run import proof
+from graphcycle.rules.run.jobs import BaseChecked, Captured, Checked, EngineResult, Job, Reproduced
+from graphcycle.rules.run.replies import Repro
+from graphcycle.rules.run.state import Run
+from graphcycle.workspace import experiments, sandbox, trial
+from graphcycle.workspace.experiments import Lab
+from graphcycle.workspace.git import Repo, lookup, tree_of
+from graphcycle.workspace.git.snapshot import snapshot
+
+
+class Site(NamedTuple):
+    repo: Repo
+    store: Path
+    unwanted: threading.Event
+    """Set once the run no longer waits for this job."""
+
+
+def _lab(site: Site, run: Run) -> Lab:
+    environment = run["environment"] or trial.capture(site.repo.root, site.store)
+    settings = run["settings"]
+    return Lab(
+        site.repo,
+        site.store,
+        environment,
+        settings["check_timeout"],
+        settings["confined"],
+        hidden_from_checks(),
+        in_place=run["in_place"] is not None,
+    )
+
+
+def capture(site: Site, run: Run, job: Job) -> Captured:
+    return {"environment": trial.capture(site.repo.root, site.store)}
+
+
+def _not_passed(results: list[CheckResult]) -> list[CheckResult]:
+    return [result for result in results if result["outcome"] != "passed"]
+
+
+def _starting_point(repo: Repo, run: Run, found: BaseChecked) -> BaseChecked:
+    """After a question, the user may have mended the project, and committed that."""
+    if found["setup"] or run["questions"]:
+        found = {**found, "tree": snapshot(repo).tree}
+    has_own_base = run["target"]["follows"] or run["task"]
+    if run["questions"] and not has_own_base and (head := lookup(repo, "HEAD")) != run["base"]:
+        found = {**found, "base": head, "base_tree": tree_of(repo, head)}
+    return found
+
+
+def _calibrated(lab: Lab, run: Run, found: BaseChecked) -> BaseChecked:
+    """The checks before any writing. What fails only in a trial tree is that tree's fault."""
+    tree, base_tree, commands = found["tree"], found["base_tree"], proof.commands(run, "gate")
+    results, changed, in_place = experiments.calibrate_gate(lab, tree, commands)
+    base_gate = _not_passed(results)
+    if base_gate and tree != base_tree and not in_place:
+        again = [result["command"] for result in base_gate if result["command"] in commands]
+        base_gate = _not_passed(experiments.run_gate(lab, base_tree, again)[0])
+    if not proof.unproven(run, base_gate):
+        in_place = experiments.baseline(lab, base_tree, proof.commands(run, "test"))["in_place"] or in_place
+    return {**found, "results": results, "changed": changed, "base_gate": base_gate, "in_place": in_place}
+
+
+def baseline(site: Site, run: Run, job: Job) -> BaseChecked:
+    root, settings = site.repo.root, run["settings"]
+    found = BaseChecked(
+        no_sandbox=False,
+        setup=[],
+        results=[],
+        changed=[],
+        base_gate=[],
+        environment=None,
+        in_place=None,
+        tree=run["tree"],
+        base=run["base"],
+        base_tree=run["base_tree"],
+    )
+    if settings["confined"] and not sandbox.available(root):
+        return {**found, "no_sandbox": True}
+    if run["origin"] != run["root"] and Path(run["origin"]).exists():
+        trial.equip(root, Path(run["origin"]), confined=settings["confined"], hidden=hidden_from_checks())
+    found["setup"] = checks.run_in_place(run["setup"], root, settings["check_timeout"], settings["confined"])
+    if _not_passed(found["setup"]):
+        return found
+    lab = _lab(site, run)._replace(in_place=False)
+    return _calibrated(lab, run, {**_starting_point(site.repo, run, found), "environment": lab.environment})
+
+
+def gate(site: Site, run: Run, job: Job) -> Checked:
+    commands = proof.commands(run, "gate")
+    results, changed = experiments.run_gate(_lab(site, run), run["tree"], commands, run["base_tree"])
+    return {"results": results, "changed": changed}
+
+
+def tests(site: Site, run: Run, job: Job) -> Experiments:
+    suite, criteria = proof.commands(run, "test"), proof.criteria_commands(run)
+    return experiments.examine(_lab(site, run), run["base_tree"], run["tree"], suite, criteria)
+
+
+def probe(site: Site, run: Run, job: Job) -> Probed:
+    found = proof.experiments(run)
+    assert found is not None
+    return experiments.probe(
+        _lab(site, run),
+        run["base_tree"],
+        run["tree"],
+        proof.commands(run, "test"),
+        proof.criteria_commands(run),
+        found,
+        site.unwanted,
+        run["settings"]["probe_seconds"],
+    )
+
+
+def _reproduction(lab: Lab, tree: str, repro: Repro) -> Reproduction:
+    files = {file["path"]: file["text"] for file in repro["files"]}
+    try:
+        result = experiments.reproduce(lab, tree, files, repro["command"])
+    except Refused as refusal:
+        return Reproduction(tree=tree, outcome="cannot run", output=str(refusal))
+    ran_no_test = "tally" in result and not (result["tally"]["passed"] or result["tally"]["failed"])
+    if result["outcome"] in ("missing", "denied") or ran_no_test:
+        return Reproduction(tree=tree, outcome="cannot run", output=result["output"])
+    passes = result["outcome"] == "passed"
+    return Reproduction(tree=tree, outcome="passes" if passes else "fails", output=result["output"])
+
+
+def reproduce(site: Site, run: Run, job: Job) -> Reproduced:
+    lab = _lab(site, run)
+    return {
+        "by_finding": {
+            finding["id"]: _reproduction(lab, run["tree"], finding["repro"])
+            for finding in run["findings"]
+            if finding["id"] in job["ids"] and finding["repro"]
+        }
+    }
+
+
+CHECK_JOBS: dict[str, Callable[[Site, Run, Job], EngineResult]] = {
+    job.__name__: job for job in (baseline, capture, gate, tests, probe, reproduce)
+}
