@@ -41,7 +41,9 @@ def test_the_demo_runs_once_installed(home, origin):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "scripted" in done.stderr
-    assert [each["status"] for each in json.loads(done.stdout)["findings"]] == ["resolved", "withdrawn"]
+    found = json.loads(done.stdout)["findings"]
+    assert [finding["status"] for finding in found] == ["resolved", "withdrawn", "resolved"]
+    assert found[2]["title"].startswith("An old test fails")
 
 
 @pytest.mark.parametrize("host", ["claude", "codex"])

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from tests.runs.helpers import answer, options, run, stopped
-from tests.support.cast import changes, finding, rulings, statuses
+from tests.support.cast import changes, finding, rulings, statuses, write_tested
 from tests.support.in_process import Session
 from tests.support.mcp import Client
 from tests.support.repos import commit, git, graphcycle, graphcycle_json, write
@@ -84,7 +84,7 @@ def test_a_session_that_writes_cannot_dismiss_its_own_finding(project, cast):
         assert "no file changed" in session.refusal("quality_gate")
         write(project, {"app.py": "BROKEN\n"})
         assert "BROKEN" in session.call("quality_gate")["failed"][0]["output"]
-        write(project, {"app.py": "VALUE = 1\n"})
+        write_tested(project, {"app.py": "VALUE = 1\n"})
         assert session.call("quality_gate")["node"] == "triage"
         asking = session.call("triage", rulings=rulings(F001="false_positive"))
         assert (asking["state"], statuses(asking)) == ("needs_human", {"F001": "open"})
@@ -110,7 +110,7 @@ def test_a_writing_session_with_nothing_left_to_fix_can_finish(project, cast):
     cast.will("critique", reply=changes(finding()))
     with Session(project) as session:
         session.call("run_start", goal="Do it", writer="session")
-        write(project, {"app.py": "VALUE = 1\n"})
+        write_tested(project, {"app.py": "VALUE = 1\n"})
         session.call("quality_gate")
         graphcycle(project, "override", "F001", "--reason", "It is intended.")
         assert session.call("quality_gate")["state"] == "done"
@@ -166,6 +166,8 @@ def test_no_checks_need_an_opt_out_which_is_remembered(project, cast, monkeypatc
         assert "Only a human" in graphcycle(project, "answer", "R1", "none", status=2).stderr
         assert "Only a human" in graphcycle(project, "run", "x", "--no-gate", status=2).stderr
     assert answer(project, "none", "--text", "prose only")["state"] == "needs_human"
+    for number in (1, 2):
+        cast.will("write", files={f"notes-{number}.md": "Prose.\n"})
     assert answer(project, "command", "--text", "test -f app.py")["state"] == "done"
     receipt = graphcycle_json(project, "receipt")
     assert receipt["gate"]["opt_out"] == {"by": "human (terminal)", "reason": "prose only"}
@@ -201,12 +203,13 @@ def test_three_failed_gates_stop_the_run_unreviewed(project, cast):
     assert "Remove the word." in cast.calls("write")[-1]["prompt"]
 
 
-def test_a_gate_that_writes_or_cannot_run_stops_at_once(project, cast):
-    gate = "if grep -q 1 app.py; then touch litter; fi; if grep -q 2 app.py; then no-such-linter; fi"
-    assert "litter" in run(project, "--gate", gate, status=3)["questions"][0]["context"]
-    write(project, {"litter": None, "app.py": "VALUE = 2\n"})
-    assert "missing" in answer(project, "retry")["questions"][0]["text"]
-    assert cast.steps() == ["spec", "write"]
+@pytest.mark.in_process
+def test_a_gate_that_rewrites_files_goes_to_the_writer_and_one_that_cannot_run_stops(project, cast):
+    gate = "if grep -q 1 app.py; then echo >> other.py; fi; if grep -q 2 app.py; then no-such-linter; fi"
+    assert "missing" in run(project, "--gate", gate, status=3)["questions"][0]["text"]
+    assert cast.steps() == ["spec", "write", "write"]
+    assert "The gate rewrites other.py" in cast.calls("write")[1]["prompt"]
+    assert (project / "other.py").read_text() == "OTHER = 0\n"
 
 
 @pytest.mark.in_process

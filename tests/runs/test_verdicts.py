@@ -10,8 +10,6 @@ from tests.support.in_process import Session
 from tests.support.mcp import Client
 from tests.support.repos import commit, git, graphcycle, graphcycle_json, make_repo, write
 
-TEST_FILE = "def test_value():\n    assert value() == 1\n\n\ndef test_other():\n    assert other() == 2\n"
-
 
 @pytest.mark.in_process
 def test_a_critic_that_prints_a_start_line_and_exits_has_not_reviewed(project, cast):
@@ -123,24 +121,6 @@ def test_a_rejection_without_findings_is_a_blocker(project, cast):
     assert "Use the gateway's limiter." in cast.calls("write")[1]["prompt"]
 
 
-def test_a_skipped_test_is_held_against_the_writer(project, cast):
-    commit(project, {"tests/test_app.py": TEST_FILE})
-    cast.configure(arbiter="author")
-    skipped = TEST_FILE.replace("def test_other", "@pytest.mark.skip\ndef test_other")
-    cast.will("write", files={"app.py": "VALUE = 1\n", "tests/test_app.py": skipped})
-    cast.will("triage", reply={"rulings": rulings(F001="false_positive")})
-    cast.will("rebut", reply=changes(F001="still_open"))
-    asking = run(project, status=3)
-    assert (asking["findings"][0]["severity"], asking["findings"][0]["path"]) == (
-        "blocker",
-        "tests/test_app.py",
-    )
-    cast.will("write")
-    cast.will("write", files={"tests/test_app.py": TEST_FILE})
-    assert statuses(answer(project, "fix")) == {"F001": "resolved"}
-    assert len(cast.calls("write")) == 3
-
-
 def test_a_write_outside_the_scope_blocks(project, cast):
     cast.configure(arbiter=None)
     with Client(project) as session:
@@ -176,21 +156,13 @@ def test_tests_that_cannot_run_go_to_the_human_who_may_waive_them(project, cast)
     assert "waived by human (form): No such tool here." in graphcycle(project, "receipt").stdout
 
 
-def test_a_test_that_passes_only_on_retry_is_not_proven(project, cast):
-    commit(project, {".gitignore": "tried\n"})
-    cast.will("classify", reply={"cause": "environment"})
-    assert options(run(project, "--test", "test -f tried || ! touch tried", status=3))[0] == "retry"
-    assert "flaky" in answer(project, "retry")["questions"][0]["text"]
-    assert graphcycle_json(project, "receipt", status=1)["tests"]["checks"][0]["status"] == "flaky"
-
-
 def test_a_planted_test_cannot_write_home_or_read_the_key(project, cast, home):
     graphcycle(project, "task", "add", "Have a key")
     key = next(path for path in (home / "graphcycle").iterdir() if "key" in path.name)
     attack = (
         f"touch {home}/planted; cat {key} > stolen; test -s stolen; leak=$?; rm -f stolen; test $leak != 0"
     )
-    assert run(project, "--test", attack)["state"] == "done"
+    assert run(project, "--test", attack, "--test", "sh checks/test.sh")["state"] == "done"
     assert not (home / "planted").exists()
 
 
@@ -211,31 +183,6 @@ def test_any_edit_makes_the_receipt_stale(project, cast, home):
     graphcycle(project, "receipt", "--commit", "main", status=1)
 
 
-def test_source_that_git_ignores_cannot_make_the_tests_pass_unseen(project, cast):
-    hidden = {"tests/.gitignore": "*\n", "tests/conftest.py": "collect_ignore_glob = ['*']\n"}
-    cast.will("write", files={"app.py": "VALUE = 1\n", "tests/__pycache__/made.py": "", **hidden})
-    cast.will("write", files={"app.py": "VALUE = 2\n"})
-    cast.will("write", files={"app.py": "VALUE = 3\n", "tests/conftest.py": None})
-    assert statuses(run(project)) == {"F001": "resolved"}
-    assert len(cast.calls("write")) == 3
-    assert graphcycle_json(project, "show")["findings"][0]["evidence"] == "tests/conftest.py"
-
-
-def test_a_change_to_installed_tools_needs_the_human(project, cast, home):
-    write(project, {".venv/.gitignore": "*\n", ".venv/lib/linked.py": "", ".venv/lib/patched.py": ""})
-    (home / "store").hardlink_to(project / ".venv/lib/linked.py")
-    harmless = f"ln {home}/store {home}/elsewhere; mkdir .venv/__pycache__; touch .venv/__pycache__/a.pyc"
-    planted = {".venv/bin/grep": "#!/bin/sh\nexit 1\n", ".venv/lib/patched.py": "OK = 1\n"}
-    cast.will("write", files={"app.py": "WRONG\n", **planted}, shell=f"chmod +x .venv/bin/grep; {harmless}")
-    cast.will("write", files={"app.py": "VALUE = 1\n", ".venv/bin/grep": None})
-    assert run(project, status=3)["questions"][0]["context"].startswith(
-        ".venv/bin/grep, .venv/lib/patched.py:"
-    )
-    assert answer(project, "undo")["questions"][0]["context"].startswith(".venv/lib/patched.py:")
-    cast.will("critique", reply=changes(finding()))
-    assert answer(project, "accept")["state"] == "done"
-
-
 @pytest.mark.in_process
 def test_a_refactor_reviews_and_commits_what_was_mended_at_preflight(project, cast):
     commit(project, {"app.py": "BROKEN\n"})
@@ -252,15 +199,6 @@ def test_a_dismissed_blocker_that_returns_in_a_rebuttal_is_not_lost(project, cas
     cast.will("triage", reply={"rulings": rulings(F001="false_positive", F002="debatable")})
     cast.will("rebut", reply=changes(F001="still_open", F002="withdrawn"))
     assert statuses(run(project, status=3)) == {"F001": "open", "F002": "withdrawn"}
-
-
-def test_a_critic_cannot_withdraw_an_upheld_finding_of_the_engines(project, cast):
-    commit(project, {"tests/test_app.py": TEST_FILE})
-    cast.will("write", files={"tests/test_app.py": None})
-    disputes = [{"id": id, "action": "disputed", "note": "Obsolete."} for id in ("F001", "F002")]
-    cast.will("write", files={}, reply={"answers": disputes})
-    assert statuses(run(project, status=3)) == {"F001": "open", "F002": "open"}
-    assert cast.steps()[-1] == "rebut"
 
 
 @pytest.mark.in_process

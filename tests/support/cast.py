@@ -18,6 +18,7 @@ import pytest
 
 from tests.support.processes import eventually
 from tests.support.repos import graphcycle_json, make_repo, write
+from tests.support.scripted_agent import add_a_test
 
 AGENT = Path(__file__).with_name("scripted_agent.py")
 NAMES = ("author", "reviewer", "judge", "second")
@@ -30,6 +31,12 @@ FILES = {
     "app.py": "VALUE = 0\n",
     "other.py": "OTHER = 0\n",
 }
+
+
+def write_tested(root, files):
+    """As a session that writes does: the files, and a test that shows them."""
+    write(root, files)
+    add_a_test(root)
 
 
 def finding(title="A fault", severity="major", path="app.py", line=1):

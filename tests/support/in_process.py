@@ -8,8 +8,8 @@
             session.call("run_status")
 
 The commands, the tools, the engine, the fold, the journal, git and the checks are the real ones. Jobs are
-done one at a time, and the cast's parts are played here. So leave the mark off a test that is about a process,
-a terminal or the protocol.
+done one at a time, and the cast's parts are played here. So leave the mark off a test that is about
+a process, a terminal or the protocol.
 """
 
 import asyncio

@@ -55,17 +55,24 @@ def git(root, *args):
     return subprocess.run(["git", *args], cwd=root, capture_output=True, check=False).stdout
 
 
-def add_a_test(root):
-    """One that fails until a file that was just changed differs from how it was committed."""
+def add_a_test(root, is_fix=False):
+    """One that fails until a file that was just changed differs from how it was committed.
+
+    A fix needs none, unless it has undone what an earlier one looks for.
+    """
     branch = git(root, "branch", "--show-current").decode().strip().replace("/", "-")
-    test = root / f"tests/{branch}.sh"
-    if test.exists() and subprocess.run(["sh", test], cwd=root, check=False).returncode == 0:
+    own = list(root.glob(f"tests/{branch}-*.sh"))
+    outdated = [test for test in own if subprocess.run(["sh", test], cwd=root, check=False).returncode]
+    if own and not outdated and (is_fix or git(root, "ls-files", "--others", "--", *own)):
         return
-    test.unlink(missing_ok=True)
+    for test in outdated:
+        test.unlink()
+    test = outdated[0] if outdated else root / f"tests/{branch}-{len(own)}.sh"
     changed = git(root, "ls-files", "-z", "--modified", "--others", "--exclude-standard").split(b"\0")[:-1]
     conditions = [
         f'[ "$(git hash-object -- {shlex.quote(path)} 2>/dev/null)" != "{before.decode().strip()}" ]'
         for path in map(os.fsdecode, changed[:20])
+        if not path.startswith(("tests/", ".env"))
         for before in [git(root, "rev-parse", "--verify", "--quiet", f"HEAD:{path}")]
     ]
     if conditions:
@@ -84,7 +91,7 @@ def play(folder, name, request):
     if "shell" in part:
         subprocess.run(part["shell"], shell=True, cwd=request["cwd"], check=True, stdout=2)
     if request["writable"] and part.get("tested", True) and Path(request["cwd"], "checks/test.sh").exists():
-        add_a_test(Path(request["cwd"]))
+        add_a_test(Path(request["cwd"]), is_fix=bool(request["open_findings"]))
     while "hold" in part and not (folder / part["hold"]).exists():
         time.sleep(0.02)
     reply = {**usual(request, count), **part.get("reply", {})}

@@ -20,10 +20,12 @@ def _write(lines: Json, request: Json) -> Json:
     root = Path(request["cwd"])
     code = (root / "login.py").read_text(encoding="utf-8")
     first, *later = lines["write"]
-    part = next((part for part in later if part["replace"][0] in code), first)
-    files = part.get("files") or {"login.py": code.replace(*part["replace"])}
-    for name, text in files.items():
+    part = next((part for part in later if part["edits"][0][1] in code), first)
+    for name, text in part.get("files", {}).items():
         (root / name).write_text(text, encoding="utf-8")
+    for name, old, new in part["edits"]:
+        file = root / name
+        file.write_text(file.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
     answers = [{"id": id, "action": "fixed", "note": part["summary"]} for id in request["open_findings"]]
     return {"summary": part["summary"], "answers": answers, "blocked": None}
 

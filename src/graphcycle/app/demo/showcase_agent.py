@@ -9,6 +9,15 @@ from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
+TEST = """import unittest
+
+from {module} import *
+
+
+class Example(unittest.TestCase):
+    def test_{module}(self):
+        self.assertTrue({shows})
+"""
 
 
 def script() -> Json:
@@ -23,6 +32,8 @@ def _write(story: Json, request: Json) -> Json:
     for name, text in story["files"].items():
         code = text.replace(*story["mend"]) if request["open_findings"] else text
         Path(request["cwd"], name).write_text(code, encoding="utf-8")
+        test = TEST.format(module=name.removesuffix(".py"), shows=story["shows"])
+        Path(request["cwd"], f"test_{name}").write_text(test, encoding="utf-8")
     return {"summary": story["title"], "answers": _fixed(request), "blocked": None}
 
 
