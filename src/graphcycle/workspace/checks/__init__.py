@@ -150,7 +150,9 @@ def _run(
         if allowed
         else nullcontext(sandbox.Confined(argv))
     ) as (argv, descriptors):
-        done = process.run(argv, root, env=inherited, timeout=timeout, on_output=output.add, pass_fds=descriptors)
+        done = process.run(
+            argv, root, env=inherited, timeout=timeout, on_output=output.add, pass_fds=descriptors
+        )
     for file in unkept:
         if file.is_file() and "lock" not in command:
             file.unlink(missing_ok=True)
