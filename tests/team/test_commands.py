@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from graphcycle.app.team import handoffs, mail, roster
-from graphcycle.cli.caller import AGENT_MARKS
+from graphcycle.cli.caller import AGENT_VARIABLES
 from graphcycle.cli.main import main
 from tests.support.repos import graphcycle
 from tests.team.people import ADA, BOB, join_all, texts
@@ -59,8 +59,8 @@ def test_an_agent_s_shell_neither_acts_as_the_human_nor_reads_others_text(here, 
     mail.send(here, ADA, "Private", "human")
     handoffs.offer(here, ADA, "cy", "Private")
     head = here.journal.head()
-    for mark, _, _ in AGENT_MARKS:
-        env = {**os.environ, mark: "b"}
+    for variable, _, _ in AGENT_VARIABLES:
+        env = {**os.environ, variable: "b"}
         for args in ("team send Yes", "team acknowledge M1", "handoff offer codex Go", "handoff withdraw H1"):
             assert "agent's shell" in command(*args.split(), status=2, env=env)
         for name in ("team", "handoff"):

@@ -6,7 +6,7 @@ from graphcycle.rules.identity import HUMAN, Caller
 from graphcycle.rules.permissions import HumanAction, require_human
 
 # Each host marks the shells that its model drives; the engine marks its own workers and checks.
-AGENT_MARKS = (
+AGENT_VARIABLES = (
     ("GRAPHCYCLE_WORKER", "worker", "GRAPHCYCLE_WORKER"),
     ("CODEX_THREAD_ID", "codex", "CODEX_THREAD_ID"),
     ("CLAUDECODE", "claude", "CLAUDE_CODE_SESSION_ID"),
@@ -16,8 +16,8 @@ AGENT_MARKS = (
 
 
 def caller() -> Caller:
-    for mark, host, session in AGENT_MARKS:
-        if os.environ.get(mark):
+    for variable, host, session in AGENT_VARIABLES:
+        if os.environ.get(variable):
             return Caller(host, os.environ.get(session, ""))
     return HUMAN
 

@@ -31,7 +31,7 @@ class Joined(TypedDict):
     name: str
 
 
-class Reported(TypedDict, total=False):
+class StatusReported(TypedDict, total=False):
     """What is left out stays as it was."""
 
     status: Status
@@ -45,7 +45,7 @@ class CaughtUp(TypedDict):
 
 MemberFact = (
     tuple[Literal["joined"], Joined]
-    | tuple[Literal["reported"], Reported]
+    | tuple[Literal["reported"], StatusReported]
     | tuple[Literal["caught_up"], CaughtUp]
     | tuple[Literal["seen"], Nothing]
     | tuple[Literal["ended"], Nothing]

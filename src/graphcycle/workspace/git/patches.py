@@ -51,7 +51,8 @@ def wide_encoding(content: bytes) -> str | None:
             return encoding
         if len(NO_TEXT.findall(text)) <= len(text) // 100:
             shares[encoding] = len(text.encode("ascii", "ignore")) / len(text)
-    return max((each for each in shares if shares[each] >= 0.02), key=shares.__getitem__, default=None)
+    likely = [encoding for encoding, share in shares.items() if share >= 0.02]
+    return max(likely, key=shares.__getitem__, default=None)
 
 
 def hunks(versions: list[tuple[str, str]]) -> list[str]:

@@ -95,7 +95,7 @@ def worth_reading(root: Path, names: list[str]) -> Iterator[str]:
                 changed = os.stat(folder := f"{root}/{name}").st_ctime
                 inner, named, others = _listing(folder, changed if changed < time.time() - 2 else time.time())
                 is_built = any(map(folder_kind, name.split("/")))
-                waiting += (name + each for each in (*named, *others[: 0 if is_built else room], *inner))
+                waiting += (name + entry for entry in (*named, *others[: 0 if is_built else room], *inner))
         elif has_secret_name(name):
             yield name
         elif room:

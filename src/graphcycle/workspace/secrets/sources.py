@@ -18,7 +18,7 @@ ALL_BYTES = 4 * 1024 * 1024
 MOST_HIDDEN = 100
 
 
-class Source(NamedTuple):
+class SecretSource(NamedTuple):
     file: Path | None
     """None for the environment."""
     values: frozenset[str]
@@ -30,10 +30,10 @@ class Source(NamedTuple):
     """The other long values of a secret file. They are masked, but may be committed."""
 
 
-def of(root: Path) -> list[Source]:
+def of(root: Path) -> list[SecretSource]:
     """In a linked work tree, the main one's files count too."""
     found = {value for name, text in os.environ.items() for value in values.of_setting(name, text)}
-    sources = [Source(None, frozenset({*found, *values.recognised("\n".join(os.environ.values()))}))]
+    sources = [SecretSource(None, frozenset({*found, *values.recognised("\n".join(os.environ.values()))}))]
     if (root / ".git").exists():
         trees = {folders(Repo(root)).main_tree or root.resolve(), root.resolve()}
         sources += [source for tree in sorted(trees) for source in _in_tree(Repo(tree))]
@@ -43,10 +43,12 @@ def of(root: Path) -> list[Source]:
 def within_reach(root: Path, *, uncommitted_too: bool = False) -> set[Path]:
     """The real paths of the files that an agent must not open."""
     sources = [source for source in of(root) if source.file]
-    others = [each for each in sources if not each.is_secret and (each.is_users or uncommitted_too)]
+    others = [source for source in sources if not source.is_secret and (source.is_users or uncommitted_too)]
     known = committed(root, frozenset(value for source in others for value in source.values))
     hidden = [source for source in others if source.values - known][:MOST_HIDDEN]
-    return {each.file.resolve() for each in sources if each.file and (each.is_secret or each in hidden)}
+    return {
+        source.file.resolve() for source in sources if source.file and (source.is_secret or source in hidden)
+    }
 
 
 def committed(root: Path, candidates: frozenset[str], revision: str = "HEAD") -> frozenset[str]:
@@ -64,7 +66,7 @@ def _held(root: Path, commit: str, candidates: frozenset[str]) -> frozenset[str]
     return candidates.intersection(os.fsdecode(found).split("\n"))
 
 
-def _in_tree(repo: Repo) -> Iterator[Source]:
+def _in_tree(repo: Repo) -> Iterator[SecretSource]:
     local = private.local(repo, pins := private.pins(repo))
     own = [*local.private, *local.skipped, *pins.skipped]
     room = ALL_BYTES
@@ -88,9 +90,11 @@ def _in_tree(repo: Repo) -> Iterator[Source]:
 
 
 @lru_cache(maxsize=4 * secret_files.MAX_OPENED)
-def _read(file: Path, changed: int, size: int) -> Source:
+def _read(file: Path, changed: int, size: int) -> SecretSource:
     is_secret = secret_files.is_secret(file)
     is_code = path_kinds.is_implementation(file.name) and file.suffix not in (".sh", ".bash")
     text = (as_text(secret_files.start_of(file, FILE_BYTES), file.name) or "").lstrip("\ufeff")
     found = frozenset(values.in_file(text, is_code=is_code, is_secret=is_secret))
-    return Source(file, found, is_secret, doubtful=frozenset(values.long_settings(text if is_secret else "")))
+    return SecretSource(
+        file, found, is_secret, doubtful=frozenset(values.long_settings(text if is_secret else ""))
+    )

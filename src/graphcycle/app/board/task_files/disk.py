@@ -27,7 +27,7 @@ Stamp = tuple[int, int, int]
 """Modification time, size and inode."""
 
 
-class Entry(NamedTuple):
+class Mirrored(NamedTuple):
     """A file as we last wrote or read it. A blank one has no task."""
 
     id: str | None
@@ -39,7 +39,7 @@ class Entry(NamedTuple):
 class Index(NamedTuple):
     head: int
     """The journal's last event that the files show."""
-    entries: dict[str, Entry]
+    entries: dict[str, Mirrored]
 
 
 def _require_outside_work_trees(path: Path) -> None:

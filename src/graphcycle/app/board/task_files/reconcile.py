@@ -11,7 +11,7 @@ from pathlib import Path
 from graphcycle.app import commit_task, inputs
 from graphcycle.app.board import views
 from graphcycle.app.board.task_files import disk, import_edit
-from graphcycle.app.board.task_files.disk import Entry, Index, Stamp
+from graphcycle.app.board.task_files.disk import Index, Mirrored, Stamp
 from graphcycle.app.board.task_files.markdown import TaskFile, parse, render, version_of
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
@@ -52,7 +52,7 @@ class Mirror:
             name: entry for name, entry in index.entries.items() if entry.stamp == found.get(name)
         }
         self.last = {entry.id: name for name, entry in index.entries.items()}
-        self.by_name: dict[str, list[Entry]] = {}
+        self.by_name: dict[str, list[Mirrored]] = {}
         for name, entry in index.entries.items():
             self.by_name.setdefault(Path(name).name, []).append(entry)
         self.foreign: dict[str | None, str] = {}
@@ -131,7 +131,7 @@ class Mirror:
             if any(entry.id == id for entry in self.entries.values()):
                 raise Refused(f"It says the same as {id}. For a second task, change its title or text.")
             done.append(f"added {id}")
-        self.entries[name] = Entry(id, version, digest, self.found[name])
+        self.entries[name] = Mirrored(id, version, digest, self.found[name])
 
     def _set_aside(self, name: str, why: str) -> str:
         with suppress(FileNotFoundError):
@@ -170,6 +170,6 @@ class Mirror:
             # No stamp matches this one, so the next pass reads the file.
             self.entries[name] = self.entries[name]._replace(stamp=(0, -1, 0))
         if written:
-            entry = Entry(task["id"], version_of(task), disk.digest(content), written[1])
+            entry = Mirrored(task["id"], version_of(task), disk.digest(content), written[1])
             self.entries[str(written[0].relative_to(self.root))] = entry
         return written is not None

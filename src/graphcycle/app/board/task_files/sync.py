@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from graphcycle.app.board.task_files import disk
-from graphcycle.app.board.task_files.disk import Entry, Index
+from graphcycle.app.board.task_files.disk import Index, Mirrored
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
 
@@ -27,7 +27,7 @@ def _load(path: Path) -> Index:
         return Index(
             head,
             {
-                name: Entry(id, version, digest, tuple(stamp))
+                name: Mirrored(id, version, digest, tuple(stamp))
                 for name, (id, version, digest, stamp) in entries.items()
             },
         )

@@ -29,14 +29,14 @@ class Choice(TypedDict):
     why: str
 
 
-class Found(TypedDict):
+class Options(TypedDict):
     chosen: Choice | None
     candidates: list[Choice]
 
 
 class Discovery(TypedDict):
-    gate: Found
-    test: Found
+    gate: Options
+    test: Options
     sources: str
     rejected: list[Choice]
 
@@ -121,7 +121,7 @@ def _project_folders(files: Files) -> list[str]:
     return sorted(wanted)[:MAX_FOLDERS]
 
 
-def _find(files: Files, tiers: Tiers, role: Role, folders: list[str]) -> Found:
+def _find(files: Files, tiers: Tiers, role: Role, folders: list[str]) -> Options:
     present = {"any", *(name for folder in folders for name in mentions.ecosystems(files, folder))}
 
     def belongs(invocation: Invocation) -> bool:
@@ -157,7 +157,7 @@ def _find(files: Files, tiers: Tiers, role: Role, folders: list[str]) -> Found:
         why = "; ".join(dict.fromkeys(reasons))
         choices.setdefault(tuple(sorted(commands)), Choice(commands=commands, why=why))
     candidates = list(choices.values())[:MAX_CANDIDATES]
-    return Found(chosen=candidates[0] if sure else None, candidates=candidates)
+    return Options(chosen=candidates[0] if sure else None, candidates=candidates)
 
 
 def _parts(offers: list[Offer], role: Role) -> Iterator[Offer]:

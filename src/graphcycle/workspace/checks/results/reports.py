@@ -47,7 +47,7 @@ LINE: TypeAdapter[Test | Broken | End] = TypeAdapter(
 )
 
 
-class Invocation(NamedTuple):
+class RunnerStart(NamedTuple):
     """One start of one runner."""
 
     end: End | None
@@ -59,7 +59,7 @@ class Results:
         self.root = root
         self.tests: dict[str, TestCase] = {}
         self.broken_files: set[str] = set()
-        self.invocations: list[Invocation] = []
+        self.invocations: list[RunnerStart] = []
         self._messages = 0
 
     def read(self, lines: Iterator[Test | Broken | End]) -> None:
@@ -76,7 +76,7 @@ class Results:
                     has_failures = True
                 case End():
                     end = line
-        self.invocations.append(Invocation(end, has_failures))
+        self.invocations.append(RunnerStart(end, has_failures))
 
     def _add(self, test: Test, titles: Counter[str]) -> None:
         file = self._relative(test.file) if test.file else None
