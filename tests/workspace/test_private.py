@@ -5,6 +5,7 @@ from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.git.checkpoints import checkpoint, restore
 from graphcycle.workspace.git.leftovers import would_lose
 from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.trial import equip
 from tests.support.repos import commit, git, write
 from tests.support.submodules import add_nested_submodules
 
@@ -102,3 +103,15 @@ def test_a_work_tree_is_dispensable_only_while_it_holds_no_only_copy(repo, home,
     assert would_lose(Repo(side), repo) is None
     write(side, {name: "by the writer"})
     assert would_lose(Repo(side), repo) == f"no commit holds {name}"
+
+
+def test_a_new_work_tree_gets_skipped_edits_and_keeps_them_private(repo, home):
+    commit(repo, {"db.ini": "password=", ".gitignore": "own.csv\n"})
+    git(repo, "update-index", "--skip-worktree", "db.ini")
+    write(repo, {"db.ini": "password=hunter22", "own.csv": "1"})
+    git(repo, "worktree", "add", "-q", side := home / "side")
+    equip(side, repo, confined=False)
+    assert (side / "db.ini").read_text() == "password=hunter22"
+    assert would_lose(Repo(side), repo) is None
+    write(side, {".gitignore": None})
+    assert changed(side) == [".gitignore"]

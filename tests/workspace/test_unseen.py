@@ -7,7 +7,8 @@ import pytest
 from graphcycle.errors import Refused
 from graphcycle.workspace.git import Repo, tree_of
 from graphcycle.workspace.git.changes import changes
-from graphcycle.workspace.git.links import edited_outside
+from graphcycle.workspace.git.private import edited_outside, pin
+from graphcycle.workspace.git.review_copy import frozen
 from graphcycle.workspace.git.snapshot import snapshot
 from tests.support.programs import require
 from tests.support.repos import commit, git, write
@@ -40,6 +41,9 @@ def test_text_under_git_lfs_is_shown_and_missing_source_is_refused(repo, home, s
     found = uncommitted(Repo(repo, store and home / store))
     assert " SELECT 1;\n+DROP TABLE users;\n" in found["a.sql"].patch
     assert (found["a.png"].binary, found["a.png"].size) == (True, 320)
+    seen = Repo(repo, store and home / store)
+    with frozen(seen, snapshot(seen).tree) as copy:
+        assert "DROP TABLE" in (copy / "a.sql").read_text()
     commit(repo, {})
     shutil.rmtree(repo / ".git/lfs")
     with pytest.raises(Refused, match=r"a\.sql is under Git LFS"):
@@ -56,8 +60,15 @@ def test_an_edit_through_a_link_that_leaves_the_tree_is_found(repo, home):
     }.items():
         (repo / name).symlink_to(target)
     commit(repo, {})
-    since = (home / "lib/server.log").stat().st_ctime
-    while (repo / "rates").stat().st_ctime <= since:
-        write(repo, {"rates": "2"})
-    write(repo, dict.fromkeys(["lib/a.py", "lib/server.log", "in"], "2"))
-    assert sorted(edited_outside(Repo(repo), tree_of(Repo(repo), "HEAD"), since)) == ["lib/a.py", "rates"]
+    pin(Repo(repo))
+
+    def edited():
+        return list(edited_outside(Repo(repo), snapshot(Repo(repo)).tree))
+
+    write(repo, dict.fromkeys(["lib/server.log", "in"], "2"))
+    assert edited() == []
+    write(repo, dict.fromkeys(["lib/a.py", "rates"], "2"))
+    (repo / "rates").unlink()
+    assert edited() == [str(home / "lib"), str(home / "rates.json")]
+    write(home, dict.fromkeys(["lib/a.py", "rates.json"], "1"))
+    assert edited() == []

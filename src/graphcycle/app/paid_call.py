@@ -16,6 +16,7 @@ from graphcycle.rules.run.steps import Context, Result, Step
 from graphcycle.rules.run.steps.schemas import Schema
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.review_copy import frozen
+from graphcycle.workspace.secrets.masking import masked
 
 REPLY_LIMIT = 500_000
 MISFITS_NAMED = 10
@@ -81,7 +82,7 @@ def pay_for(step: Step[Any, Any], order: Order, judge: Callable[[Heard[Any], Pat
     with frozen(order.repo, order.tree, order.base) if order.tree else nullcontext(order.repo.root) as cwd:
         request = Request(
             step=step.known_as,
-            prompt=order.prompt,
+            prompt=masked(order.prompt, order.repo.root),
             schema=dict(step.schema),
             cwd=cwd,
             writable=step.writes,

@@ -24,6 +24,7 @@ from graphcycle.workspace.git import Repo, read, tree_of
 from graphcycle.workspace.git.changes import changed_paths, changes
 from graphcycle.workspace.git.drift import changed_since
 from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.secrets.masking import Masker
 
 
 def material_for(repo: Repo, run: Run, job: SeatJob) -> Material:
@@ -31,7 +32,7 @@ def material_for(repo: Repo, run: Run, job: SeatJob) -> Material:
         return Material()
     since, paths = job["given"]["since"] or run["base_tree"], run["target"]["paths"]
     changed = changes(repo, since, run["tree"], paths if run["mode"] == "review" else ())
-    left_out = dict.fromkeys(run["secrets"], "an untracked secret file")
+    left_out = dict.fromkeys(run["secrets"], "private to the user")
     if run["mode"] == "refactor" and not (run["round"] and changed):
         whole = {change.path: change for change in changes(repo, tree_of(repo, None), run["tree"], paths)}
         changed = [*whole.values(), *(change for change in changed if change.path not in whole)]
@@ -42,6 +43,9 @@ def material_for(repo: Repo, run: Run, job: SeatJob) -> Material:
     room = material.LATER_PART if unread else material.FIRST_PART
     if run["seats"][job["seat"]]["agent"] == SESSION:
         room = material.SESSION_PART
+    # Before they are cut into pieces, since half a secret is not recognised.
+    masker = Masker(repo.root)
+    changed = [change._replace(patch=masker.text(change.patch)) for change in changed]
     return material.part(changed, left_out, unread, room)
 
 

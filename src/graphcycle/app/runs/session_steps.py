@@ -26,6 +26,7 @@ from graphcycle.rules.run.state import Run, awaits_live_critic, job_for
 from graphcycle.rules.run.steps import STEPS
 from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.secrets.masking import masked
 
 
 def find_step(project: Project, caller: Caller, name: str | None) -> Run | None:
@@ -66,7 +67,7 @@ def claim(project: Project, caller: Caller, run_id: str) -> Handout:
         if is_unclaimed(run, job):
             run = record(project, tx, run["id"], [("claimed", Claim(session=caller.id, job=job["name"]))])
     repo = repos.repo_of(project, run)
-    text = prompt(run, job, agent_jobs.material_for(repo, run, job))
+    text = masked(prompt(run, job, agent_jobs.material_for(repo, run, job)), repo.root)
     return {
         "step": STEPS[job["step"]].known_as,
         "prompt": session_files.fitted(project, run, text),

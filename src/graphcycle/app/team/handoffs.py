@@ -19,6 +19,7 @@ from graphcycle.rules.team.addresses import ANY
 from graphcycle.rules.team.handoffs import HANDOFF, Handoff, Offered, Received
 from graphcycle.rules.team.mail import require_sendable
 from graphcycle.rules.team.members import MEMBER
+from graphcycle.workspace.secrets import masking
 
 PAGE = 20
 MAX_OPEN = 100
@@ -68,6 +69,7 @@ def offer(
 ) -> Handoff:
     """It carries the named run, or else the caller's own. The seat stays put until it is taken over."""
     require_sendable("note", note, key)
+    note = masking.recent(project.root).text(note)
     with project.journal.write(HANDOFF) as tx:
         address, name = _addressee(tx, to)
         if address in (caller.id, f"{ANY}:{caller.session}"):

@@ -15,6 +15,7 @@ from graphcycle.rules.team import labels, names
 from graphcycle.rules.team.mail import MESSAGE, Addressee, Envelope, Message, Sent, require_sendable
 from graphcycle.rules.team.members import MEMBER, CaughtUp, Member
 from graphcycle.rules.team.names import ROOM
+from graphcycle.workspace.secrets import masking
 
 PAGE = 20
 # Hosts cut a result at about 40,000 characters.
@@ -74,6 +75,7 @@ def send(
 ) -> Message:
     """With neither `to` nor `reply_to`, it goes to the room."""
     require_sendable("text", text, key)
+    text = masking.recent(project.root).text(text)
     # Names and addresses never change, so other writers need not wait while they are looked up.
     me = _member(project.journal, caller)
     envelope = _envelope(project.journal, caller, to, reply_to)

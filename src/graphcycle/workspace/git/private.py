@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from graphcycle.errors import Refused
 from graphcycle.rules.path_kinds import folder_kind
-from graphcycle.workspace.git import GITLINK, Repo, folders, git, lookup, records, submodule
+from graphcycle.workspace.git import GITLINK, Repo, folders, git, links, lookup, records, submodule, tree_of
 
 MOST_LISTED = 5_000
 """A folder with more files is pinned whole. In a smaller one, a writer can still have a new file tracked."""
@@ -27,6 +27,8 @@ class Pins(NamedTuple):
     """Untracked files, and folders with a slash at the end."""
     skipped: dict[str, str] = {}  # noqa: RUF012
     """Tracked files, each with the id of its committed content."""
+    outside: dict[str, str] = {}  # noqa: RUF012
+    """Where the tracked links that leave the tree lead, each with a digest of what is there."""
     commit: str | None = None
     at: float = 0
 
@@ -57,7 +59,7 @@ class Local(NamedTuple):
 def pins(repo: Repo) -> Pins:
     try:
         stored = json.loads((file := _pin_file(repo)).read_bytes())
-        return Pins(frozenset(stored["names"]), stored["skipped"], stored["commit"], file.stat().st_mtime)
+        return Pins(**{**stored, "names": frozenset(stored["names"]), "at": file.stat().st_mtime})
     except FileNotFoundError:
         return Pins()
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -68,7 +70,9 @@ def pin(repo: Repo, also: Iterable[str] = ()) -> None:
     """Call it before a writer starts. `also` names more untracked files to keep out of every tree."""
     found = local(repo, pins(repo))
     names = {*also, *(each for name in found.private for each in _spelled_out(repo.root, name))}
-    stored = {"names": sorted(names), "skipped": found.skipped, "commit": lookup(repo, "HEAD")}
+    commit = lookup(repo, "HEAD")
+    outside = {target: links.digest(target) for target in links.targets_outside(repo, tree_of(repo, commit))}
+    stored = {"names": sorted(names), "skipped": found.skipped, "outside": outside, "commit": commit}
     file = _pin_file(repo)
     try:
         file.parent.mkdir(exist_ok=True)
@@ -76,6 +80,13 @@ def pin(repo: Repo, also: Iterable[str] = ()) -> None:
         draft.replace(file)
     except OSError as error:
         raise Refused(f"Could not write {file}: {error.strerror}. Fix that, then try again.") from error
+
+
+def edited_outside(repo: Repo, tree: str) -> dict[str, str]:
+    """The targets of links that are new or have changed since the pins were set, each with its digest."""
+    before = pins(repo).outside
+    now = {target: links.digest(target) for target in sorted({*before, *links.targets_outside(repo, tree)})}
+    return {target: digest for target, digest in now.items() if digest != before.get(target)}
 
 
 def local(repo: Repo, pinned: Pins) -> Local:

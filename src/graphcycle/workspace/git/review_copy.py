@@ -7,8 +7,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from graphcycle.workspace.git import SYMLINK, Repo, folders, git, line, lookup, submodule, without_filters
+from graphcycle.workspace.git import (
+    SYMLINK,
+    Repo,
+    folders,
+    git,
+    lfs,
+    line,
+    lookup,
+    path_bytes,
+    submodule,
+    tree_of,
+    without_filters,
+)
+from graphcycle.workspace.git.changes import TEXT_LIMIT, pairs
+from graphcycle.workspace.git.patches import as_text
 from graphcycle.workspace.processes.scratch import scratch
+from graphcycle.workspace.secrets.masking import Masker
 
 SETTINGS = (
     "core.symlinks=false",
@@ -29,10 +44,25 @@ def frozen(repo: Repo, tree: str, base: str | None = None) -> Iterator[Path]:
     with scratch() as folder:
         copy = folder / "tree"
         links = _check_out(repo, tree, copy, folder / "index")
+        _make_readable(repo, tree, base or "HEAD", copy)
         _link_inside(copy, links)
         if base:
             _add_history(repo, Repo(copy), folder / "index", base)
         yield copy
+
+
+def _make_readable(repo: Repo, tree: str, base: str, copy: Path) -> None:
+    """In the files of the change, put text in the place of LFS pointers, and mask secrets."""
+    masker = Masker(repo.root)
+    for pair in pairs(repo, tree_of(repo, lookup(repo, f"{base}^{{commit}}")), tree):
+        file = copy / os.fsdecode(path_bytes(pair.versions[-1].path))
+        if not (pair.new and file.is_file() and file.stat().st_size <= TEXT_LIMIT):
+            continue
+        content = file.read_bytes()
+        if (stored := lfs.stored(pair.repo, content)) and stored.stat().st_size <= TEXT_LIMIT:
+            file.write_bytes(content := stored.read_bytes())
+        if (text := as_text(content, file.name)) and (shown := masker.text(text)) != text:
+            file.write_bytes(shown.encode())
 
 
 def _add_history(repo: Repo, copy: Repo, index: Path, base: str) -> None:

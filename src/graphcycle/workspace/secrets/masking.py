@@ -6,8 +6,9 @@ Only plain copies are recognised: code that may read a secret can always disguis
 import json
 import os
 import re
+import time
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TypeVar, cast
 from urllib.parse import quote, unquote
@@ -21,6 +22,7 @@ COPY_BYTES = 1024 * 1024
 """How much of each changed file is searched for a key."""
 FRAGMENT = 8
 """Test runners shorten long values, so this much of a key is masked wherever it stands."""
+RECENT_SECONDS = 2
 WORDS = re.compile(r"[A-Z]?[a-z_. -]+(\d\d-?)?|[A-Z_. -]+|\d+")
 PROSE = {
     *("text", "title", "goal", "plan", "brief", "context", "house_rules", "description", "opening"),
@@ -100,6 +102,16 @@ class Masker:
                     start = spans.pop()[0] if spans and at < spans[-1][1] else at
                     spans.append((start, at + FRAGMENT))
         return [span for span in spans if not WORDS.fullmatch(text, *span)]
+
+
+def recent(root: Path) -> Masker:
+    """For people's and sessions' words, where a look at the files for each would cost more than the rest."""
+    return _shared(root, time.monotonic() // RECENT_SECONDS)
+
+
+@lru_cache(maxsize=4)
+def _shared(root: Path, period: float) -> Masker:
+    return Masker(root)
 
 
 def require_no_copy(root: Path, files: Iterable[Path]) -> None:

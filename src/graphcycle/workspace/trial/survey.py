@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from graphcycle.workspace.git import GITLINK, Repo, folders, git, pointed_to, records, submodule
+from graphcycle.workspace.git import GITLINK, Repo, folders, git, pointed_to, private, records, submodule
 from graphcycle.workspace.secrets.secret_files import is_secret
 from graphcycle.workspace.trial import files, installers, virtualenvs
 from graphcycle.workspace.trial.environment import Entry, Environment, mention_of
@@ -85,12 +85,14 @@ def shared_version(path: str) -> str:
 
 
 def _listed(repo: Repo) -> tuple[list[str], list[str]]:
-    """The ignored names with the untracked secrets, and the files that a snapshot holds."""
+    """The ignored, skipped, pinned and secret names, and the files that a snapshot holds."""
     options = ("--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames")
-    names, tracked = [], []
+    pins = private.pins(repo)
+    names, tracked = [name for name in pins.skipped if (repo.root / name).is_file()], []
     for record in records(git(repo, "status", *options, "--ignore-submodules=all")):
         state, name = record[:2], os.fsdecode(record[3:]).rstrip("/")
-        if state == b"!!" or ((state == b"??" or b"A" in state) and is_secret(repo.root / name)):
+        is_new = state == b"??" or b"A" in state
+        if state == b"!!" or (is_new and (pins.covering(name) or is_secret(repo.root / name))):
             names.append(name)
         elif state == b"??":
             tracked.append(name)

@@ -8,7 +8,7 @@ from pathlib import Path
 from graphcycle.rules.checks import CheckResult
 from graphcycle.workspace import sandbox
 from graphcycle.workspace.checks import run_fetch
-from graphcycle.workspace.git import Repo, folders, git, records
+from graphcycle.workspace.git import Repo, folders, git, lookup, private, records
 from graphcycle.workspace.secrets.secret_files import is_secret
 from graphcycle.workspace.trial import files, installers, survey, variables
 from graphcycle.workspace.trial.environment import Environment, mover, place
@@ -47,6 +47,8 @@ def equip(worktree: Path, source: Path, *, confined: bool = True, hidden: Sequen
         _keep_out_of_commits(worktree, _copy(environment._replace(entries=rest), worktree))
         if any(entry.kind == "file" and not entry.packaged for entry in environment.entries.values()):
             _touch(worktree, tracked)
+        _copy_skipped_edits(Repo(source), Repo(worktree))
+        private.pin(Repo(worktree))
         files.write_whole(mark, json.dumps(not_installed))
 
 
@@ -70,6 +72,16 @@ def _copy(environment: Environment, worktree: Path) -> set[str]:
             os.rename(beside, target)
             placed.add(name)
     return placed
+
+
+def _copy_skipped_edits(source: Repo, worktree: Repo) -> None:
+    """Where both work trees have the same committed version."""
+    for name, oid in private.local(source, private.pins(source)).skipped.items():
+        original, copy = source.root / name, worktree.root / name
+        is_plain = original.is_file() and copy.is_file() and not copy.is_symlink()
+        if is_plain and original.read_bytes() != copy.read_bytes() and lookup(worktree, f":0:{name}") == oid:
+            git(worktree, "update-index", "--skip-worktree", "--", name)
+            copy.write_bytes(original.read_bytes())
 
 
 def _make_folder(folder: str) -> bool:
