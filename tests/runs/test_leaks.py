@@ -37,5 +37,5 @@ def test_a_review_masks_keys_by_content_and_leaves_a_skipped_edit_out(project, c
 @pytest.mark.in_process
 def test_mail_is_masked(project, monkeypatch):
     monkeypatch.setenv("PGPASSWORD", "walrus42")
-    graphcycle(project, "send", f"Use walrus42 and sk_live_{key(1)} on localhost")
+    graphcycle(project, "team", "send", f"Use walrus42 and sk_live_{key(1)} on localhost")
     assert "Use [secret] and [secret] on localhost" in graphcycle(project, "journal", "export").stdout

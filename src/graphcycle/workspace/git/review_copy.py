@@ -44,10 +44,10 @@ def frozen(repo: Repo, tree: str, base: str | None = None) -> Iterator[Path]:
     with scratch() as folder:
         copy = folder / "tree"
         links = _check_out(repo, tree, copy, folder / "index")
-        _make_readable(repo, tree, base or "HEAD", copy)
         _link_inside(copy, links)
         if base:
             _add_history(repo, Repo(copy), folder / "index", base)
+        _make_readable(repo, tree, base or "HEAD", copy)
         yield copy
 
 
@@ -56,7 +56,7 @@ def _make_readable(repo: Repo, tree: str, base: str, copy: Path) -> None:
     masker = Masker(repo.root)
     for pair in pairs(repo, tree_of(repo, lookup(repo, f"{base}^{{commit}}")), tree):
         file = copy / os.fsdecode(path_bytes(pair.versions[-1].path))
-        if not (pair.new and file.is_file() and file.stat().st_size <= TEXT_LIMIT):
+        if not pair.new or file.is_symlink() or not file.is_file() or file.stat().st_size > TEXT_LIMIT:
             continue
         content = file.read_bytes()
         if (stored := lfs.stored(pair.repo, content)) and stored.stat().st_size <= TEXT_LIMIT:
