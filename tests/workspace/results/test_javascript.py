@@ -15,7 +15,7 @@ COMMANDS = {
 }
 FAIL_FAST = {"vitest": "--bail=1", "jest": "--bail", "mocha": "--bail", "node": ""}
 SUITE = {
-    "test/a.test.cjs": """describe("sums (é)", () => {
+    "test/a.test.js": """describe("sums (é)", () => {
   it("bad", () => { throw new Error("1 is not 2"); });
   it("good", () => {});
   it.skip("skipped", () => {});
@@ -24,20 +24,20 @@ it("twin", () => {});
 it("twin", () => {});
 it(`reads ${__filename}`, () => {});
 """,
-    "test/b.test.cjs": 'require("./absent.cjs");\n',
-    "test/c.test.cjs": 'it("last", () => {});\n',
+    "test/b.test.js": 'require("./absent.js");\n',
+    "test/c.test.js": 'it("last", () => {});\n',
 }
-GOOD = "test/a.test.cjs::sums (é) > good"
+GOOD = "test/a.test.js::sums (é) > good"
 STATUSES = {
-    "test/a.test.cjs::sums (é) > bad": "failed",
+    "test/a.test.js::sums (é) > bad": "failed",
     GOOD: "passed",
-    "test/a.test.cjs::sums (é) > skipped": "skipped",
-    "test/a.test.cjs::twin": "passed",
-    "test/a.test.cjs::twin #2": "passed",
-    "test/a.test.cjs::reads ./test/a.test.cjs": "passed",
-    "test/c.test.cjs::last": "passed",
+    "test/a.test.js::sums (é) > skipped": "skipped",
+    "test/a.test.js::twin": "passed",
+    "test/a.test.js::twin #2": "passed",
+    "test/a.test.js::reads ./test/a.test.js": "passed",
+    "test/c.test.js::last": "passed",
 }
-ONE_PASSES = {"test/c.test.cjs": SUITE["test/c.test.cjs"]}
+ONE_PASSES = {"test/c.test.js": SUITE["test/c.test.js"]}
 every_runner = pytest.mark.parametrize("runner", COMMANDS)
 
 
@@ -67,17 +67,17 @@ def test_every_result_is_seen_behind_make_npm_and_a_pipe(run, runner):
         "package.json": scripts(f"{COMMANDS[runner]} {FAIL_FAST[runner]}"),
     }
     done = run("make | tail -3", written_for(runner, SUITE) | files)
-    assert (statuses(done), done.broken_files) == (STATUSES, ["test/b.test.cjs"])
+    assert (statuses(done), done.broken_files) == (STATUSES, ["test/b.test.js"])
     assert (done.finished, done.explained, done.selected) == (True, True, False)
     assert (done.result["outcome"], done.result["status"]) == ("failed", 1)
-    bad = done.tests["test/a.test.cjs::sums (é) > bad"]
-    assert (bad.file, bad.name) == ("test/a.test.cjs", "bad")
+    bad = done.tests["test/a.test.js::sums (é) > bad"]
+    assert (bad.file, bad.name) == ("test/a.test.js", "bad")
     assert "1 is not 2" in bad.message
 
 
 @every_runner
 def test_a_selection_loads_no_other_file(run, repo, runner):
-    other = {"test/d.test.cjs": 'require("fs").writeFileSync("loaded", "");\n'}
+    other = {"test/d.test.js": 'require("fs").writeFileSync("loaded", "");\n'}
     done = run(COMMANDS[runner], written_for(runner, SUITE | other), only=Selection(ids=[GOOD]))
     whole_file = {test_id for test_id in STATUSES if test_id.startswith("test/a.")}
     assert set(statuses(done)) == (whole_file if runner == "node" else {GOOD})
@@ -104,14 +104,14 @@ def test_leaving_early_with_status_0_fails(run, runner):
     leaves = (
         'it("first", () => {});\nit("leaves", () => process.reallyExit(0));\nit("unreached", () => {});\n'
     )
-    done = run(f"{COMMANDS[runner]} || true", written_for(runner, {"test/a.test.cjs": leaves}))
+    done = run(f"{COMMANDS[runner]} || true", written_for(runner, {"test/a.test.js": leaves}))
     assert (done.finished, done.explained, done.result["outcome"]) == (False, False, "failed")
 
 
 @every_runner
 def test_a_failed_hook_is_a_failure(run, runner):
     hook = 'describe("db", () => { before(() => { throw new Error("down"); }); it("reads", () => {}); });\n'
-    done = run(COMMANDS[runner], written_for(runner, {"test/a.test.cjs": hook}))
+    done = run(COMMANDS[runner], written_for(runner, {"test/a.test.js": hook}))
     assert "failed" in statuses(done).values()
     assert "passed" not in statuses(done).values()
     assert (done.finished, done.explained) == (True, True)
@@ -129,7 +129,7 @@ def test_the_output_is_that_of_the_projects_reporter(run, repo, runner, command)
     settings = {"vitest.config.mjs": "export default { test: { reporters: ['tap-flat'] } };\n"}
     command += " | sed 's/ # time=.*//'"
     done = run(command, written_for(runner, ONE_PASSES) | settings)
-    assert statuses(done) == {"test/c.test.cjs::last": "passed"}
+    assert statuses(done) == {"test/c.test.js::last": "passed"}
     assert done.result["output"] == run_check(command, repo, timeout=200, confined=True, hidden=[])["output"]
 
 
@@ -163,9 +163,9 @@ def test_a_runner_inside_a_test_is_left_alone(run):
 
 
 def test_node_is_seen_when_another_program_starts_it_by_its_path(run):
-    launcher = 'require("child_process").spawnSync(process.execPath, ["--test", "test/c.test.cjs"]);\n'
+    launcher = 'require("child_process").spawnSync(process.execPath, ["--test", "test/c.test.js"]);\n'
     done = run("node launch.js", written_for("node", ONE_PASSES) | {"launch.js": launcher})
-    assert statuses(done) == {"test/c.test.cjs::last": "passed"}
+    assert statuses(done) == {"test/c.test.js::last": "passed"}
 
 
 def test_an_unknown_runner_gives_no_results(run):

@@ -1,66 +1,54 @@
-// Adds a reporter to Vitest's command line.
+// Vitest shows itself to its built-in reporters, and this adds one more beside them.
+// A reporter on the command line would replace those of the project's settings.
 "use strict";
-const { createRequire } = require("module");
+const Module = require("module");
 const path = require("path");
 const { pathToFileURL } = require("url");
-const { HOOKS, Report } = require("./report.cjs");
-
-const RUNS_NO_TESTS = ["list", "bench", "init", "complete", "--help", "-h", "--version", "-v"];
+const { HOOKS, Report, Request, wanted } = require("./report.cjs");
 
 function hook(script) {
-  let words = process.argv.slice(2);
-  if (words.some((word, index) => RUNS_NO_TESTS.includes(word) && (index === 0 || word[0] === "-"))) return;
-  const report = new Report();
-  const added = [`--reporter=${path.join(__dirname, "vitest-reporter.mjs")}`];
-  if (report.request.selects) {
-    // A part of the suite would miss any threshold.
-    words = words.filter((word) => !/^--(no-)?coverage(\.enabled)?(=|$)/.test(word));
-    added.push("--coverage.enabled=false");
-  }
-  const replacesReporters = !words.some((word) => /^--reporter(=|$)/.test(word));
-  const end = words.includes("--") ? words.indexOf("--") : words.length;
-  process.argv.splice(2, Infinity, ...words.slice(0, end), ...added, ...words.slice(end));
-  // Vitest loads the reporter through Vite, where it could share no module with this one.
-  globalThis[Symbol.for("graphcycle.reporter")] = () => reporter(report, script, replacesReporters);
+  if (new Request().selects) switchOffCoverage();
+  const { runMain } = Module;
+  Module.runMain = async (...main) => {
+    await watchReporters(script).catch(() => {}); // An unknown version just gives no results.
+    runMain(...main);
+  };
 }
 
-/** A reporter on the command line replaces those of the settings, so this one passes each event on to them. */
-function reporter(report, script, replacesReporters) {
-  let [vitest, pattern, others, reported] = [null, null, [], false];
-  function end(errors) {
+/** A part of the suite would miss any threshold. */
+function switchOffCoverage() {
+  const words = process.argv.filter((word) => !/^--(no-)?coverage(\.enabled)?(=|$)/.test(word));
+  words.splice(words.includes("--") ? words.indexOf("--") : words.length, 0, "--coverage.enabled=false");
+  process.argv = words;
+}
+
+async function watchReporters(script) {
+  const load = (name) => import(pathToFileURL(path.join(path.dirname(script), "dist", name)));
+  const builtIn = (await load("node.js")).ReportersMap ?? (await load("reporters.js")).ReportersMap;
+  for (const { prototype } of Object.values(builtIn)) {
+    const { onInit } = prototype;
+    prototype.onInit = function (vitest) {
+      if (wanted()) addReporter(vitest, new Report());
+      return onInit?.apply(this, arguments);
+    };
+  }
+}
+
+function addReporter(vitest, report) {
+  const pattern = configure(vitest, report.request);
+  let reported = false;
+  function end(_, errors) {
     if (!reported) reportRun(report, vitest.state.getFiles(), errors, pattern);
     reported = true;
   }
-  async function onInit(given) {
-    vitest = given;
-    pattern = configure(vitest, report.request);
-    if (replacesReporters) others = await configuredReporters(vitest, script);
-    await Promise.all(others.map((other) => other.onInit?.(vitest)));
-  }
-  function hear(event, ...details) {
-    if (event === "onTestRunEnd" || event === "onFinished") end(details[1]); // The latter before Vitest 3.
-    return Promise.all(others.map((other) => other[event]?.(...details)));
-  }
-  const listener = (name) => (/^on[A-Z]/.test(String(name)) ? hear.bind(null, name) : undefined);
-  return new Proxy({ onInit }, { get: (own, name) => own[name] ?? listener(name) });
-}
+  vitest.reporters.push({ onTestRunEnd: end, onFinished: end }); // The latter before Vitest 3.
 
-async function configuredReporters(vitest, script) {
-  const load = (name) => import(pathToFileURL(createRequire(script).resolve(name)));
-  const builtIn = (await load("vitest/node")).ReportersMap ?? (await load("vitest/reporters")).ReportersMap;
-  const configured = [(vitest.vite ?? vitest.server).config.test?.reporters ?? []].flat();
-  const reporters = [];
-  for (const entry of configured.length ? configured : ["default"]) {
-    const [name, options = {}] = [entry].flat();
-    if (typeof name !== "string") {
-      reporters.push(name);
-      continue;
-    }
-    const id = name === "html" ? "@vitest/ui/reporter" : name;
-    const Reporter = builtIn[name] ?? (await (vitest.import?.(id) ?? vitest.runner.executeId(id))).default;
-    reporters.push(new Reporter(options));
-  }
-  return reporters;
+  // Before Vitest 3, no reporter hears of this end.
+  const { printNoTestFound } = vitest.logger;
+  vitest.logger.printNoTestFound = function () {
+    end();
+    return printNoTestFound.apply(this, arguments);
+  };
 }
 
 /** Returns the pattern of names that it narrowed the run to, if any. */
