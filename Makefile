@@ -11,7 +11,7 @@ test: lint tools
 quick: .venv/dev
 	$(BIN)/coverage erase
 	$(BIN)/coverage run -m pytest -q tests/rules & rules=$$!; \
-		$(BIN)/coverage run -m pytest -q -m in_process tests/runs; runs=$$?; wait $$rules && exit $$runs
+		$(BIN)/coverage run -m pytest -q -m quick tests/runs; runs=$$?; wait $$rules && exit $$runs
 	$(BIN)/coverage combine -q
 	$(BIN)/coverage report
 

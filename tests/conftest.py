@@ -55,14 +55,17 @@ def home(system_path):
 
 @pytest.fixture(autouse=True)
 def in_process(request, home):
-    """See `tests.support.in_process`."""
-    if not request.node.get_closest_marker("in_process"):
+    """See `tests.support.in_process`, and for `quick` also `tests.support.scripted_checks`."""
+    quick = request.node.get_closest_marker("quick")
+    if not (quick or request.node.get_closest_marker("in_process")):
         yield
         return
-    from tests.support.in_process import install
+    from tests.support import in_process, scripted_checks
 
     with pytest.MonkeyPatch.context() as monkeypatch:
-        drivers = install(monkeypatch)
+        drivers = in_process.install(monkeypatch)
+        if quick:
+            scripted_checks.install(monkeypatch)
         yield
         drivers.join()
 

@@ -20,7 +20,7 @@ def gap(title="A gap", severity="major"):
     return finding(title, severity, None, None)
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_an_approved_plan_is_published_and_becomes_a_runs_spec(project, cast, home):
     write(home, {"notes.md": "Use the gateway."})
     cast.will("critique", reply=changes(gap(), gap("A typo", "nit")))
@@ -52,7 +52,7 @@ def test_an_approved_plan_is_published_and_becomes_a_runs_spec(project, cast, ho
     assert git(project, "status", "--porcelain") == ""
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_a_changed_requirement_voids_the_approval_and_an_edited_plan_is_kept(project, cast, home):
     source, published = home / "need.md", project / "docs/plans/limits.md"
     source.write_text(REQUIREMENT)
@@ -68,7 +68,7 @@ def test_a_changed_requirement_voids_the_approval_and_an_edited_plan_is_kept(pro
     assert (published.read_text(), len(cast.calls())) == ("Mine.", 4)
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_a_requirement_has_one_hash_however_it_was_saved(project, cast, home):
     first = plan(project)
     (home / "need.md").write_bytes(
@@ -80,7 +80,7 @@ def test_a_requirement_has_one_hash_however_it_was_saved(project, cast, home):
     assert len(cast.calls()) == 2
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
@@ -98,13 +98,13 @@ def test_bad_input_is_refused_before_any_call(project, cast, home, name, content
     assert cast.steps() == []
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_a_plan_folder_outside_the_repository_is_refused(project, cast):
     write(project, {".graphcycle.toml": '[plans]\nfolder = "../out"\n'})
     assert "outside the repository" in graphcycle(project, "plan", "a", "--text", "x", status=2).stderr
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_a_surviving_blocker_needs_the_human_and_an_override_buys_only_a_review(project, cast):
     cast.will("critique", reply=changes(gap()))
     cast.will("draft")
@@ -120,7 +120,7 @@ def test_a_surviving_blocker_needs_the_human_and_an_override_buys_only_a_review(
     assert cast.steps()[-2:] == ["critique", "critique"]
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_a_finding_that_returns_keeps_its_history(project, cast):
     cast.will("critique", reply=changes(gap("First")))
     cast.will("critique", reply=changes(gap("Second"), F001="resolved"))
@@ -129,7 +129,7 @@ def test_a_finding_that_returns_keeps_its_history(project, cast):
     assert statuses(plan(project, status=3)) == {"F001": "open", "F002": "resolved"}
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_the_round_cap_never_approves(project, cast):
     cast.will("critique", reply=changes(gap()))
     assert plan(project, "--rounds", 1, status=3)["verdict"] == "changes_requested"
@@ -137,7 +137,7 @@ def test_the_round_cap_never_approves(project, cast):
     assert answer(project, "more")["verdict"] == "approved"
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_an_override_that_the_critic_has_not_seen_approves_nothing(project, cast):
     cast.will("critique", reply=changes(gap()))
     cast.will("critique", reply=changes(F001="still_open"), hold="go")
@@ -150,7 +150,7 @@ def test_an_override_that_the_critic_has_not_seen_approves_nothing(project, cast
     assert "Acceptable." in cast.calls()[-1]["prompt"]
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_closing_a_finding_takes_every_critic(project, cast):
     cast.will("critique", agent="reviewer", reply=changes(gap(severity="major")))
     cast.will("critique", agent="second", reply=changes({**gap(severity="blocker"), "problem": "Worse."}))
@@ -175,7 +175,7 @@ def test_a_kill_after_every_step_repeats_no_call(project, cast, monkeypatch):
     graphcycle(project, "journal", "verify", "--refold")
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_a_requirement_that_changes_during_the_review_is_not_published(project, cast, home):
     write(home, {"need.md": REQUIREMENT})
     cast.will("critique", shell=f"echo More. >> {home}/need.md")

@@ -48,7 +48,7 @@ def test_a_run_outlives_its_host_and_goes_on_from_the_other(project, cast):
         assert codex.call("triage", rulings=rulings(F001="valid"))["state"] == "done"
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_a_run_that_waits_for_a_session_goes_on_from_a_terminal(project, cast):
     cast.will("critique", reply=changes(finding()))
     with Session(project) as session:
@@ -103,7 +103,7 @@ def test_a_worker_cannot_start_a_run_or_answer(project, cast, home):
     assert "Only a human" in (home / "said").read_text()
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_a_usage_limit_pauses_and_another_agent_can_take_the_seat(project, cast):
     for _ in range(2):
         cast.will(

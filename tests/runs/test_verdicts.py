@@ -11,7 +11,7 @@ from tests.support.mcp import Client
 from tests.support.repos import commit, git, graphcycle, graphcycle_json, make_repo, write
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_a_critic_that_prints_a_start_line_and_exits_has_not_reviewed(project, cast):
     cast.will("critique", stdout="Starting review...")
     cast.will("critique", stdout="Starting review...")
@@ -22,7 +22,7 @@ def test_a_critic_that_prints_a_start_line_and_exits_has_not_reviewed(project, c
     assert answer(project, "use-second")["independence"].endswith("second reviewed")
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("reply", "faults"),
     [
@@ -44,7 +44,7 @@ def test_an_invalid_review_gets_one_repair(project, cast, reply, faults):
     assert all(fault in cast.calls("critique")[1]["prompt"] for fault in faults)
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_a_pass_that_mentions_no_earlier_finding_closes_none(project, cast):
     cast.will("critique", reply=changes(finding("One"), finding("Two")))
     cast.will("critique", reply={"previous": []})
@@ -54,7 +54,7 @@ def test_a_pass_that_mentions_no_earlier_finding_closes_none(project, cast):
     assert "leaves out F001" in asking["questions"][0]["context"]
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_endless_hardening_ideas_reach_the_human_and_are_never_approved(project, cast):
     cast.will("critique", reply=changes(finding("Harden a")))
     cast.will("critique", reply=changes(finding("Harden b"), F001="resolved"))
@@ -67,7 +67,7 @@ def test_endless_hardening_ideas_reach_the_human_and_are_never_approved(project,
     assert statuses(stopped(project))["F003"] == "deferred"
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_a_tree_that_changes_during_a_review_is_unreviewed(project, cast):
     cast.will("critique", files={"other.py": "planted\n"})
     asking = run(project, status=3)
@@ -77,7 +77,7 @@ def test_a_tree_that_changes_during_a_review_is_unreviewed(project, cast):
     assert "+planted" in cast.calls("critique")[1]["prompt"]
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_an_edit_after_the_review_is_gated_and_reviewed_again(project, cast, home):
     cast.configure(arbiter=None)
     cast.will("critique", reply=changes(finding()))
@@ -92,7 +92,7 @@ def test_an_edit_after_the_review_is_gated_and_reviewed_again(project, cast, hom
     assert "+sneaked" in cast.calls("critique")[1]["prompt"]
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_a_commit_that_the_work_tree_hides_is_not_on_the_finished_branch(project, cast):
     cast.will("critique", reply=changes(finding()))
     hide = "touch x && git add x && git commit -qm Unseen && git rm -q x"
@@ -100,7 +100,7 @@ def test_a_commit_that_the_work_tree_hides_is_not_on_the_finished_branch(project
     assert run(project)["tree"] == git(project, "rev-parse", "HEAD^{tree}")
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 @pytest.mark.parametrize("blocked", [None, "It cannot be done."])
 def test_a_session_that_helps_at_a_stopped_gate_or_a_blocked_writer_is_an_author(project, cast, blocked):
     cast.configure("[limits]\ngate_failures = 1", arbiter=None)
@@ -114,7 +114,7 @@ def test_a_session_that_helps_at_a_stopped_gate_or_a_blocked_writer_is_an_author
         }
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_a_rejection_without_findings_is_a_blocker(project, cast):
     cast.will("critique", reply={"verdict": "rejected", "summary": "Use the gateway's limiter."})
     assert statuses(run(project)) == {"F001": "resolved"}
@@ -193,7 +193,7 @@ def test_a_refactor_reviews_and_commits_what_was_mended_at_preflight(project, ca
     graphcycle(project, "receipt", "--commit", "HEAD")
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_a_dismissed_blocker_that_returns_in_a_rebuttal_is_not_lost(project, cast):
     cast.will("critique", reply=changes(finding("One"), finding("Two")))
     cast.will("triage", reply={"rulings": rulings(F001="false_positive", F002="debatable")})
@@ -201,7 +201,7 @@ def test_a_dismissed_blocker_that_returns_in_a_rebuttal_is_not_lost(project, cas
     assert statuses(run(project, status=3)) == {"F001": "open", "F002": "withdrawn"}
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_an_undone_fix_is_refused_and_secrets_reach_no_prompt_or_commit(project, cast):
     write(project, {".env": "TOKEN=hunter2\n"})
     cast.will("critique", reply=changes(finding()))
@@ -213,7 +213,7 @@ def test_an_undone_fix_is_refused_and_secrets_reach_no_prompt_or_commit(project,
     assert ".env" not in git(project, "ls-tree", "-r", "--name-only", "HEAD")
 
 
-@pytest.mark.in_process
+@pytest.mark.quick
 def test_a_cancelled_runs_checkpoints_are_reviewed_by_the_run_that_builds_on_them(project, cast):
     cast.configure(arbiter=None)
     cast.will("write", files={"left.py": "UNAPPROVED = 1\n"})

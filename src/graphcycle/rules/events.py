@@ -63,5 +63,5 @@ class UnexpectedEvent(Exception):
 
 def refuse_unknown(fact: Never) -> NoReturn:
     """The last case of every fold. mypy proves that no declared kind reaches it."""
-    kind = cast(Fact, fact)[0]
-    raise UnexpectedEvent(f"There is no event of kind {kind!r} in this topic.")
+    stored: Fact = fact
+    raise UnexpectedEvent(f"There is no event of kind {stored[0]!r} in this topic.")

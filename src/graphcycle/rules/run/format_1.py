@@ -19,12 +19,12 @@ def completed(event: Event[RunFact], run: Run | None) -> RunFact:
     return cast(RunFact, _completed(event.kind, event.data, run))
 
 
-def _completed(kind: str, data: Json, run: Run | None) -> tuple[str, Json]:
+def _completed(kind: str, data: Json, run: Run | None) -> tuple[str, dict[str, object]]:
     match kind:
         case "started":
             data = _opening(data)
         case "scheduled":
-            data = {"jobs": [_job(job) for job in data["jobs"]]}
+            data = {"jobs": [{**job, "given": {**NOTHING_GIVEN, **job["given"]}} for job in data["jobs"]]}
         case "finished" if run:
             data = _finished(data, run)
         case "claimed":
@@ -45,7 +45,7 @@ def _completed(kind: str, data: Json, run: Run | None) -> tuple[str, Json]:
     return kind, data
 
 
-def _opening(data: Json) -> Json:
+def _opening(data: Json) -> dict[str, object]:
     unset = dict.fromkeys(("branch", "base", "task", "plan", "planning", "holder", "spec", "environment"))
     empty = {"secrets": [], "setup": [], "checks": {}, "spares": {}, "asked": {}, "edited": False}
     opening = {**unset, **empty, "target": {}, "inspection": {}, **data}
@@ -59,16 +59,12 @@ def _opening(data: Json) -> Json:
     return opening
 
 
-def _inspection(inspection: Json) -> Json:
+def _inspection(inspection: Json) -> dict[str, object]:
     whole = {**only_triggers("", []), **inspection}
     return {**whole, "problems": [{"path": None, "line": None, **found} for found in whole["problems"]]}
 
 
-def _job(job: Json) -> Json:
-    return {**job, "given": {**NOTHING_GIVEN, **job["given"]}}
-
-
-def _finished(data: Json, run: Run) -> Json:
+def _finished(data: Json, run: Run) -> dict[str, object]:
     if "failure" in data:
         return {**data, "failure": {"resets_at": None, **data["failure"]}}
     result = data["result"]
@@ -91,16 +87,16 @@ def _finished(data: Json, run: Run) -> Json:
     return {**data, "result": result}
 
 
-def _named(kind: str, data: Json) -> list[object]:
+def _named(kind: str, data: object) -> list[object]:
     """An option of a question that is still open must not append a patch."""
     if kind != PATCH:
         return [kind, data]
-    match data["fields"]:
-        case {"setup": _}:
+    match data:
+        case {"fields": {"setup": _}}:
             return ["setup_skipped", {}]
-        case {"gate_failures": _}:
+        case {"fields": {"gate_failures": _}}:
             return ["gate_tries_reset", {}]
-        case {"spec": _}:
+        case {"fields": {"spec": _}}:
             return ["spec_dropped", {}]
         case _:
             return ["evidence_dropped", {"kinds": ["tests"]}]
