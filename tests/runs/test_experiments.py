@@ -259,7 +259,7 @@ PLAN = """# Raise it
 @pytest.mark.parametrize("by_session", [False, True])
 def test_a_plans_criteria_become_the_runs(project, cast, by_session):
     cast.will("draft", reply={"plan": PLAN})
-    graphcycle(project, "plan", "raise", "Raise the value")
+    graphcycle(project, "plan", "raise", "--text", "Raise the value")
     if by_session:
         cast.configure(arbiter=None)
         with Session(project) as session:

@@ -120,7 +120,7 @@ def _record(run: Run, fact: RunFact, at: float) -> Run:
             run["base"], run["base_tree"], run["tree"] = based["base"], based["base_tree"], based["tree"]
             run["environment"], run["in_place"], run["setup"] = based["environment"], based["in_place"], []
         case "environment_mended", _:
-            run["environment"] = None
+            run["environment"], run["failed"] = None, []
         case "carried_over", carried:
             run = {**run, **carried}
         case "specified", specified:
