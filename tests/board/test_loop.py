@@ -46,6 +46,8 @@ def test_a_task_is_asked_about_built_and_reworked_while_the_users_tree_stays_as_
     assert "not one JSON object" in cast.calls()[1]["prompt"] and not cast.calls()[1]["writable"]
 
     board.answer(id, "2")
+    board.tick()
+    board.answer(id, "excuse")
     [card] = graphcycle_json(board.root, "loop", "--once")["tasks"]
     assert (card["column"], card["branch"]) == ("ready", "graph/t1-measure-it")
     assert cast.steps()[2:] == ["spec", "write", "critique", "triage"]
@@ -68,7 +70,7 @@ def test_a_task_is_asked_about_built_and_reworked_while_the_users_tree_stays_as_
     cast.will("spec", reply={"scope": ["app.py"]})
     board.tick()
     assert board.columns(id, "T2") == ["ready", "paused"]
-    assert (board["R2"]["spec"]["scope"], board["R2"]["findings"]) == (["app.py", "mine.txt"], [])
+    assert (board["R2"]["spec"]["scope"][:2], board["R2"]["findings"]) == (["app.py", "mine.txt"], [])
     assert "Round it up" in cast.calls("write")[1]["prompt"]
     assert all(text in cast.calls("critique")[1]["prompt"] for text in ("+By hand", "-VALUE = 0"))
     shown = views.detail(board.project, HUMAN, id)

@@ -45,9 +45,14 @@ def test_a_dependent_is_cut_from_its_prerequisite_and_restacked_after_a_squash(b
     board.tick()
     assert not Path(board[first]["worktree"]).exists()
     board.tick()
+    assert "fails on the base too" in board.question(second)["text"]
+    board.answer(second, "excuse")
+    board.tick()
     task = board[second]
     assert (task["column"], task["run"], task["base"]["branch"]) == ("ready", "R3", "main")
-    assert git(board.root, "diff", "-U0", f"{merge}...{task['branch']}").endswith("-VALUE = 1\n+VALUE = 2")
+    assert git(board.root, "diff", "-U0", f"{merge}...{task['branch']}", "--", "app.py").endswith(
+        "-VALUE = 1\n+VALUE = 2"
+    )
     assert git(board.root, "merge-base", before, task["branch"]) == before
     assert (board["R3"]["base"], board["R3"]["tree"]) == (
         merge,

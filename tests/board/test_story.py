@@ -68,7 +68,7 @@ def test_five_tasks_go_from_capture_to_complete(project, cast, github, home):
     for id in ("T2", "T4"):
         run("task", "move", id, "in-review")
     assert tick() == ["complete", "in-review", "complete", "in-review", "complete"]
-    assert git(github.bare, "diff", "--name-only", "main...graph/t2-show-prices") == "show.py"
+    assert git(github.bare, "diff", "--name-only", "main...graph/t2-show-prices", "--", "*.py") == "show.py"
     github.merge(number("Show prices"))
     github.merge(number("Greet users"))
     assert tick() == ["complete"] * 5

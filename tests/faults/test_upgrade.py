@@ -32,6 +32,11 @@ def first_release(tmp_path_factory):
     return [python, "-m", "graphcycle"]
 
 
+@pytest.fixture(autouse=True)
+def settings_that_it_knows(cast):
+    cast.configure(probes=True)
+
+
 def left_waiting(first_release, project, *options):
     argv = [*first_release, "run", "Raise the value", "--json", *options]
     done = subprocess.run(argv, cwd=project, input="", capture_output=True, text=True, timeout=120)
@@ -92,6 +97,19 @@ def test_a_run_that_it_left_waiting_is_answered_and_finished(
     assert (run["state"], run["verdict"]) == ("done", "approved"), run
     assert graphcycle_json(project, "receipt", "R1")["fresh"]
     assert graphcycle_json(project, "journal", "verify", "--refold")["ok"]
+
+
+def test_a_receipt_that_it_gave_stays_fresh_and_claims_no_experiment(first_release, project, cast):
+    commit(project, {"checks/test.sh": "echo FAILED old; exit 1\n"})
+    cast.will("spec", reply={"criteria": [{"text": "It works", "check": "true"}]})
+    for command in (["task", "add", "Raise the value"], ["loop", "--once"]):
+        subprocess.run([*first_release, *command], cwd=project, input="", check=True, timeout=120)
+    receipt = graphcycle_json(project, "receipt", "R1")
+    assert (receipt["tests"]["checks"][0]["status"], receipt["criteria"][0]["status"]) == (
+        "inherited",
+        "passed",
+    )
+    assert receipt["shown"].startswith("no experiment was run")
 
 
 def test_its_running_server_refuses_to_write_once_newer_code_has_opened_the_journal(first_release, project):

@@ -21,7 +21,7 @@ SEEDS = range(250)
 class World:
     def __init__(self, seed, mode):
         self.random, self.run, self.seq, self.tree = random.Random(seed), None, 0, "t0"
-        self.passed, self.moves = set(), Counter()
+        self.passed, self.moves, self.examined, self.reproduced = set(), Counter(), {}, {}
         pick = self.random.choice
         seat = {"command": None, "model": None, "effort": None, "timeout": 1}
         seats = {"writer": "a", "critic": "b", "arbiter": pick("ac"), **dict.fromkeys(LENSES, "b")}
@@ -29,7 +29,7 @@ class World:
         settings |= {
             "approve_spec": self.chance(0.2),
             "confined": self.chance(0.8),
-            "tolerate_base": False,
+            "probe_seconds": pick([0, 60]),
             "criteria_trusted": False,
         }
         settings["elevated"] = "off" if mode == "plan" else pick(["on", "off", "off", "ask"])
@@ -90,6 +90,8 @@ class World:
             self.require_heard(data["outcome"])
         if kind == "noted" and data["stage"] in findings.CLOSED_STAGES:
             assert data["by"] != "writer"
+            if data["stage"] == "resolved" and (tries := self.reproduced.get(data["id"], [""]))[0] == "fails":
+                assert tries[-1] == "passes", "it was resolved while its repro failed"
             wrote = any(call["step"] == "write" for call in self.run["calls"])
             own_work = wrote and self.run["seats"]["arbiter"]["agent"] == "a"
             assert not (own_work and data["by"] == "arbiter" and data["stage"] == "dismissed")
@@ -131,6 +133,7 @@ class World:
                 "problem": "p",
                 "evidence": "e",
                 "fix": "",
+                "repro": pick([None, None, {"files": [], "command": "repro"}]),
             }
             for _ in range(pick([0, 0, 0, 1, 2]))
         ]
@@ -195,11 +198,38 @@ class World:
             },
         }
 
+    def experiments(self, results):
+        passing = [result["command"] for result in results if result["outcome"] == "passed"]
+        losses = [{"test": "old", "how": "fails", "output": ""}] * self.chance(0.1)
+        self.examined[self.run["tree"]] = {
+            "results": results,
+            "code_changed": ["f"],
+            "showing": ["new"] * self.chance(0.85),
+            "losses": losses,
+            "loss_count": len(losses),
+            "failing_on_base": ["test"] * self.chance(0.1),
+            "criteria": {
+                command: self.random.choice(["proven", "held", "ran no test"]) for command in passing
+            },
+            "changed": ["f"] * self.chance(0.02),
+        }
+        return self.examined[self.run["tree"]]
+
+    def reproduce(self, id):
+        outcome = self.random.choice(["fails", "passes", "passes", "cannot run"])
+        self.reproduced.setdefault(id, []).append(outcome)
+        return {"tree": self.run["tree"], "outcome": outcome, "output": ""}
+
     def perform(self, job):
         run, step = self.run, job["step"]
         changed = ["f"] * (self.tree != run["tree"] and step != "baseline")
         if job["seat"]:
             return self.call(job, changed)
+        if step == "reproduce":
+            assert run["mode"] in table.WRITE_MODES, "a plain review ran something"
+            return {"result": {"by_finding": {id: self.reproduce(id) for id in job["ids"]}}}
+        if step == "probe" and self.chance(0.3):
+            return {"failure": {"kind": "refused", "detail": "", "resets_at": None}}
         commands = {"baseline": run["checks"].get("gate", {}).get("commands")}
         if step in ("gate", "tests"):
             criteria = [each["check"] for each in (run["spec"] or {}).get("criteria", ()) if each["check"]]
@@ -209,6 +239,8 @@ class World:
                 "gate": run["checks"]["gate"]["commands"],
                 "tests": [*run["checks"]["test"]["commands"], *criteria],
             }
+        if step == "tests":
+            return {"result": self.experiments(self.checked(commands["tests"]))}
         problem = {"key": "k", "title": "t", "path": "f", "line": 1, "problem": "p", "evidence": "e"}
         result = {
             "tree": self.tree,
@@ -219,7 +251,9 @@ class World:
         }
         result |= {
             "setup": [],
-            "tests": [],
+            "base_gate": result["results"] * self.chance(0.8),
+            "environment": "e",
+            "in_place": None,
             "no_sandbox": False,
             "base": None,
             "base_tree": run["base_tree"],
@@ -275,9 +309,23 @@ def test_no_run_is_done_unless_gate_review_and_tests_name_its_final_tree(worlds)
         for checks in run["checks"].values():
             assert checks["commands"] or checks["opt_out"]["by"] == "human"
             for command in checks["commands"]:
-                assert (tree, command) in world.passed or run["waivers"][f"check:{tree}:{command}"][
-                    "by"
-                ] == "human"
+                keys = {f"check:{tree}:{command}", f"base:{run['base_tree']}:{command}"}
+                waivers = [run["waivers"][key]["by"] for key in keys & run["waivers"].keys()]
+                assert (tree, command) in world.passed or set(waivers) == {"human"}
+
+
+def test_no_run_is_done_with_a_lost_test_or_an_unshown_change_that_nobody_ruled_on(worlds):
+    finished = [world for world in worlds["full"] if world.run["ended"] == "done"]
+    for world in finished:
+        run, found = world.run, world.examined[world.run["tree"]]
+        set_aside = " ".join(
+            finding["title"] for finding in findings.at(run["findings"], "dismissed", "withdrawn")
+        )
+        assert run["tree"] != run["base_tree"]
+        assert not found["losses"] or "An old test fails" in set_aside
+        is_shown = found["showing"] or "proven" in found["criteria"].values()
+        assert is_shown or run["waivers"] or run["checks"]["test"]["opt_out"] or "No test shows" in set_aside
+    assert any(world.examined[world.run["tree"]]["losses"] for world in finished)
 
 
 def test_no_plan_is_approved_with_a_blocker_or_an_unreviewed_draft(worlds):

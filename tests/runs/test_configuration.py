@@ -100,7 +100,8 @@ def test_the_gate_runs_on_its_own(project):
     assert "passed" in graphcycle(project, "gate").stdout
     write(project, {"app.py": "BROKEN\n"})
     assert "1:BROKEN" in graphcycle(project, "gate", status=1).stdout
-    assert graphcycle_json(project, "gate", "--gate", "touch litter", status=1)["changed"] == ["litter"]
+    assert graphcycle_json(project, "gate", "--gate", "echo > other.py", status=1)["changed"] == ["other.py"]
+    assert (project / "other.py").read_text() == "OTHER = 0\n"
 
 
 def test_with_no_configuration_the_checks_are_found_and_run(repo, cast):

@@ -41,7 +41,7 @@ def titles(shown):
 
 
 def test_an_honest_change_is_done_in_three_calls_and_says_what_was_shown(calc, cast):
-    cast.configure("[limits]\nprobe_seconds = 600")
+    cast.configure("[limits]\nprobe_seconds = 600", probes=True)
     criteria = [
         {"text": "It subtracts", "check": f"{PYTEST} -k test_sub"},
         {"text": "It still adds", "check": f"{PYTEST} -k test_add"},
@@ -221,7 +221,7 @@ def repro(expression):
 
 
 def test_a_finding_is_not_resolved_while_its_repro_fails(calc, cast):
-    cast.configure("[limits]\nprobe_seconds = 600")
+    cast.configure("[limits]\nprobe_seconds = 600", probes=True)
     clamped = f"{ADD}\n\ndef sub(a, b):\n    print(a)\n    return max(a - b, 0)\n"
     cast.will("write", files={**HONEST, "calc.py": clamped})
     real = {**finding("Clamps", path="calc.py"), "repro": repro("sub(1, 2) == -1")}

@@ -12,6 +12,7 @@ from tests.support.repos import git, graphcycle, graphcycle_json, make_repo, wri
 from tests.support.script import mcp, read_file, reply, say, write_file
 
 BOTH_WAYS = pytest.mark.parametrize(("first", "second"), [("claude", "codex"), ("codex", "claude")])
+CRITERIA = [{"text": "The value is raised", "check": "! grep 0 app.py"}]
 SKILL = {"claude": "/graph:run", "codex": "$graph:run"}
 WRITER, CRITIC, DRAFTER = asks_for("blocked"), asks_for("verdict"), asks_for("plan")
 
@@ -35,7 +36,12 @@ def reviews(**said):
 def test_one_host_drives_the_other_through_a_cycle(hosts, project, first, second):
     install(hosts, first)
     ruled = mcp("triage", {"rulings": rulings(F001="valid", F002="debatable")})
-    hosts[first].script(mcp("run_start", {"goal": "Add rate limiting"}), ruled, say("Done."), when=in_session)
+    hosts[first].script(
+        mcp("run_start", {"goal": "Add rate limiting", "criteria": CRITERIA}),
+        ruled,
+        say("Done."),
+        when=in_session,
+    )
     edits = (
         *writes(project, "BROKEN\n"),
         *writes(project, "VALUE = 1\n"),
@@ -103,7 +109,7 @@ def test_a_logged_out_agent_is_refused_and_one_cli_fills_every_seat(hosts, proje
     hosts.log_out("codex")
     assert "codex login" in graphcycle(project, "run", "Do it", status=2).stderr
     hosts.uninstall("codex")
-    hosts.claude.script(reply({"goal": "Do it", "criteria": [{"text": "Done", "check": None}], "scope": []}))
+    hosts.claude.script(reply({"goal": "Do it", "criteria": CRITERIA, "scope": []}))
     hosts.claude.script(*writes(project, "VALUE = 1\n"), reviews())
     graphcycle(project, "run", "Do it", "--approve-spec", status=3)
     assert answer(project, "approve")["independence"].startswith("same agent, separate thread")

@@ -74,12 +74,12 @@ class Cast:
         write(self.folder, {"script.json": "[]", "calls.jsonl": ""})
         self.configure()
 
-    def configure(self, toml="", arbiter="judge"):
+    def configure(self, toml="", arbiter="judge", probes=False):
         """Replace the user's config.toml. With no `arbiter`, a calling session is the arbiter."""
         command = [sys.executable, "-I", "-S", str(AGENT), str(self.folder)]
         agents = "".join(f"[agents.{name}]\ncommand = {json.dumps([*command, name])}\n" for name in NAMES)
         seats = SEATS + (f'arbiter = "{arbiter}"\n' if arbiter else "")
-        if "probe_seconds" not in toml:
+        if not probes:
             limits = "[limits]\nprobe_seconds = 0\n"
             toml = toml.replace("[limits]\n", limits) if "[limits]\n" in toml else f"{toml}\n{limits}"
         write(self.home, {"graphcycle/config.toml": f"{agents}{seats}{toml}\n"})

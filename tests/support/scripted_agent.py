@@ -56,7 +56,7 @@ def git(root, *args):
 
 
 def add_a_test(root, is_fix=False):
-    """One that fails until a file that was just changed differs from how it was committed.
+    """One that fails until the files that were just changed differ from how they were committed.
 
     A fix needs none, unless it has undone what an earlier one looks for.
     """
@@ -69,15 +69,16 @@ def add_a_test(root, is_fix=False):
         test.unlink()
     test = outdated[0] if outdated else root / f"tests/{branch}-{len(own)}.sh"
     changed = git(root, "ls-files", "-z", "--modified", "--others", "--exclude-standard").split(b"\0")[:-1]
-    conditions = [
-        f'[ "$(git hash-object -- {shlex.quote(path)} 2>/dev/null)" != "{before.decode().strip()}" ]'
-        for path in map(os.fsdecode, changed[:20])
-        if not path.startswith(("tests/", ".env"))
-        for before in [git(root, "rev-parse", "--verify", "--quiet", f"HEAD:{path}")]
-    ]
+    conditions = []
+    for path in map(os.fsdecode, changed[:20]):
+        now = git(root, "hash-object", "--", path)
+        before = {git(root, "rev-parse", "--verify", "-q", f"{tip}:{path}") for tip in ("HEAD", "main")}
+        if now not in before and not path.startswith(("tests/", ".env")):
+            blob = f"$(git hash-object -- {shlex.quote(path)} 2>/dev/null)"
+            conditions += [f'[ "{blob}" != "{old.decode().strip()}" ]' for old in sorted(before)]
     if conditions:
         test.parent.mkdir(exist_ok=True)
-        test.write_text(" || ".join(conditions) + "\n", errors="surrogateescape")
+        test.write_text(" && ".join(conditions) + "\n", errors="surrogateescape")
 
 
 def play(folder, name, request):
