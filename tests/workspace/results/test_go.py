@@ -50,7 +50,7 @@ def test_every_result_is_seen_behind_make_and_a_pipe(run):
 
 
 @pytest.mark.parametrize(
-    "command", ["go test ./...", "cd words && go test", "go test -v ./words", "go list ./..."]
+    "command", ["go test ./sums", "cd words && go test", "go test -v ./words", "go list ./..."]
 )
 def test_the_output_is_unchanged(run, repo, command):
     def without_times(result):

@@ -12,7 +12,7 @@ from graphcycle.rules.checks import CheckOutcome, CheckResult
 from graphcycle.workspace import sandbox
 from graphcycle.workspace.checks import environment, outcome
 from graphcycle.workspace.checks.output import LINE, Output, excerpt
-from graphcycle.workspace.checks.results import injection, reports, verdict
+from graphcycle.workspace.checks.results import injection, junit, reports, verdict
 from graphcycle.workspace.checks.results.model import Selection, TestCase, TestRun, TestStatus
 from graphcycle.workspace.processes import process
 from graphcycle.workspace.sandbox import fetching, policy
@@ -97,20 +97,31 @@ def run_tests(
     Unless told to stop, the command goes on past a failed test, so that one failure cannot hide another.
     """
     root = root.resolve()
-    results = reports.Results(root)
-    limits = _limits(root, confined, hidden, readable, reach)
-    with _scratch() as scratch:
-        folder = scratch / "results"
-        added = environment.added(command, root, scratch, confined, variables or {})
-        added |= injection.install(folder, root, only, stop_at_first_failure, limits.inherited | added)
-        if allowed := limits.allowed:
-            allowed[folder] = "write"
-            if policy.access(allowed, injection.PYTHON) == "deny":
-                allowed[Path(sys.base_prefix).resolve()] = "read"
-        result = _run(command, root, added, limits, timeout)
-        for report in sorted(folder.glob("reports/*")):
-            results.read(reports.lines_of(report))
-    return verdict.judge(result, results)
+
+    def attempt(*, again: bool) -> tuple[TestRun, bool]:
+        """Also returns whether Maven stopped at a failed test."""
+        results, written = reports.Results(root), junit.write_times(root)
+        limits = _limits(root, confined, hidden, readable, reach)
+        with _scratch() as scratch:
+            folder = scratch / "results"
+            added = environment.added(command, root, scratch, confined, variables or {})
+            added |= injection.install(folder, root, only, stop_at_first_failure, limits.inherited | added)
+            if again:
+                added |= junit.past_failures(limits.inherited | added)
+            if allowed := limits.allowed:
+                allowed[folder] = "write"
+                if policy.access(allowed, injection.PYTHON) == "deny":
+                    allowed[Path(sys.base_prefix).resolve()] = "read"
+            result = _run(command, root, added, limits, timeout)
+            results.read_folder(folder / "reports")
+        stopped = junit.read_fresh(results, written, maven_went_on=again)
+        return verdict.judge(result, results), stopped
+
+    first, maven_stopped = attempt(again=False)
+    if not maven_stopped or stop_at_first_failure or not first.finished:
+        return first
+    second, _ = attempt(again=True)
+    return first._replace(explained=False) if second.result["outcome"] == "passed" else second
 
 
 def _limits(

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -16,6 +16,8 @@ MESSAGE = 300
 MOST_MESSAGES = 1000
 """Later failures keep no text, which bounds memory when everything fails."""
 LONGEST_LINE = 1024 * 1024
+CLOCK_TICK = 10_000_000
+"""The times of files lag the clock by up to this many nanoseconds."""
 SEVERITY: dict[TestStatus, int] = {"skipped": 0, "passed": 1, "failed": 2}
 
 
@@ -61,8 +63,20 @@ class Results:
         self.broken_files: set[str] = set()
         self.invocations: list[RunnerStart] = []
         self._messages = 0
+        self._lifetimes: list[range] = []
 
-    def read(self, lines: Iterator[Test | Broken | End]) -> None:
+    def read_folder(self, folder: Path) -> None:
+        """A report's name starts with the time at which its runner started."""
+        for report in sorted(folder.glob("*")):
+            self.read(_lines_of(report))
+            started = report.name.partition("-")[0]
+            if started.isdecimal():
+                self._lifetimes.append(range(int(started) - CLOCK_TICK, report.lstat().st_mtime_ns + 1))
+
+    def had_runner_at(self, nanoseconds: int) -> bool:
+        return any(nanoseconds in lifetime for lifetime in self._lifetimes)
+
+    def read(self, lines: Iterable[Test | Broken | End]) -> None:
         """Add one invocation's report."""
         end, has_failures = None, False
         titles: Counter[str] = Counter()
@@ -107,7 +121,7 @@ class Results:
         return text.replace(str(self.root), ".")
 
 
-def lines_of(report: Path) -> Iterator[Test | Broken | End]:
+def _lines_of(report: Path) -> Iterator[Test | Broken | End]:
     """Stops at a line that is cut short or garbled, so that the report has no end."""
     if report.is_symlink() or not report.is_file():
         return
