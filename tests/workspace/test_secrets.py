@@ -140,6 +140,7 @@ SETTINGS = {
     "web.config": "<password>{}</password>",
     "config.php": "$c['db_secret'] = '{}';",
     "tool.json": '{{"a":{{"apiKey":"{}"}}}}',
+    "dsn.json": '{{"dsn": "host=db password={} port=5"}}',
     "run.sh": "export SERVICE_TOKEN={}\n",
 }
 
@@ -174,7 +175,9 @@ def test_the_environments_secrets_are_masked_in_each_spelling_and_its_settings_a
     assert masked(said := " ".join(plain.values()), repo) == said
 
 
-@pytest.mark.parametrize("prefix", ["sk_live_", "ghp_" + "a1B2c3D4e5F6", "sk-ant-api03-", '"token": "'])
+@pytest.mark.parametrize(
+    "prefix", ["sk_live_", "ghp_" + "a1B2c3D4e5F6", "sk-ant-api03-", '"token": "', "url: /a?b=1&token="]
+)
 def test_a_key_is_known_by_its_shape_alone(home, prefix):
     shown = masked(f'a {prefix}{RANDOM}" b', home)
     assert "[secret]" in shown and RANDOM[4:12] not in shown

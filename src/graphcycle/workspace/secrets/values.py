@@ -1,13 +1,15 @@
 """Which words of a text are secrets."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import redact_secret
 
-SETTING = re.compile(
-    r"""(?<![\w.-])(?P<name>[\w.-]++)\\?["']?\]?(?:[ \t]*(?:=>|[=:])[ \t]*|(?<=(?i:password))(?: +|>))"""
-    r"""(?:\\?"(?P<double>(?:[^"\\\n]|\\[^"\n])*+)\\?"|'(?P<single>[^'\n]*)'|(?P<bare>[^\s<{\[][^\s<]*))"""
+NAME = re.compile(
+    r"""(?<![\w./-])([\w.-]++)\\?["']?\]?(?:[ \t]*(?:=>?|:(?!//))[ \t]*|(?<=(?i:password))(?: +|>))"""
+)
+VALUE = re.compile(
+    r"""\\?"(?P<double>(?:[^"\\\n]|\\[^"\n])*+)\\?"|'(?P<single>[^'\n]*)'|(?P<bare>[^\s<{\[][^\s<]{,500})"""
 )
 ABOUT_ONE = re.compile(r"(?i)(.*[_.-])?(public|publishable|anon)|.*[_.-](name|arn|path|file|prefix|id)$")
 PASSWORD = re.compile(r"(?i)secret|passw|passphrase|(pass|[_.-]pwd|[_.-]pw)\d*$")
@@ -45,9 +47,9 @@ def recognised(text: str) -> Iterator[str]:
         # That kind takes `password = form.password` for a secret.
         elif found.type != "contextual_secret" and _is_worth_masking(value):
             yield value
-    for name, value, _ in _settings(text):
-        if _is_credential(name) and TOKEN.fullmatch(value) and is_key(value):
-            yield value
+    for _, value, _ in _settings(text, _is_credential):
+        if (token := TOKEN.match(value)) and is_key(token[0]):
+            yield token[0]
 
 
 def in_file(text: str, *, is_code: bool, is_secret: bool) -> Iterator[str]:
@@ -86,8 +88,9 @@ def _is_worth_masking(value: str) -> bool:
     return len(value) >= 6 and (is_key(value) or not COMMONPLACE.fullmatch(value))
 
 
-def _settings(text: str) -> Iterator[tuple[str, str, bool]]:
-    """Each name and value, and whether the value is in quotes."""
-    for found in SETTING.finditer(text):
-        bare = found["bare"]
-        yield found["name"], bare.rstrip(",;") if bare else found[found.lastgroup or 0], not bare
+def _settings(text: str, wanted: Callable[[str], bool] = bool) -> Iterator[tuple[str, str, bool]]:
+    """Each name and value, and whether the value is in quotes. One may lie inside another, as in a URL."""
+    for name in NAME.finditer(text):
+        if wanted(name[1]) and (value := VALUE.match(text, name.end())):
+            bare = value["bare"]
+            yield name[1], bare.rstrip(",;\"'") if bare else value[value.lastgroup or 0], not bare
