@@ -23,20 +23,15 @@ def test_a_usage_limit_says_when_it_ends_and_keeps_the_thread(hosts, repo, name)
     outcome = ask(name, repo)
     assert (outcome["failure"], outcome["reply"], len(hosts[name].requests)) == ("limit", None, 1)
     assert f":{datetime.fromtimestamp(ends):%M}" in outcome["resets_at"] and outcome["thread"]
+    assert ends <= outcome["resets_unix"] <= ends + 60
 
 
 @both
-@pytest.mark.parametrize(("status", "failure"), [(401, "auth"), (429, "transient")])
-def test_a_refusal_is_reported_after_few_retries(hosts, repo, name, status, failure):
-    hosts[name].script(http_error(status, headers={"retry-after": 0}), repeat=True)
+def test_a_refused_login_is_reported_after_few_retries(hosts, repo, name):
+    hosts[name].script(http_error(401, headers={"retry-after": 0}), repeat=True)
     outcome = ask(name, repo)
-    assert outcome["failure"] == failure and str(status) in outcome["detail"], outcome
+    assert outcome["failure"] == "auth" and "401" in outcome["detail"], outcome
     assert len(hosts.claude.requests) <= 4 if name == "claude" else "2/5" in outcome["detail"]
-
-
-def test_claude_is_not_left_to_wait_out_a_long_rate_limit(hosts, repo):
-    hosts.claude.script(http_error(429, headers={"retry-after": 50}), repeat=True)
-    assert (ask("claude", repo)["failure"], len(hosts.claude.requests)) == ("transient", 1)
 
 
 @both

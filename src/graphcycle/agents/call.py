@@ -1,6 +1,8 @@
 """Asking whoever fills a seat to do one step."""
 
-from graphcycle.agents import command, probe
+from functools import partial
+
+from graphcycle.agents import command, probe, waiting
 from graphcycle.agents.exchange import Outcome, Request
 from graphcycle.agents.registry import vendor_of
 from graphcycle.agents.turn import Turn
@@ -20,7 +22,7 @@ def call(seat: Seat, request: Request) -> Outcome:
         return _never_started(seat, request, "missing", advice)
     vendor = vendor_of(seat)
     try:
-        return vendor.ask(seat, request) if vendor else command.ask(seat, request)
+        return waiting.patiently(partial(vendor.ask if vendor else command.ask, seat), request)
     except Refused as refusal:
         return _never_started(seat, request, "error", str(refusal))
 

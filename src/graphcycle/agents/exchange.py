@@ -1,11 +1,13 @@
 """What goes to an agent, and what comes back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from graphcycle.rules.calls import FailureKind, Thread
 from graphcycle.rules.events import Json
+
+PATIENCE_SECONDS = 600
 
 
 class Request(NamedTuple):
@@ -20,6 +22,10 @@ class Request(NamedTuple):
     hidden: Sequence[Path] = ()
     origin: Path | None = None
     """The work tree of which `cwd` is a copy. Its secret files are hidden too."""
+    patience: float = PATIENCE_SECONDS
+    """How long rate limits and outages are waited out, in all."""
+    on_wait: Callable[[str], None] = lambda _: None
+    """Is told of each such wait, in words that hold nothing of the agent's, and gets "" when it is over."""
 
 
 class Outcome(TypedDict):
@@ -29,6 +35,8 @@ class Outcome(TypedDict):
     failure: FailureKind | None
     detail: str
     resets_at: str | None
+    resets_unix: int | None
+    """When a usage limit ends, or a `transient` failure may be tried again."""
     thread: Thread | None
     """Opaque. Store it, and hand it back to resume; None means that the next call should start afresh."""
     model: str | None
@@ -37,6 +45,8 @@ class Outcome(TypedDict):
     tokens_out: int
     cost_usd: float | None
     seconds: float
+    waited: float
+    """The part of `seconds` that went on rate limits and outages."""
     read: list[str]
     """The files of which its tools showed it every line."""
     blind: bool

@@ -1,15 +1,19 @@
 """One call to an agent: running it, following its output in bounded memory, and judging how it ended."""
 
 import json
+import math
 import os
 import re
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from graphcycle.agents import failures
 from graphcycle.agents.exchange import Outcome, Request
+from graphcycle.agents.waiting import Waits
 from graphcycle.rules.calls import FailureKind, Thread
 from graphcycle.rules.run.seats import Seat
 from graphcycle.workspace.processes import process
@@ -34,11 +38,13 @@ class Turn:
         self.failure: FailureKind | None = None
         self.detail = ""
         self.resets_at: str | None = None
+        self.resets_unix: int | None = None
         self.model = seat["model"]
         self.version: str | None = None
         self.tokens_in = self.tokens_out = 0
         self.cost_usd: float | None = None
         self.seconds = 0.0
+        self.waits = Waits(request.on_wait)
         self.unseen: dict[str, set[str]] = {}
         """For each file that was opened, the lines that no tool has shown yet."""
         self.tool_results: set[bool] = set()
@@ -48,16 +54,25 @@ class Turn:
         """Take some output; True stops the agent."""
         raise NotImplementedError
 
-    def run(self, argv: Sequence[str], env: Mapping[str, str], stdin: bytes) -> None:
-        timeout = self.seat["timeout"]
-        done = process.run(argv, self.request.cwd, env=env, stdin=stdin, timeout=timeout, on_output=self.feed)
-        self.seconds = done.seconds
-        if done.timed_out:
+    def run(self, argv: Sequence[str], env: Mapping[str, str], stdin: bytes | int) -> None:
+        until = partial(self.must_stop, time.monotonic())
+        done = process.run(argv, self.request.cwd, env=env, stdin=stdin, until=until, on_output=self.feed)
+        self.seconds = round(done.seconds, 3)
+        self.waits.end()
+        self.ended(done.status, done.stderr[-MAX_DETAIL:].decode(errors="replace").strip())
+
+    def must_stop(self, started: float) -> bool:
+        """The seat's timeout is for work, so it stands still while the agent waits for its provider."""
+        waited, timeout = self.waits.seconds(), self.seat["timeout"]
+        if self.waits.cause and waited > self.request.patience:
+            self.fail("transient", self.waits.cause)
+        elif time.monotonic() - started - waited > timeout:
             self.fail(
                 "timeout", f"No reply within {timeout} s. Raise the seat's `timeout` if it needs longer."
             )
         else:
-            self.ended(done.status, done.stderr[-MAX_DETAIL:].decode(errors="replace").strip())
+            return False
+        return True
 
     def ended(self, status: int, errors: str) -> None:
         if status:
@@ -68,12 +83,15 @@ class Turn:
         """The first cause is the one that is kept."""
         if self.failure is None:
             self.failure, self.detail = kind, detail.strip()[:MAX_DETAIL]
-            if kind == "limit":
-                self.resets_at = self.resets_at or failures.reset_time(detail)
+            if not self.resets_at:
+                if moment := failures.reset_moment(detail, datetime.now()):
+                    self.note_reset(moment.timestamp())
+                self.resets_at = failures.reset_time(detail) or self.resets_at
 
     def note_reset(self, unix_time: object) -> None:
         seconds = amount(unix_time)
         if 0 < seconds < 1e11:
+            self.resets_unix = math.ceil(seconds)
             self.resets_at = f"{datetime.fromtimestamp(seconds).astimezone():%Y-%m-%d %H:%M %Z}"
 
     def note_read(self, name: str, shown: str) -> None:
@@ -95,19 +113,23 @@ class Turn:
     def outcome(self) -> Outcome:
         if not (self.completed and self.message.strip()):
             self.fail("empty", "It ended without a reply.")
+        # Some agents retry in silence, so all the time of such a turn counts as waiting.
+        fruitless = self.failure == "transient" and not (self.tokens_out or self.tool_results)
         return Outcome(
             reply=None if self.failure else parse(self.message),
             raw=self.message[:MAX_RAW],
             failure=self.failure,
             detail=self.detail,
             resets_at=self.resets_at if self.failure == "limit" else None,
+            resets_unix=self.resets_unix if self.failure in ("limit", "transient") else None,
             thread=self.thread(),
             model=self.model,
             version=self.version,
             tokens_in=self.tokens_in,
             tokens_out=self.tokens_out,
             cost_usd=self.cost_usd,
-            seconds=round(self.seconds, 3),
+            seconds=self.seconds,
+            waited=self.seconds if fruitless else self.waits.seconds(),
             read=sorted(name for name, lines in self.unseen.items() if not lines),
             blind=self.tool_results == {False},
         )

@@ -104,7 +104,12 @@ def pay_for(step: Step[Any, Any], order: Order, judge: Callable[[Heard[Any], Pat
             seconds=ended["seconds"],
         )
         if ended["failure"]:
-            failed = Failure(kind=ended["failure"], detail=ended["detail"], resets_at=ended["resets_at"])
+            failed = Failure(
+                kind=ended["failure"],
+                detail=ended["detail"],
+                resets_at=ended["resets_at"],
+                resets_unix=ended["resets_unix"],
+            )
             return Paid(account, ended["thread"], Unusable(failed, ended["raw"]))
         try:
             require_fit(step.schema, ended["reply"])

@@ -1,15 +1,16 @@
 """What is recorded of a call to an agent, whether for a run, a brief or a chat."""
 
 from collections.abc import Sequence
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 FailureKind = Literal[
     "transient", "limit", "auth", "missing", "timeout", "empty", "error", "invalid", "refused"
 ]
 """`invalid` is a reply that breaks a rule. `refused` is the engine's own job that could not be done."""
 
-# An invalid reply gets one repair, and these other failures one retry. The rest would only fail again.
-_WORTH_A_RETRY: tuple[FailureKind, ...] = ("invalid", "transient", "timeout", "empty", "error")
+# An invalid reply gets one repair, and these other failures one retry. The rest would only fail again:
+# a `transient` one is reported only once it has been waited out in vain.
+_WORTH_A_RETRY: tuple[FailureKind, ...] = ("invalid", "timeout", "empty", "error")
 
 
 class Call(TypedDict):
@@ -37,7 +38,9 @@ class Failure(TypedDict):
     kind: FailureKind
     detail: str
     resets_at: str | None
-    """When a usage limit ends."""
+    """When a usage limit ends, in words."""
+    resets_unix: NotRequired[int | None]
+    """The same as a Unix time, if the words give one. Older journals lack it."""
 
 
 def failure(kind: FailureKind, detail: str) -> Failure:

@@ -1,6 +1,7 @@
 """Following the events that Claude Code prints during one turn."""
 
 import json
+import time
 
 from graphcycle.agents import failures
 from graphcycle.agents.exchange import Request
@@ -10,7 +11,6 @@ from graphcycle.rules.calls import FailureKind
 from graphcycle.rules.events import Json
 from graphcycle.rules.run.seats import Seat
 
-LONGEST_RETRY_WAIT_MS = 15_000
 FAILURES: dict[str, FailureKind] = {
     "authentication_failed": "auth",
     "billing_error": "limit",
@@ -36,14 +36,11 @@ class ClaudeTurn(StreamedTurn):
                 self.started(thread_id)
                 self.version = str(event.get("claude_code_version", "")) or None
             case {"type": "system", "subtype": "api_retry", "error": str(error)}:
-                wait = amount(event.get("retry_delay_ms"))
-                if FAILURES.get(error) == "auth" and amount(event.get("attempt")) > 1:
-                    self.fail("auth", f"Refused with {event.get('error_status')}. Run `claude auth login`.")
-                elif wait > LONGEST_RETRY_WAIT_MS:
-                    self.fail(FAILURES.get(error, "transient"), f"{error}: told to wait {wait / 1000:.0f} s.")
+                self._retrying(error, event)
             case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
                 self._limited = limit.get("status") == "rejected" and not limit.get("isUsingOverage")
-                self.note_reset(limit.get("resetsAt"))
+                if self._limited:
+                    self.note_reset(limit.get("resetsAt"))
             case {"type": "assistant", "error": str(error)}:
                 self._api_error = error
             case {
@@ -58,7 +55,23 @@ class ClaudeTurn(StreamedTurn):
                 self._count(event)
                 self._concluded(event)
 
+    def _retrying(self, error: str, event: Json) -> None:
+        """Claude Code's own waits keep the turn, where a new one would send the prompt again."""
+        wait = amount(event.get("retry_delay_ms")) / 1000
+        refusal = f"Refused with {event.get('error_status') or 'no connection'} ({error})."
+        if FAILURES.get(error) == "auth":
+            if amount(event.get("attempt")) > 1:
+                self.fail("auth", f"{refusal} Run `claude auth login`.")
+        elif self._limited:
+            self.fail("limit", refusal)
+        elif self.waits.seconds() + wait > self.request.patience:
+            self.note_reset(time.time() + wait)
+            self.fail("transient", refusal)
+        else:
+            self.waits.begin(refusal, wait)
+
     def _heard(self, message: Json) -> None:
+        self.waits.end()
         self.model, self._api_error = message["model"], ""
         if message["id"] != self._message_id:  # Each block of a message is an event of its own.
             self._message_id = message["id"]

@@ -21,7 +21,8 @@ ALWAYS = [
     *("--system-prompt-snapshot", "off"),  # Or a resumed thread is told of its first folder and tools.
 ]
 VARIABLES = {
-    "CLAUDE_CODE_MAX_RETRIES": "3",  # The default of ten takes three minutes.
+    "CLAUDE_CODE_MAX_RETRIES": "3",
+    "CLAUDE_CODE_RETRY_WATCHDOG": "1",  # Or it gives up on a long Retry-After without saying how long.
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # One that ends late would start a second turn.
     "MAX_STRUCTURED_OUTPUT_RETRIES": "1",  # The engine records an invalid reply, and asks for the repair.
 }

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TypedDict
@@ -21,7 +22,7 @@ READERS = {"cat", "head", "tail", "nl", "sed"}
 # Longer commands carry a script or a file's text, and `shlex` is slow.
 LONGEST_READING_COMMAND = 10_000
 TELLING_LINE = re.compile(r'"(turn_context|function_call|custom_tool_call)"')
-REFUSED = re.compile(r"status:? (401|429)\b")
+UNAUTHORIZED = re.compile(r"status:? 401\b")
 
 CountedThread = TypedDict("CountedThread", {"agent": str, "id": str, "in": float, "out": float})
 """With the tokens that it has used so far."""
@@ -34,6 +35,7 @@ class CodexTurn(StreamedTurn):
         earlier: Mapping[str, object] = request.thread or {}
         self._total_in, self._total_out = amount(earlier.get("in")), amount(earlier.get("out"))
         self._refusals = 0
+        self._refused_at = self._retry_after = 0.0
 
     def take(self, event: Json) -> None:
         match event:
@@ -41,16 +43,35 @@ class CodexTurn(StreamedTurn):
                 self.started(thread_id)
             case {"type": "item.completed", "item": dict(item)}:
                 self._refusals = 0
+                self.waits.end()
                 self._item(item)
             case {"type": "turn.completed"}:
                 self.completed = True
                 self._count(event.get("usage"))
             case {"type": "turn.failed", "error": {"message": str(text)}}:
-                self.fail(failures.classify(text), text)
-            case {"type": "error", "message": str(text)} if REFUSED.search(text):
+                self._gave_up(text)
+            case {"type": "error", "message": str(text)} if UNAUTHORIZED.search(text):
                 self._refusals += 1
-                if self._refusals > 1:  # One retry may help. Five take minutes.
-                    self.fail(failures.classify(text), text)
+                if self._refusals > 1:  # One retry may renew a login. More would not help.
+                    self.fail("auth", text)
+            case {"type": "error", "message": str(text)} if failures.classify(text) == "transient":
+                self._refused(text)
+            case {"type": "item.started"}:
+                self.waits.end()
+
+    def _refused(self, text: str) -> None:
+        """Codex honours Retry-After but does not print it. The time between two refusals shows it."""
+        now = time.time()
+        if self.waits.cause:
+            self._retry_after = now - self._refused_at
+        self._refused_at = now
+        self.waits.begin(text)
+
+    def _gave_up(self, text: str) -> None:
+        kind = failures.classify(text)
+        if kind == "transient" and self._retry_after:
+            self.note_reset(time.time() + self._retry_after)
+        self.fail(kind, text)
 
     def _item(self, item: Json) -> None:
         match item:

@@ -3,6 +3,7 @@
 import os
 import select
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -20,6 +21,7 @@ LAST_CHUNKS = 32
 
 OnOutput = Callable[[bytes], bool | None]
 _running: dict[int, str] = {}
+_pauses: set[threading.Event] = set()
 
 
 class Finished(NamedTuple):
@@ -37,15 +39,18 @@ def run(
     cwd: Path,
     *,
     env: Mapping[str, str] | None = None,
-    stdin: bytes = b"",
+    stdin: bytes | int = b"",
     timeout: float | None = None,
+    until: Callable[[], bool] | None = None,
     on_output: OnOutput | None = None,
     pass_fds: Sequence[int] = (),
     trusted: bool = False,
 ) -> Finished:
     """Run to the end, and leave no descendant behind.
 
+    `stdin` is all its input, or a descriptor from which it reads.
     `on_output` takes stdout in chunks instead, and stops the child by returning True.
+    `until` does that too, and is asked even while the child is silent.
     A `trusted` program ends by itself and starts no daemon, which saves a search of all processes.
     """
     # On Linux and macOS this clock stands still while the machine sleeps, so sleep spends no deadline.
@@ -59,7 +64,7 @@ def run(
                 bufsize=0,
                 cwd=cwd,
                 env=descendants.marked(os.environ if env is None else env, mark),
-                stdin=subprocess.PIPE,
+                stdin=stdin if isinstance(stdin, int) else subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 pass_fds=pass_fds,
@@ -73,8 +78,8 @@ def run(
             if guard:
                 with suppress(BrokenPipeError):
                     guard.write(b"%d\n" % child.pid)
-            pipes = _Pipes(child, stdin, on_output)
-            timed_out = _attend(child, pipes, None if timeout is None else started + timeout)
+            pipes = _Pipes(child, b"" if isinstance(stdin, int) else stdin, on_output)
+            timed_out = _attend(child, pipes, None if timeout is None else started + timeout, until)
         finally:
             if not trusted or descendants.group_exists(child.pid):
                 descendants.end([mark], [child.pid])
@@ -84,8 +89,20 @@ def run(
     return Finished(child.returncode, b"".join(pipes.stdout), pipes.stderr, timed_out, seconds)
 
 
+def pause(seconds: float) -> bool:
+    """Wait. False if `stop_all` cut the wait short."""
+    stopped = threading.Event()
+    _pauses.add(stopped)
+    try:
+        return not stopped.wait(seconds)
+    finally:
+        _pauses.remove(stopped)
+
+
 def stop_all() -> None:
-    """End every child of this process now. Their `run` calls return."""
+    """End every child of this process now. Their `run` calls return, and so does any `pause`."""
+    for stopped in _pauses.copy():
+        stopped.set()
     if running := _running.copy():
         descendants.end(running.values(), running.keys())
 
@@ -108,17 +125,22 @@ def _guard(mark: str) -> Iterator[IO[bytes] | None]:
             shell.kill()
 
 
-def _attend(child: "subprocess.Popen[bytes]", pipes: "_Pipes", deadline: float | None) -> bool:
+def _attend(
+    child: "subprocess.Popen[bytes]",
+    pipes: "_Pipes",
+    deadline: float | None,
+    until: Callable[[], bool] | None,
+) -> bool:
     """Serve the pipes until the child ends or must be stopped. True if its time ran out."""
-    pause = 0.00005
-    while child.poll() is None and not pipes.enough:
+    nap = 0.00005
+    while child.poll() is None and not pipes.enough and not (until and until()):
         if deadline is not None and time.monotonic() >= deadline:
             return True
         if pipes.open:
             pipes.serve(LOOK_SECONDS)
         else:
-            time.sleep(pause)
-            pause = min(pause * 1.5, LOOK_SECONDS)
+            time.sleep(nap)
+            nap = min(nap * 1.5, LOOK_SECONDS)
     return False
 
 
