@@ -67,7 +67,7 @@ def test_the_reply_is_the_object_that_ends_the_output(repo, printed):
     ],
 )
 def test_no_failure_yields_a_reply(repo, text, failure, resets_at):
-    outcome = ask(script(text), repo)
+    outcome = ask(script(text), repo, patience=0)
     assert (outcome["reply"], outcome["failure"], outcome["resets_at"]) == (None, failure, resets_at)
     assert outcome["detail" if failure else "raw"] and len(json.dumps(outcome)) < 50_000
 
