@@ -14,6 +14,7 @@ from graphcycle.rules.calls import exhausted, failure
 from graphcycle.workspace.processes import process
 from tests.agents.asking import REPLY, ask, seat
 from tests.support.processes import eventually
+from tests.support.repos import graphcycle, graphcycle_json
 from tests.support.script import http_error, read_file, reply
 
 both = pytest.mark.parametrize("name", ["claude", "codex"])
@@ -115,3 +116,17 @@ def test_the_end_of_a_limit_is_read_from_the_agent_s_words(words, kind, moment):
 def test_no_words_break_the_reading_of_a_time(parts):
     moment = failures.reset_moment("".join(parts), NOW)
     assert moment is None or moment.timestamp() > 0
+
+
+def test_a_run_shows_its_wait_and_can_be_cancelled_in_it(cast, project):
+    cast.will("spec", stdout="HTTP 429, Retry-After: 500", status=1)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(graphcycle, project, "run", "Do it", status=None)
+        cast.reached("spec")
+        try:
+            eventually(
+                lambda: "judge, waiting out a rate limit" in graphcycle_json(project, "status")["next"]
+            )
+        finally:
+            graphcycle(project, "cancel")
+    assert "ancelled" in running.result().stdout and cast.steps() == ["spec"]

@@ -9,7 +9,7 @@ VENDORS: dict[str, Vendor] = {
     "claude": Claude(),
     "codex": Codex(),
 }
-"""In a run from a terminal, the first that is installed is the arbiter, and the last writes and reviews."""
+"""In a run from a terminal, the first that is installed writes and rules, and the second reviews."""
 
 
 def vendor_of(seat: Seat) -> Vendor | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from graphcycle.agents.call import Request, call
+from graphcycle.agents.exchange import PATIENCE_SECONDS
 from graphcycle.app.private_paths import hidden
 from graphcycle.errors import Refused
 from graphcycle.rules.calls import Call, Failure, Thread, failure
@@ -20,6 +21,7 @@ from graphcycle.workspace.secrets.masking import masked
 
 REPLY_LIMIT = 500_000
 MISFITS_NAMED = 10
+UNSEEN_PATIENCE_SECONDS = 60
 Taken = TypeVar("Taken")
 
 
@@ -36,6 +38,8 @@ class Order(NamedTuple):
     thread: Thread | None = None
     base: str = "HEAD"
     """The commit against which git shows a copy's changes."""
+    on_wait: Callable[[str], None] | None = None
+    """Shows the human each wait for a provider. A wait that nobody is shown is kept short."""
 
 
 class Unusable(NamedTuple):
@@ -91,7 +95,10 @@ def pay_for(step: Step[Any, Any], order: Order, judge: Callable[[Heard[Any], Pat
             budget_usd=order.budget_usd,
             hidden=hidden(),
             origin=order.repo.root,
+            patience=UNSEEN_PATIENCE_SECONDS,
         )
+        if order.on_wait:
+            request = request._replace(on_wait=order.on_wait, patience=PATIENCE_SECONDS)
         ended = call(order.seat, request)
         account = Call(
             agent=agent,

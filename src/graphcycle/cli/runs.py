@@ -117,7 +117,7 @@ def follow(project: Project, run: Run, as_json: bool) -> Run:
 
     def show(now: Run) -> None:
         nonlocal last
-        if now["jobs"] and not as_json and (activity := run_view.activity(now)) != last:
+        if now["jobs"] and not as_json and (activity := run_view.activity(project, now)) != last:
             last = activity
             say(activity, colour="bright_black", err=True)
 

@@ -16,7 +16,7 @@ def meant(call: Call, name: str | None, *, to_change: bool = True) -> Run:
 async def until_stopped(call: Call, run_id: str, seconds: float | None = None) -> Run:
     def stopped() -> bool:
         run = lookup.named(call.project.journal, run_id)
-        call.progress(run_view.activity(run))
+        call.progress(run_view.activity(call.project, run))
         return run_view.has_stopped(call.project, run, call.caller.id)
 
     await call.wait(stopped, seconds)

@@ -3,6 +3,7 @@
 import gc
 import sys
 import threading
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from graphcycle.app import commit_run
 from graphcycle.app.driver.check_jobs import CHECK_JOBS, Site
 from graphcycle.app.driver.engine_jobs import ENGINE_JOBS
 from graphcycle.app.project import Project, project_at
-from graphcycle.app.runs import agent_jobs
+from graphcycle.app.runs import agent_jobs, waits
 from graphcycle.app.runs.repos import repo_of, trial_store
 from graphcycle.errors import described
 from graphcycle.rules.calls import failure
@@ -34,7 +35,8 @@ def finish(project: Project, run: Run, job: Job, unwanted: threading.Event) -> F
         repo = repo_of(project, run)
         if call := as_seat_job(job):
             threading.Thread(target=lambda: list(map(import_module, SOON_NEEDED)), daemon=True).start()
-            return agent_jobs.perform(repo, run, call)
+            waits.note(project, run, job, "")  # An earlier driver may have died in one.
+            return agent_jobs.perform(repo, run, call, partial(waits.note, project, run, job))
         if job["step"] in CHECK_JOBS:
             site = Site(repo, trial_store(project), unwanted)
             return Finished(job=job, result=CHECK_JOBS[job["step"]](site, run, job))

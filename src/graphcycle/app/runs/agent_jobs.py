@@ -1,6 +1,7 @@
 """A seat's job: what the agent is given, and how its reply is judged. A session's goes the same way."""
 
 import posixpath
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -124,7 +125,7 @@ def _tree(repo: Repo) -> str | None:
     return None
 
 
-def perform(repo: Repo, run: Run, job: SeatJob) -> Finished:
+def perform(repo: Repo, run: Run, job: SeatJob, on_wait: Callable[[str], None]) -> Finished:
     step, shown = STEPS[job["step"]], material_for(repo, run, job)
     # A classification must not disturb the critic's thread, and a cold reader must not see it.
     threaded = not job["given"]["fresh"] and job["step"] != "classify"
@@ -138,6 +139,7 @@ def perform(repo: Repo, run: Run, job: SeatJob) -> Finished:
         open_findings=job["ids"],
         thread=run["threads"].get(job["seat"]) if threaded else None,
         base=run["base"] or "HEAD",
+        on_wait=on_wait,
     )
     paid = pay_for(step, order, partial(judge, repo, run, job, shown))
     finished, left = Finished(job=job, call=paid.call), None

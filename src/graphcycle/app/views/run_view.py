@@ -5,13 +5,14 @@ from typing import cast
 
 from graphcycle.app import lookup
 from graphcycle.app.project import Project
+from graphcycle.app.runs import waits
 from graphcycle.app.views.shapes import FindingView, OptionView, QuestionView, RunDetails, RunView
 from graphcycle.rules import questions
 from graphcycle.rules.lengths import clipped
 from graphcycle.rules.questions import Option, Question
 from graphcycle.rules.run import findings, proof, repros
 from graphcycle.rules.run.findings import Finding
-from graphcycle.rules.run.jobs import SeatJob
+from graphcycle.rules.run.jobs import Job, SeatJob
 from graphcycle.rules.run.shown import summary
 from graphcycle.rules.run.state import Run, RunState, awaits_live_critic, job_for
 from graphcycle.rules.run.table import WRITE_MODES
@@ -171,6 +172,8 @@ def view(
     job = job_for(run, session) if session else None
     room = DETAIL_ROOM // max(1, len(findings.still_open(run["findings"])))
     advice = _next(run, state, job, session) + _freshness(run, unreviewed)
+    if state == "running" and any(waits.noted(project, run, job) for job in run["jobs"]):
+        advice = f"{activity(project, run)}. {advice}"
     # A driver that cannot write has no way to say so itself.
     if state == "interrupted" and (obstacle := project.journal.obstacle()):
         advice = f"{obstacle} {advice}"
@@ -197,13 +200,15 @@ def has_stopped(project: Project, run: Run, session: str | None) -> bool:
     return state != "running"
 
 
-def activity(run: Run) -> str:
-    doing = (
-        f"{job['step']} ({run['seats'][job['seat']]['agent']})"
-        if job["seat"]
-        else _DOING.get(job["step"], job["step"])
-        for job in run["jobs"]
-    )
+def _doing(project: Project, run: Run, job: Job) -> str:
+    if not job["seat"]:
+        return _DOING.get(job["step"], job["step"])
+    agent, waiting = run["seats"][job["seat"]]["agent"], waits.noted(project, run, job)
+    return f"{job['step']} ({agent}, {waiting})" if waiting else f"{job['step']} ({agent})"
+
+
+def activity(project: Project, run: Run) -> str:
+    doing = (_doing(project, run, job) for job in run["jobs"])
     return f"{run['id']}: {', '.join(doing) or run['node']}"
 
 

@@ -26,24 +26,29 @@ class Vendors(NamedTuple):
 
     def other_than(self, agent: str) -> str:
         """A vendor that is not `agent`, where there is one."""
-        usable = self.installed or self.known
-        return next((name for name in reversed(usable) if name != agent), usable[0])
+        return next((name for name in self.installed if name != agent), self.installed[0])
 
 
 def default_agents(mode: str, host: str, vendors: Vendors, named: Mapping[str, str]) -> dict[str, str]:
-    """Fill the seats that nobody named. `host` is the calling session's, or "" from a terminal."""
-    if vendors.installed:
-        stand_in = vendors.installed[0]
-    else:
-        stand_in = named.get("critic") or named.get("writer") or vendors.known[0]
+    """Fill the seats that nobody named, so that one vendor writes and another reviews.
+
+    `host` is the calling session's, or "" from a terminal.
+    """
+    if not vendors.installed:
+        workers = [named[seat] for seat in ("critic", "writer") if named.get(seat, SESSION) != SESSION]
+        vendors = vendors._replace(installed=[*workers, *vendors.known][:1])
+    stand_in = vendors.installed[0]
     own = host if host in vendors.known else stand_in
-    if mode == "plan":
-        drafter = vendors.other_than(named["critic"]) if "critic" in named else own
-        writer = named.get("writer") or (drafter if drafter in vendors.installed else stand_in)
-        critic = vendors.other_than(own if writer == SESSION else writer)
-        return {"critic": critic, **named, "writer": writer}
-    other = vendors.other_than(own) if vendors.installed else stand_in
-    agents = {"writer": other, "critic": other, "arbiter": SESSION if host else stand_in, **named}
+    writer = own if own in vendors.installed else stand_in
+    if writer == named.get("critic"):
+        writer = vendors.other_than(writer)
+    writer = named.get("writer", writer)
+    # Where no vendor's worker writes, the likely author is the caller's own vendor.
+    author = writer if mode != "review" and writer in vendors.known else own
+    agents = {"writer": writer, "critic": vendors.other_than(author)}
+    if mode != "plan":
+        agents["arbiter"] = SESSION if host else stand_in
+    agents |= named
     if mode == "review":
         del agents["writer"]
     return agents
