@@ -1,5 +1,6 @@
 """Locks that the system frees when their holder dies, so that liveness needs no pid."""
 
+import errno
 import fcntl
 import os
 import threading
@@ -8,17 +9,33 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from graphcycle.errors import Refused
+
 PATIENCE_SECONDS = 30.0
+NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EBADF)
+"""NFS also gives EBADF for an exclusive lock on a file that is not open for writing."""
+
+
+def _flock(descriptor: int, operation: int) -> None:
+    try:
+        fcntl.flock(descriptor, operation)
+    except OSError as error:
+        if error.errno not in NO_LOCKS:
+            raise
+        raise Refused(
+            f"A file cannot be locked ({error.strerror}), as happens on a network drive. "
+            "Set GRAPHCYCLE_HOME and XDG_CACHE_HOME to folders on a local disk."
+        ) from error
 
 
 def lock(descriptor: int, *, shared: bool = False) -> None:
     """Wait for as long as it takes."""
-    fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+    _flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
 
 
 def try_lock(descriptor: int, *, shared: bool = False) -> bool:
     try:
-        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        _flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True
@@ -26,7 +43,7 @@ def try_lock(descriptor: int, *, shared: bool = False) -> bool:
 
 def unlock(descriptor: int) -> None:
     """Free the lock for every copy of the descriptor, which closing one of them does not."""
-    fcntl.flock(descriptor, fcntl.LOCK_UN)
+    _flock(descriptor, fcntl.LOCK_UN)
 
 
 def is_held(path: Path) -> bool:
@@ -63,7 +80,7 @@ def locked(path: Path | str, turnstile: str | None = None) -> Iterator[None]:
     queue = []
     try:
         if turnstile:
-            queue.append(os.open(turnstile, os.O_RDONLY | os.O_CREAT, 0o600))
+            queue.append(os.open(turnstile, os.O_RDWR | os.O_CREAT, 0o600))
         queue.append(os.open(path, os.O_RDONLY))
         try:
             _lock_in_order(queue, fcntl.LOCK_NB)
@@ -73,14 +90,15 @@ def locked(path: Path | str, turnstile: str | None = None) -> Iterator[None]:
     finally:
         for descriptor in reversed(queue):
             # A child, between fork and exec, may share the descriptor.
-            unlock(descriptor)
+            with suppress(Refused):
+                unlock(descriptor)
             os.close(descriptor)
 
 
 def _lock_in_order(queue: list[int], flags: int = 0) -> None:
     """Only the last lock is kept."""
     for descriptor in queue:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
+        _flock(descriptor, fcntl.LOCK_EX | flags)
     for descriptor in queue[:-1]:
         unlock(descriptor)
 
@@ -93,7 +111,7 @@ def _wait_for_lock(queue: list[int]) -> None:
     copies = [os.dup(descriptor) for descriptor in queue]
 
     def wait() -> None:
-        with suppress(OSError):
+        with suppress(OSError, Refused):
             _lock_in_order(copies)
         for descriptor in copies:
             os.close(descriptor)
@@ -101,4 +119,4 @@ def _wait_for_lock(queue: list[int]) -> None:
     waiter = threading.Thread(target=wait, daemon=True)
     waiter.start()
     waiter.join(PATIENCE_SECONDS)
-    fcntl.flock(queue[-1], fcntl.LOCK_EX | fcntl.LOCK_NB)
+    _flock(queue[-1], fcntl.LOCK_EX | fcntl.LOCK_NB)

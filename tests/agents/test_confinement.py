@@ -10,8 +10,9 @@ import psutil
 import pytest
 
 from graphcycle.agents.claude import settings as claude_settings
+from graphcycle.agents.probe import problem
 from graphcycle.workspace.processes import process
-from tests.agents.asking import REPLY, ask
+from tests.agents.asking import REPLY, ask, seat
 from tests.support.hosts import DUMMY_KEY
 from tests.support.programs import require
 from tests.support.repos import commit, git, make_repo, write
@@ -197,3 +198,34 @@ def test_a_writer_stopped_during_a_command_leaves_nothing_in_the_tree(hosts, rep
         stop()
     assert running.result()["failure"] and len(hosts[name].requests) == 1
     assert sorted(os.listdir(repo)) == [".git", "README.md", "started"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "refused"),
+    [
+        ('default_permissions = ":workspace"\n[allowed_permission_profiles]\n":workspace" = true', True),
+        ('allowed_sandbox_modes = ["read-only"]', True),
+        ('allowed_sandbox_modes = ["read-only", "workspace-write"]', False),
+    ],
+    ids=["profiles", "read-only", "usual modes"],
+)
+def test_a_codex_that_drops_our_profile_is_never_given_a_step(hosts, repo, home, rules, refused):
+    write(home, {"company/requirements.toml": rules, repo / ".env": SECRET})
+    launcher = hosts.bin / "codex"
+    own_etc = f"--dev-bind / / --tmpfs /etc --ro-bind /etc/passwd /etc/passwd --bind {home}/company /etc/codex"
+    launcher.write_text(launcher.read_text().replace("exec ", f"exec bwrap --unshare-user {own_etc} "))
+    assert ("requirements.toml" in (problem(seat("codex"), repo) or "")) == refused
+    for writable in (False, True):
+        hosts.codex.script(shell("cat .env"), reply(REPLY))
+        assert ("requirements.toml" in ask("codex", repo, writable=writable)["detail"]) == refused
+    assert bool(hosts.codex.requests) != refused and SECRET not in str(hosts.codex.requests)
+
+
+@pytest.mark.parametrize("answer", ["approved", "rejected"])
+def test_a_key_that_the_user_declined_in_claude_code_is_not_billed(hosts, repo, home, answer):
+    hosts.subscribe()
+    os.environ["ANTHROPIC_API_KEY"] = key = "sk-dummy-exported-for-another-purpose"
+    write(home, {".claude.json": json.dumps({"customApiKeyResponses": {answer: [key[-20:]]}})})
+    hosts.claude.script(reply(REPLY))
+    assert ask("claude", repo)["reply"] == REPLY
+    assert (key in str(hosts.claude.requests[-1].headers)) == (answer == "approved")

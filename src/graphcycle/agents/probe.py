@@ -4,14 +4,13 @@ import os
 import shutil
 from pathlib import Path
 
-from graphcycle.agents import command
+from graphcycle.agents import command, locations
 from graphcycle.agents.registry import VENDORS, vendor_of
 from graphcycle.rules.run.seats import SESSION, Seat
 
 
 def installed(name: str) -> bool:
-    """Whether the vendor's program is on PATH."""
-    return shutil.which(VENDORS[name].program) is not None
+    return locations.find(VENDORS[name].program) is not None
 
 
 def missing(seat: Seat, cwd: Path) -> str | None:
@@ -34,5 +33,9 @@ def problem(seat: Seat, cwd: Path) -> str | None:
         return None
     if advice := missing(seat, cwd):
         return advice
-    vendor = vendor_of(seat)
-    return vendor.login_problem(cwd) if vendor else None
+    if not (vendor := vendor_of(seat)):
+        return None
+    advice = vendor.login_problem(cwd) or vendor.sandbox_problem(cwd)
+    if advice and not shutil.which(vendor.program):
+        return f"{advice} `{vendor.program}` is at {locations.find(vendor.program)}."
+    return advice

@@ -3,13 +3,13 @@
 import hashlib
 import json
 import os
-import shutil
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from graphcycle.agents import locations
 from graphcycle.journal.locate import cache_folder
 
 KEPT_SECONDS = 24 * 3600
@@ -20,7 +20,7 @@ Answer = TypeVar("Answer", bound=bool | str | list[str] | None)
 
 def answer(question: str, program: str, watched: Iterable[Path], ask: Callable[[], Answer]) -> Answer:
     """None and False are not kept: they tell of a fault, which the user may mend at any moment."""
-    files = [Path(shutil.which(program) or program), *watched]
+    files = [Path(locations.find(program) or program), *watched]
     state = json.dumps([question, *((str(file), _last_change(file)) for file in files)])
     entry = cache_folder() / "probes" / hashlib.sha256(state.encode()).hexdigest()
     with suppress(OSError, ValueError):

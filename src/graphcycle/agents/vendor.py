@@ -15,7 +15,7 @@ class Shortfall(NamedTuple):
 
 
 class Vendor(Protocol):
-    """Only `ask` may spend tokens. The others are asked only once `program` is found on PATH."""
+    """Only `ask` may spend tokens. The others are asked only once `program` is found."""
 
     program: str
     package: str
@@ -27,6 +27,10 @@ class Vendor(Protocol):
 
     def login_problem(self, cwd: Path) -> str | None:
         """Why a worker would have no login, with the next step."""
+
+    def sandbox_problem(self, cwd: Path) -> str | None:
+        """Why a worker could not be confined on this machine, with the cure."""
+        return None
 
     def flags_problem(self) -> str | None:
         """What the installed program does not take, of all that `ask` can pass to it."""

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 from importlib import import_module
 
 import click
@@ -9,6 +10,9 @@ import click
 from graphcycle.cli.output import plain
 from graphcycle.errors import Refused
 
+ON_WINDOWS = (
+    "native Windows is not supported. Run `wsl --install`, and use graphcycle and your agents in WSL."
+)
 MODULES = {
     "run": "start",
     "review": "start",
@@ -37,6 +41,12 @@ MODULES = {
 
 
 class Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if sys.platform == "win32":
+            click.echo(f"graphcycle: {ON_WINDOWS}", err=True)
+            ctx.exit(2)
+        return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(MODULES)
 

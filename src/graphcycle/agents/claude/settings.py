@@ -16,6 +16,8 @@ KEPT = (
     *("model", "effortLevel", "modelOverrides", "alwaysThinkingEnabled"),
     *("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"),
 )
+KEY_END = 20
+"""Claude Code remembers a key by its last characters."""
 OWN_SECRETS = (".credentials.json", ".claude.json", "settings*.json", "backups", "projects", "sessions")
 
 
@@ -24,9 +26,13 @@ def folder() -> Path:
 
 
 def of_user() -> Json:
+    return _read(folder() / "settings.json")
+
+
+def _read(file: Path) -> Json:
     """Like Claude Code itself, pass over a file that cannot be used."""
     try:
-        settings = parse((folder() / "settings.json").read_text("utf-8-sig"))
+        settings = parse(file.read_text("utf-8-sig"))
     except (OSError, UnicodeError):
         return {}
     return settings if isinstance(settings, dict) else {}
@@ -35,7 +41,22 @@ def of_user() -> Json:
 def variables(user: Json) -> dict[str, str]:
     """These often hold keys, so they travel in the environment and touch no disk."""
     given = user.get("env")
-    return {name: str(value) for name, value in given.items()} if isinstance(given, dict) else {}
+    added = {name: str(value) for name, value in given.items()} if isinstance(given, dict) else {}
+    if _is_declined({**os.environ, **added}.get("ANTHROPIC_API_KEY", "")):
+        added["ANTHROPIC_API_KEY"] = ""
+    return added
+
+
+def _is_declined(key: str) -> bool:
+    """Claude Code asks once whether to use a key. With no terminal it forgets a no, and bills the key."""
+    if not key:
+        return False
+    match _read(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")):
+        case {"customApiKeyResponses": {"approved": list(approved)}} if key.strip()[-KEY_END:] in approved:
+            return False
+        case {"customApiKeyResponses": {"rejected": list(rejected)}}:
+            return key.strip()[-KEY_END:] in rejected
+    return False
 
 
 def can_confine_shell() -> bool:

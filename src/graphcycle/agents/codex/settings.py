@@ -1,6 +1,7 @@
 """What the user's Codex is configured to do, and the settings that overrule it in a worker."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +14,12 @@ from graphcycle.errors import Refused
 from graphcycle.rules.events import Json
 
 SYSTEM = Path("/etc/codex")
+PROFILE_DROPPED = re.compile(r"`(permission_profile|default_permissions)` is disallowed")
+"""All that Codex says before it goes on under a profile that hides nothing."""
+PROFILE_REFUSED = (
+    "Your company's rules for Codex (`allowed_permission_profiles` or `allowed_sandbox_modes`, in "
+    "requirements.toml) forbid the profile that confines a worker. Give this seat to another agent."
+)
 SKILL_DEPTH = 6
 REVIEW_EFFORT = "high"
 MAX_PINNED_SECRETS = 16  # Each pinned folder slows the start of every command, and hundreds break it.

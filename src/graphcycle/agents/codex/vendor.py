@@ -12,6 +12,7 @@ from graphcycle.agents.vendor import Shortfall, Vendor
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Json
 from graphcycle.rules.run.seats import Seat
+from graphcycle.workspace import sandbox
 from graphcycle.workspace.processes.scratch import scratch
 
 MAX_PROMPT = 1_048_576
@@ -31,6 +32,8 @@ class Codex(Vendor):
         length = len(request.prompt)
         if length > MAX_PROMPT:
             raise Refused(f"The prompt has {length:,} characters, and Codex takes {MAX_PROMPT:,}.")
+        if not _keeps_profile(request.cwd):
+            raise Refused(settings.PROFILE_REFUSED)
         return streamed.resume_or_start(_run, seat, request)
 
     def login_problem(self, cwd: Path) -> str | None:
@@ -47,6 +50,13 @@ class Codex(Vendor):
         if b"not logged in" in (done.stdout + done.stderr).lower():
             return "Codex is not logged in. Run `codex login`."
         return programs.failed("codex login status", done)
+
+    def sandbox_problem(self, cwd: Path) -> str | None:
+        if not _keeps_profile(cwd):
+            return settings.PROFILE_REFUSED
+        if sandbox.available(cwd) or not programs.query(["codex", "sandbox", "--", "true"], cwd).status:
+            return None
+        return f"Codex can run no command. {sandbox.problem(cwd)}\nOr give its seats to another agent."
 
     def flags_problem(self) -> str | None:
         with scratch() as folder:
@@ -78,6 +88,35 @@ def _run(seat: Seat, request: Request) -> CodexTurn:
         turn.version = programs.version("codex")
         turn.read_transcript(turn.thread_id)
     return turn
+
+
+def _keeps_profile(cwd: Path) -> bool:
+    """Only `codex exec` applies all of a company's rules. This provider has no key, so nothing is sent."""
+
+    def ask() -> bool:
+        with scratch() as folder:
+            request = Request("critique", "", {}, cwd, False, [])
+            config = settings.for_worker(request, environment.for_worker(), folder)
+            nobody = {"name": "nobody", "base_url": "http://127.0.0.1:0", "env_key": "GRAPHCYCLE_NO_KEY"}
+            config |= {
+                "model_provider": "nobody",
+                "model_providers.nobody": nobody,
+                "analytics.enabled": False,
+            }
+            argv = [
+                "codex",
+                "exec",
+                "--json",
+                "--skip-git-repo-check",
+                "--ephemeral",
+                *_overrides(config),
+                ".",
+            ]
+            return not settings.PROFILE_DROPPED.search(
+                programs.query(argv, cwd).stdout.decode(errors="replace")
+            )
+
+    return remembered.answer("profile", "codex", settings.files(cwd), ask)
 
 
 def _proxy_holds(config: Json, cwd: Path) -> bool:

@@ -12,7 +12,7 @@ from typing import Literal, TypedDict
 
 from graphcycle.agents import probe, programs
 from graphcycle.agents.registry import VENDORS
-from graphcycle.app import config, journal_admin, known_hosts, seating
+from graphcycle.app import config, journal_admin, known_hosts, private_paths, seating
 from graphcycle.app.hosts import turn_files
 from graphcycle.app.project import open_project
 from graphcycle.app.setup import host_configs, registration
@@ -20,6 +20,7 @@ from graphcycle.app.team import roster
 from graphcycle.errors import Refused
 from graphcycle.rules.run.seats import SESSION, Seat
 from graphcycle.workspace import sandbox
+from graphcycle.workspace.processes.scratch import scratch
 
 Status = Literal["ok", "note", "problem"]
 Result = tuple[Status, str, str | None]
@@ -101,11 +102,12 @@ def _vendor(name: str, cwd: Path) -> Iterator[Result]:
 
 
 def _sandbox(cwd: Path) -> Iterator[Result]:
-    if name := sandbox.available():
-        yield "ok", f"checks run confined by {name}", None
-    else:
-        step = "Install bubblewrap or Codex, and allow user namespaces."
-        yield "note", "none works here, so a run will ask before it runs checks unconfined", step
+    with scratch() as empty:
+        root = host_configs.project_root(cwd) or empty
+        if problem := sandbox.problem(root, private_paths.hidden()):
+            yield "note", "none works here, so a run will ask before it runs checks unconfined", problem
+        else:
+            yield "ok", f"checks run confined by {sandbox.available(root)}", None
 
 
 def _journal(cwd: Path) -> Iterator[Result]:

@@ -22,6 +22,8 @@ GRACE_SECONDS = 3.0
 """From TERM to KILL: time for git to remove its locks, and for an agent to save its thread."""
 KILL_SECONDS = 10.0
 """A process that outlasts KILL by this long is stuck in the kernel, and will run no more code."""
+UNREADABLE = (OSError, SystemError)
+"""On macOS, psutil lets these out for a process that is just starting or ending."""
 
 
 def new_mark() -> str:
@@ -72,7 +74,7 @@ def _find(
     children: defaultdict[int, list[Process]] = defaultdict(list)
     waiting: list[Process] = []
     for pid in _pids():
-        with suppress(psutil.Error, OSError):
+        with suppress(psutil.Error, *UNREADABLE):
             process = psutil.Process(pid)
             parent = process.ppid()
             children[parent].append(process)
@@ -106,9 +108,14 @@ def python(module: str) -> list[str]:
 
 
 def _is_ours_to_end(process: "Process") -> bool:
+    import psutil
+
     if process.status() == "zombie":
         return False
-    return process.cmdline()[1:4] != python(KEEPER)[1:]
+    try:
+        return process.cmdline()[1:4] != python(KEEPER)[1:]
+    except (psutil.AccessDenied, *UNREADABLE):
+        return True
 
 
 if __name__ == "__main__":
