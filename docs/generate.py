@@ -1,9 +1,13 @@
-"""Writes the parts of the manual that come from the code. A test fails when they have drifted."""
+"""Writes the parts of the manual and the plugin that come from the code. A test fails once they drift."""
 
+import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import click
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION, LATEST_MODERN_VERSION
 
 from graphcycle.cli.main import main
 from graphcycle.rules.run import table
@@ -63,10 +67,34 @@ def diagram(found):
     return f"<!-- diagram: {found[1]} -->\n```mermaid\n{table.diagram(found[1])}\n```\n<!-- end -->"
 
 
+def ask_server(*requests):
+    """The real server's result for each `(method, params)`."""
+    argv = [sys.executable, "-m", "graphcycle", "serve"]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        for method, params in requests:
+            request = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+            print(json.dumps(request), file=server.stdin, flush=True)
+            yield method, json.loads(server.stdout.readline())["result"]
+
+
+def greetings():
+    """What the plugin tells a host before the server is installed. Codex is told the least."""
+    client = {"name": "codex-mcp-client", "version": "1"}
+    about = {"protocolVersion": LATEST_MODERN_VERSION, "clientInfo": client, "clientCapabilities": {}}
+    modern = {"_meta": {f"io.modelcontextprotocol/{name}": value for name, value in about.items()}}
+    hello = {"protocolVersion": LATEST_HANDSHAKE_VERSION, "clientInfo": client, "capabilities": {}}
+    results = [
+        *ask_server(("initialize", hello)),
+        *ask_server(("server/discover", modern), ("tools/list", modern)),
+    ]
+    return json.dumps({"older": HANDSHAKE_PROTOCOL_VERSIONS, **dict(results)}, indent=1) + "\n"
+
+
 def pages():
     """Each page that has a generated part, and the text that it should have."""
     yield DOCS / "commands.md", "\n".join((f"# Commands\n\n{NOTICE}\n", *help_pages(main, "graphcycle")))
     yield DOCS / "tools.md", "\n".join((TOOLS_INTRO, *(tool_page(tool.listing()) for tool in TOOLS)))
+    yield DOCS.parent / "plugin/greetings.json", greetings()
     for page in DOCS.glob("*.md"):
         text, count = re.subn(
             r"(?s)<!-- diagram: (\w+) -->.*?<!-- end -->", diagram, page.read_text(encoding="utf-8")

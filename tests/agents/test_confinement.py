@@ -212,7 +212,9 @@ def test_a_writer_stopped_during_a_command_leaves_nothing_in_the_tree(hosts, rep
 def test_a_codex_that_drops_our_profile_is_never_given_a_step(hosts, repo, home, rules, refused):
     write(home, {"company/requirements.toml": rules, repo / ".env": SECRET})
     launcher = hosts.bin / "codex"
-    own_etc = f"--dev-bind / / --tmpfs /etc --ro-bind /etc/passwd /etc/passwd --bind {home}/company /etc/codex"
+    own_etc = (
+        f"--dev-bind / / --tmpfs /etc --ro-bind /etc/passwd /etc/passwd --bind {home}/company /etc/codex"
+    )
     launcher.write_text(launcher.read_text().replace("exec ", f"exec bwrap --unshare-user {own_etc} "))
     assert ("requirements.toml" in (problem(seat("codex"), repo) or "")) == refused
     for writable in (False, True):

@@ -1,6 +1,7 @@
 """The plugin inside the real Claude Code and the real Codex, serving the probe tools."""
 
 import json
+import os
 import shutil
 import sys
 import time
@@ -72,6 +73,24 @@ def test_one_build_from_the_pins_serves_both_hosts_in_the_right_project(hosts, h
         assert seen["code"].startswith(f"{home}/.local/share/graphcycle/")
         copies.add(seen["code"])
     assert len(copies) == 1
+
+
+def test_claude_connects_before_the_first_build_ends(hosts, home, repo):
+    install(hosts, "claude")
+    del os.environ["GRAPHCYCLE_PYTHON"]
+    # In place of the build: it ends only once the model has been offered the tools, and has called one.
+    build = f"""
+import os, sys, time
+while not os.path.exists({str(home / "called")!r}):
+    time.sleep(0.05)
+os.makedirs(sys.argv[1] + "/bin")
+with open(os.open(sys.argv[1] + "/bin/python", os.O_CREAT | os.O_WRONLY, 0o755), "w") as python:
+    python.write('#!/bin/sh\\nexec "{sys.executable}" "$@"')
+"""
+    write(home, dict.fromkeys(home.glob("**/plugin/prepare.py"), build))
+    hosts.claude.script(lambda _: (home / "called").touch() or mcp("run_status", {"run": "R9"}), say("Done"))
+    hosts.session("claude", "Go", repo)
+    assert "no run" in hosts.claude.results[-1].lower()
 
 
 def test_claude_is_rightly_known_after_clear_when_continued_forked_and_in_a_subagent(hosts, repo, probes):

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from graphcycle.workspace.checks import run_check
-from tests.support.mcp import DEADLINE
+from tests.support.mcp import DEADLINE, LEGACY, MODERN, Client
 from tests.support.processes import eventually
 from tests.support.programs import CHECKOUT, VENV_BIN, require
 from tests.support.repos import write
@@ -147,6 +147,44 @@ def test_without_uv_it_uses_pip_and_passes_over_a_python_that_will_not_do(plugin
     only_these_programs(home, python3=shutil.which("false"), python=os.path.realpath(sys.executable))
     assert finish(start(plugin))["pin"] == 1
     assert installs(home) == []
+
+
+def test_an_old_python_with_uv_beside_it_will_do(plugin, home):
+    """No Python can be fetched in a test, so uv is only shown one that PATH lacks."""
+    new = os.path.dirname(os.path.realpath(sys.executable))
+    own = "export UV_NO_INDEX=1 UV_FIND_LINKS=~ UV_OFFLINE=1 UV_NO_CACHE=1"
+    write(home, {"bin/uv": f'#!/bin/sh\n{own}\nPATH="{new}" exec "{require("uv")}" "$@"\n'})
+    only_these_programs(home, python3=shutil.which("false"), uv=home / "bin/uv")
+    assert finish(start(plugin))["pin"] == 1
+
+
+@pytest.mark.parametrize("protocol", [MODERN, LEGACY])
+def test_a_host_connects_during_the_build_and_its_first_call_waits(plugin, home, repo, protocol):
+    python = repr(sys.executable)
+    real = f"import os, sys; os.execv({python}, [{python}, '-m', 'graphcycle', *sys.argv[1:]])"
+    write(plugin, {"src/graphcycle/__main__.py": real})
+    uv(home, "until [ -e ~/go ]; do sleep 0.05; done")
+    with Client(repo, "codex", protocol=protocol, argv=[plugin / "plugin/launch", "serve"]) as host:
+        listed, first = host.tools(), host.start("run_status", run="R9")
+        eventually(lambda: installs(home))
+        assert not first.done()
+        (home / "go").touch()
+        assert "R9" in first.refusal()
+        assert host.tools() == listed and host.strays.empty()
+
+
+def test_a_failed_build_is_the_answer_to_the_first_call(plugin, home, repo):
+    write(plugin, {"plugin/requirements.txt": "pinned==9"})
+    uv(home, "until [ -e ~/go ]; do sleep 0.05; done")
+    with Client(repo, "codex", argv=[plugin / "plugin/launch", "serve"]) as host:
+        first = host.start("run_status")
+        (home / "go").touch()
+        assert "The next start tries again" in first.future.result(DEADLINE)["error"]["message"]
+
+
+def test_native_windows_is_pointed_to_wsl(plugin):
+    os.environ["OS"] = "Windows_NT"
+    assert "WSL" in finish(start(plugin), 2)
 
 
 def test_no_python_or_no_place_to_build_is_named(plugin, home):
