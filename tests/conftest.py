@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.programs import REAL_PATH, TOOLS, VENV_BIN
 from tests.support.repos import make_repo
 
-pytest_plugins = ["tests.support.cast", "tests.support.hosts"]
+pytest_plugins = ["tests.support.cast", "tests.support.hosts", "tests.support.postgres"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

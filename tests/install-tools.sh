@@ -16,6 +16,8 @@ missing=""
 for pair in bwrap:bubblewrap socat:socat gh:gh chromium:chromium tmux:tmux zsh:zsh cargo:cargo git-lfs:git-lfs go:golang-go mvn:maven; do
   command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
+ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || missing="$missing postgresql"
+command -v ip >/dev/null || [ -x /usr/sbin/ip ] || [ "$(uname)" != Linux ] || missing="$missing iproute2"
 if [ -n "$missing" ] && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
   # shellcheck disable=SC2086
   apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $missing >/dev/null ||

@@ -6,6 +6,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from graphcycle.app import project
 from graphcycle.app.project import open_project
 from graphcycle.rules.events import Topic
 
@@ -33,6 +34,14 @@ def fill(repo, count=10):
         note(journal, f"N{number % 3 + 1}", f"text {number}", tags=["all", f"tag {number % 2}"])
     journal.close()
     return journal
+
+
+def shared(repo, url):
+    """The key is written beside the repository."""
+    from graphcycle.journal.postgres import membership
+
+    membership.share(open_project(repo).folder, url, repo.parent / "team.key", "ann", TOPICS)
+    return open_project(repo).journal
 
 
 def sql(journal, script):
@@ -70,6 +79,7 @@ def writer(repo, name, count, *, prefix=(), **options):
 
 
 if __name__ == "__main__":
+    project.topics = lambda: TOPICS
     for number in range(int(sys.argv[2])):
         with open_project(Path()).journal.write() as transaction:
             key = transaction.next_key(NOTE, "N")

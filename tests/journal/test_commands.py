@@ -15,7 +15,7 @@ from tests.support.repos import graphcycle, graphcycle_json
 def command(repo, monkeypatch):
     """Runs `graphcycle journal …` in this process, where the topic of notes is known."""
     monkeypatch.chdir(repo)
-    monkeypatch.setattr(journal_admin, "_topics", lambda: TOPICS)
+    monkeypatch.setattr(journal_admin, "topics", lambda: TOPICS)
 
     def run(*args, status=0, **environment):
         result = CliRunner().invoke(

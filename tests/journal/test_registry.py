@@ -9,7 +9,7 @@ from tests.support.repos import write
 
 ANOTHER_STORE = {
     "elsewhere/store.py": "from graphcycle.journal.sqlite.store import SqliteStore\n"
-    "def open_store(folder): return SqliteStore(folder / 'elsewhere')\n",
+    "def open_store(folder, topics): return SqliteStore(folder / 'elsewhere')\n",
     "elsewhere/hook_query.py": "from graphcycle.journal.sqlite import hook_query\n"
     "def has_any(folder, wanted): return hook_query.has_any(folder + '/elsewhere', wanted)\n",
 }

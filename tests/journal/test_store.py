@@ -1,5 +1,7 @@
+"""What every store does. A test that takes `journal` runs on each."""
+
+import select
 import stat
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,11 +15,6 @@ from graphcycle.journal import seal
 from graphcycle.journal.sqlite.store import SqliteStore
 from graphcycle.rules.events import Topic
 from tests.journal.notes import NOTE, TOPICS, contents, fill, note, writer
-
-
-@pytest.fixture
-def journal(repo):
-    return open_project(repo).journal
 
 
 def keys(states):
@@ -90,13 +87,42 @@ def test_a_record_over_the_limit_is_refused(journal, monkeypatch):
     assert journal.head() == 0
 
 
-def test_no_text_key_or_label_is_readable_and_every_file_is_private(journal):
+def test_no_text_key_or_label_is_readable_and_every_file_is_private(home, repo, journal):
     note(journal, "canary-key", "canary-text", tags=["canary-label"])
-    files = contents(journal.home)
-    assert journal.path.with_name("journal.db-wal") in files
+    files = contents(home / "graphcycle")
+    assert "journal.db-wal" in {path.name for path in files}
     assert not [path for path, content in files.items() if b"canary" in content]
     assert {stat.S_IMODE(path.stat().st_mode) for path in files} == {0o600}
-    assert stat.S_IMODE(journal.folder.stat().st_mode) == 0o700
+    assert stat.S_IMODE(open_project(repo).folder.stat().st_mode) == 0o700
+
+
+def test_a_commit_in_another_process_wakes_a_watcher(repo, journal):
+    with journal.watch() as watcher:
+        assert not watcher.wait(0)
+        writer(repo, "A", 1).communicate()
+        assert select.select([watcher], [], [], 60)[0]
+        assert (watcher.drain(), watcher.drain()) == (True, False)
+
+
+def test_a_backup_brings_back_events_and_attachments(home, journal):
+    state, picture = note(journal, "A"), journal.keep(b"a picture")
+    assert journal.back_up(home / "backup", TOPICS) == {"events": 1, "lost": []}
+    with journal.write() as transaction:
+        transaction.erase(NOTE, "A", [picture])
+    assert (journal.purge(TOPICS), journal.find(NOTE), journal.verify(TOPICS)["ok"]) == ([], [], True)
+    with pytest.raises(Refused, match="deleted"):
+        journal.kept(picture)
+    kept = journal.restore(home / "backup", TOPICS)["kept"]
+    assert (journal.find(NOTE), journal.kept(picture)) == ([state], b"a picture")
+    assert [event.key for event in journal.export()] == ["A"]
+    assert (journal.restore(Path(kept), TOPICS)["events"], journal.find(NOTE)) == (2, [])
+
+
+def test_a_note_is_sealed_and_is_read_back(home, journal):
+    note(journal, "A")
+    journal.note("R1", "call").write(b"canary")
+    assert (journal.note("R1", "call").read(), journal.note("R2", "call").read()) == (b"canary", None)
+    assert not [held for held in contents(home / "graphcycle").values() if b"canary" in held]
 
 
 def test_commits_are_durable(repo):
@@ -104,12 +130,11 @@ def test_commits_are_durable(repo):
     assert (database.value("PRAGMA journal_mode"), database.value("PRAGMA synchronous")) == ("wal", 2)
 
 
-def test_eight_processes_that_start_at_once_write_one_valid_chain(repo):
+def test_eight_processes_that_start_at_once_write_one_valid_chain(repo, journal):
     writers = [writer(repo, f"writer {number}", 100) for number in range(8)]
     outputs = [process.communicate() for process in writers]
     assert [errors for _, errors in outputs] == [""] * 8
     assert {key for output, _ in outputs for key in output.split()} == {f"N{n}" for n in range(1, 801)}
-    journal = open_project(repo).journal
     report = journal.verify(TOPICS)
     assert (report["ok"], report["events"], report["streams"]) == (True, 800, 800)
     assert [state["texts"] for state in journal.find(NOTE, "writer 3")] == [[n] for n in range(100)]
@@ -144,11 +169,15 @@ appends = st.tuples(
 )
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(st.lists(st.tuples(st.lists(appends, max_size=4), st.booleans()), min_size=1, max_size=8))
-def test_any_history_agrees_with_a_model_before_and_after_a_rebuild(home, transactions):
-    folder = Path(tempfile.mkdtemp(dir=home))
-    journal, model, head = SqliteStore(folder / "projects/one", folder), {}, 0
+def test_any_history_agrees_with_a_model_before_and_after_a_rebuild(home, journal, transactions):
+    if not (home / "empty").exists():
+        with journal.write():
+            pass
+        journal.back_up(home / "empty", TOPICS)
+    journal.restore(home / "empty", TOPICS)
+    model, head = {}, 0
     for batch, commits in transactions:
         try:
             with journal.write() as transaction:

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from graphcycle.app.project import Project
+from graphcycle.app.project import Project, topics
 from graphcycle.errors import Refused
 from graphcycle.journal.damage import Damaged
-from graphcycle.journal.refold import Topics
 from graphcycle.journal.store import Audit, Copied, Replaced
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN, Caller
@@ -30,15 +29,8 @@ class Backup(Copied):
     key: str
 
 
-def _topics() -> Topics:
-    # Only the commands that fold events pay for loading every rule.
-    from graphcycle.app.topics import TOPICS
-
-    return TOPICS
-
-
 def verify(project: Project, *, refold: bool = False) -> AdvisedAudit:
-    audit = project.journal.verify(_topics() if refold else None)
+    audit = project.journal.verify(topics() if refold else None)
     advice = _ADVICE[audit["damage"]] if audit["damage"] else None
     return {**audit, "file": project.journal.address, "next": advice}
 
@@ -55,19 +47,19 @@ def export(project: Project, caller: Caller = HUMAN) -> Iterator[Json]:
                 own.add((event.topic, event.key))
             if (event.topic, event.key) not in own:
                 continue
-        yield event._asdict()
+        yield {name: value for name, value in event._asdict().items() if name != "machine" or value}
 
 
 def back_up(project: Project, folder: Path) -> Backup:
     folder = folder.absolute()
-    copied = project.journal.back_up(folder, _topics())
+    copied = project.journal.back_up(folder, topics())
     return Backup(**copied, folder=str(folder), key=str(project.journal.key_file))
 
 
 def restore(project: Project, folder: Path) -> Replaced:
     folder = folder.absolute()
     try:
-        return _mended(project, project.journal.restore(folder, _topics()))
+        return _mended(project, project.journal.restore(folder, topics()))
     except Damaged as damage:
         raise Refused(
             f"The backup in {folder} is damaged: {damage.problem}. Nothing was changed. Try another backup."
@@ -83,11 +75,10 @@ def _mended(project: Project, replaced: Replaced) -> Replaced:
 
 
 def rebuild(project: Project) -> Replaced:
-    return project.journal.rebuild(_topics())
+    return project.journal.rebuild(topics())
 
 
 def recover(project: Project) -> Replaced:
-    topics = _topics()
-    if project.journal.verify(topics)["ok"]:
+    if project.journal.verify(topics())["ok"]:
         raise Refused("The journal is sound, so there is nothing to recover.")
-    return _mended(project, project.journal.recover(topics))
+    return _mended(project, project.journal.recover(topics()))

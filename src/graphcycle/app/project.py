@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphcycle.journal import files, locate, registry
+from graphcycle.journal.refold import Topics
 from graphcycle.journal.store import Store
 
 
@@ -34,7 +35,14 @@ def project_at(root: Path, folder: Path) -> Project:
     return Project(root, folder, _store(registry.package_for(str(folder)), folder))
 
 
+def topics() -> Topics:
+    """Only those who fold every kind of event pay for loading every rule."""
+    from graphcycle.app.topics import TOPICS
+
+    return TOPICS
+
+
 @lru_cache(maxsize=16)
 def _store(package: str, folder: Path) -> Store:
-    store: Store = import_module(f"{package}.store").open_store(folder)
+    store: Store = import_module(f"{package}.store").open_store(folder, topics)
     return store

@@ -5,9 +5,12 @@ In place of the content, it has a proof that a holder of the key put it between 
 """
 
 from graphcycle.journal.keyed_hash import KEY_SIZE
-from graphcycle.journal.seal import UNSOUND, Seal, SealedEvent, header
+from graphcycle.journal.seal import UNSOUND, Seal, SealedEvent, event_text, header
 
 NO_STREAM = 0
+Renamed = tuple[str, str]
+"""A machine's name in the old journal, and in the new."""
+SAME_NAMES: Renamed = ("", "")
 
 
 def tombstone(seal: Seal, previous: bytes, seq: int, closes: int, mac: bytes) -> SealedEvent:
@@ -50,10 +53,11 @@ def relinked(seal: Seal, previous: bytes, stored: SealedEvent) -> SealedEvent:
     return tombstone(seal, previous, seq, closes, mac) if stream == NO_STREAM else (*stored[:7], mac)
 
 
-def resealed(old: Seal, new: Seal, stored: SealedEvent) -> SealedEvent:
+def resealed(old: Seal, new: Seal, stored: SealedEvent, renamed: Renamed) -> SealedEvent:
     """Under another key. It must then be relinked."""
-    if old.origin == new.origin or is_tombstone(stored):
+    if (old.origin == new.origin and renamed == SAME_NAMES) or is_tombstone(stored):
         return stored
-    seq, at, stream, topic, kind, payload, closes, mac = stored
-    bound_to = header(seq, at, stream, topic, kind)
-    return seq, at, stream, topic, kind, new.encrypt(old.decrypt(payload, bound_to), bound_to), closes, mac
+    seq, at, stream, topic, kind, _, closes, mac = stored
+    event = old.event(stored)
+    text = event_text(event.key, event.data, renamed[1] if event.machine == renamed[0] else event.machine)
+    return seq, at, stream, topic, kind, new.encrypt(text, header(seq, at, stream, topic, kind)), closes, mac

@@ -14,6 +14,9 @@ from graphcycle.rules.labels import Label
 
 
 class Reader(Protocol):
+    machine: str
+    """This machine's name in a shared journal, and otherwise empty."""
+
     @abstractmethod
     def _reading(self) -> AbstractContextManager[Tables | None]:
         """None if nothing was ever written."""

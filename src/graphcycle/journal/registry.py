@@ -1,14 +1,14 @@
 """The kinds of store. Hooks load this, so it stays light.
 
-Each is a package with two modules: `store`, with `open_store(folder) -> Store`, and `hook_query`, with
+Each is a package with two modules: `store`, with `open_store(folder, topics)`, and `hook_query`, with
 `has_any(folder, wanted)`. A file in a project's state folder may name its kind.
 """
 
 from graphcycle.errors import Refused
 from graphcycle.journal import locate
 
-STORES = {"sqlite": "graphcycle.journal.sqlite"}
-DEFAULT = "sqlite"
+DEFAULT, SHARED = "sqlite", "postgres"
+STORES = {DEFAULT: "graphcycle.journal.sqlite", SHARED: "graphcycle.journal.postgres"}
 CHOICE_FILE = "store"
 
 

@@ -38,6 +38,11 @@ def decode(content: bytes) -> Any:
     return _scan(content.decode())[0]
 
 
+def event_text(key: str, data: object, machine: str) -> bytes:
+    """What an event's payload holds."""
+    return encode([key, data, machine] if machine else [key, data])
+
+
 def load_key(home: Path) -> bytes:
     path = home / locate.KEY_FILE
     try:
@@ -89,7 +94,7 @@ class Seal(keyed_hash.Hasher):
     def event(self, stored: SealedEvent) -> Event[Any]:
         seq, at, stream, topic, kind, payload, _, _ = stored
         try:
-            key, data = decode(self.decrypt(payload, header(seq, at, stream, topic, kind)))
+            key, data, *machine = decode(self.decrypt(payload, header(seq, at, stream, topic, kind)))
         except UNSOUND:
             raise Damaged(f"event {seq} is not as it was written", seq) from None
-        return Event(seq, at, topic, key, kind, data)
+        return Event(seq, at, topic, key, kind, data, *machine)

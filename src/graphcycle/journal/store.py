@@ -4,8 +4,8 @@ A store subclasses `Store`, and supplies the abstract methods.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Literal, Protocol, Self, TypedDict
 
@@ -65,6 +65,7 @@ class Store(Reader, Protocol):
     address: str
     """Where the events are, to show to the user."""
     key_file: Path
+    """The key that opens a backup."""
 
     def __hash__(self) -> int:
         """A project is a key of caches."""
@@ -84,10 +85,17 @@ class Store(Reader, Protocol):
         Name the topics in which the block looks for a label. After an upgrade they are then refreshed
         first, while others can still write, and not inside the transaction.
         """
+        self.prepare(searched)
+        return self._transaction()
+
+    def prepare(self, searched: Iterable[AnyTopic]) -> None:
         for topic in searched:
             with self._index(topic):
                 pass
-        return self._transaction()
+
+    def current(self) -> Reader:
+        """For several reads in a row: a shared journal asks its server once, and not for each."""
+        return self
 
     def _refresh(self, topic: AnyTopic) -> None:
         # Where nothing can be written, as on a read-only disk or by an older fold, look-ups fold as they go.
@@ -103,7 +111,19 @@ class Store(Reader, Protocol):
                     progress = refold.save(tables, topic, batch)
 
     @abstractmethod
-    def watch(self) -> Watcher: ...
+    def watch(self, present_as: str | None = None) -> Watcher:
+        """While the watcher is open and connected, other machines find `present_as` present."""
+
+    def is_present(self, name: str) -> bool:
+        """On another machine. A journal that is not shared has none."""
+        return False
+
+    def claim(self, name: str) -> AbstractContextManager[object] | None:
+        """Keep other machines from a piece of work; None if one has it.
+
+        Once a claim is lost, the thread that entered it can no longer use the journal.
+        """
+        return nullcontext()
 
     @abstractmethod
     def keep(self, content: bytes) -> str:

@@ -1,5 +1,6 @@
 """The rows of a journal, and the queries on them that each store supplies. All of it is sealed already."""
 
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
@@ -44,6 +45,11 @@ class Tables(Protocol):
     def head(self) -> Head: ...
 
     def history(self, stream: int) -> list[SealedEvent]: ...
+
+    def at(self, seq: int) -> list[SealedEvent]:
+        """That event, if there is one."""
+
+    def since(self, seq: int) -> Iterator[SealedEvent]: ...
 
     def projection(self, name: bytes) -> Projection | None: ...
 

@@ -10,7 +10,7 @@ from graphcycle.journal import chain, projections, refold
 from graphcycle.journal.damage import Damaged
 from graphcycle.journal.reader import Reader
 from graphcycle.journal.refold import AnyTopic, Topics
-from graphcycle.journal.seal import SealedEvent, decode, encode, header
+from graphcycle.journal.seal import SealedEvent, decode, event_text, header
 from graphcycle.journal.tables import Head, Projection, Tables
 from graphcycle.rules import erasures
 from graphcycle.rules.erasures import ERASURE, Erased
@@ -18,8 +18,8 @@ from graphcycle.rules.events import Event, State, Topic, TopicFact
 
 
 class Transaction(Reader):
-    def __init__(self, tables: Tables, head: Head) -> None:
-        self.tables = tables
+    def __init__(self, tables: Tables, head: Head, machine: str = "") -> None:
+        self.tables, self.machine = tables, machine
         self._issued: set[bytes] = set()
         self._claimed: set[AnyTopic] = set()
         self._last_link: tuple[bytes, bytes, bytes] | None = None
@@ -59,9 +59,9 @@ class Transaction(Reader):
         """Record an event, and return its stream's new state."""
         kind, data = fact
         name, old, before = self._before(topic, key)
-        seal, seq, at, text = self.tables.seal, self.last.seq + 1, time.time(), encode([key, data])
-        stream = old.stream if old else seq
-        state = topic.apply(before, Event[TopicFact](seq, at, topic.name, key, kind, decode(text)[1]))
+        seal, seq, at = self.tables.seal, self.last.seq + 1, time.time()
+        stream, text = old.stream if old else seq, event_text(key, data, self.machine)
+        state = topic.apply(before, Event(seq, at, topic.name, key, kind, decode(text)[1], self.machine))
         bound_to = header(seq, at, stream, topic.name, kind)
         payload = seal.encrypt(text, bound_to)
         projection = projections.sealed(seal, topic, stream, name, state, payload)

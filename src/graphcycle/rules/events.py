@@ -32,6 +32,8 @@ class Event(NamedTuple, Generic[TopicFact]):
     key: str
     kind: str
     data: Json
+    machine: str = ""
+    """Where it was appended, as `PERSON@HOST`. Empty in a journal that is not shared."""
 
     @property
     def fact(self) -> TopicFact:

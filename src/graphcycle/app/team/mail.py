@@ -77,8 +77,9 @@ def send(
     require_sendable("text", text, key)
     text = masking.recent(project.root).text(text)
     # Names and addresses never change, so other writers need not wait while they are looked up.
-    me = _member(project.journal, caller)
-    envelope = _envelope(project.journal, caller, to, reply_to)
+    reader = project.journal.current()
+    me = _member(reader, caller)
+    envelope = _envelope(reader, caller, to, reply_to)
     name = me["name"] if me else HUMAN_NAME
     sending: Sent = {**envelope, "text": text, "sender": caller.id, "sender_name": name, "key": key}
     with project.journal.write(MESSAGE) as tx:

@@ -10,9 +10,13 @@ from graphcycle.journal.seal import UNSOUND, Seal
 FOLDER = "attachments"
 
 
+def name_of(seal: Seal, digest: str) -> bytes:
+    """What it is stored under, and sealed to. The hash itself would show that a known file is here."""
+    return seal.name(FOLDER, digest)
+
+
 def _location(folder: Path, seal: Seal, digest: str) -> tuple[Path, bytes]:
-    """Where it is, and what it is sealed to. The hash itself would show that a known file is here."""
-    name = seal.name(FOLDER, digest)
+    name = name_of(seal, digest)
     return folder / FOLDER / name.hex(), name
 
 

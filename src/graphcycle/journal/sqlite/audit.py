@@ -72,7 +72,7 @@ def _readable(tables: SqliteTables) -> Iterator[SealedEvent]:
             raise refusal from error
         # A cursor reads one row ahead, so the row before the bad one is still to be had.
         with suppress(Damaged):
-            for row in tables.rows(f"SELECT {EVENT_COLUMNS} FROM events WHERE seq = ?", (seq + 1,)):
+            for row in tables.at(seq + 1):
                 yield row
                 seq += 1
         raise Damaged(f"event {seq + 1} cannot be read ({error})", seq + 1) from error

@@ -8,7 +8,7 @@ from typing import Any
 
 from graphcycle import locks
 from graphcycle.errors import Refused
-from graphcycle.journal import anchor, files, locate
+from graphcycle.journal import anchor, files, locate, registry
 from graphcycle.journal.damage import Damaged
 from graphcycle.journal.seal import Seal, load_key, load_or_make_key
 from graphcycle.journal.sqlite import errors, schema
@@ -180,6 +180,8 @@ def new_seal(key: bytes) -> Seal:
 
 def require_never_written(folder: Path, home: Path) -> None:
     """With no journal file, an anchor past the start means that the file was deleted."""
+    if (folder / registry.CHOICE_FILE).exists():
+        raise Refused("This project's journal has been shared since this process began. Start it again.")
     if (folder / anchor.NAME).exists():
         anchored = anchor.read(folder, load_key(home))
         if (anchored is None or anchored.seq) and not (folder / JOURNAL_FILE).exists():

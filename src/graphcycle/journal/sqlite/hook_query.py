@@ -10,9 +10,9 @@ from graphcycle.rules.fold_versions import FOLD_VERSIONS
 _PATIENCE_MS = 100
 
 
-def has_any(folder: str, wanted: list[tuple[str, str | None]]) -> bool | None:
+def has_any(folder: str, wanted: list[tuple[str, str | None]], key_file: str = "") -> bool | None:
     try:
-        key = keyed_hash.read_key(os.path.join(locate.home(), locate.KEY_FILE))
+        key = keyed_hash.read_key(key_file or os.path.join(locate.home(), locate.KEY_FILE))
         connection = connect(os.path.join(folder, JOURNAL_FILE), writable=False)
         try:
             connection.execute(f"PRAGMA busy_timeout = {_PATIENCE_MS}")

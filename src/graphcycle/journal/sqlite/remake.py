@@ -23,12 +23,14 @@ Named = tuple[str, str]
 """A stream's topic and key."""
 
 
-def remake(wreck: Wreck | None, folder: Path, seal: Seal, topics: Topics) -> list[str]:
+def remake(
+    wreck: Wreck | None, folder: Path, seal: Seal, topics: Topics, renamed: chain.Renamed = chain.SAME_NAMES
+) -> list[str]:
     """Write a whole journal into a folder that has none, and return what was lost, in words."""
     path = draft(folder, seal).rename(folder / JOURNAL_FILE)
     with closing(SqliteTables(path, seal.key)) as fresh:
         fresh.rows("BEGIN")
-        lost = _fill(fresh, wreck, topics) if wreck else ["every event, as the file cannot be read"]
+        lost = _fill(fresh, wreck, topics, renamed) if wreck else ["every event, as the file cannot be read"]
         fresh.rows("COMMIT")
         settle(fresh)
     if wreck:
@@ -43,8 +45,8 @@ def settle(fresh: SqliteTables) -> None:
     anchor.create(fresh.path.parent, fresh.seal.key, fresh.head())
 
 
-def _fill(fresh: SqliteTables, wreck: Wreck, topics: Topics) -> list[str]:
-    copies = (chain.resealed(wreck.seal, fresh.seal, stored) for stored in wreck.events())
+def _fill(fresh: SqliteTables, wreck: Wreck, topics: Topics, renamed: chain.Renamed) -> list[str]:
+    copies = (chain.resealed(wreck.seal, fresh.seal, stored, renamed) for stored in wreck.events())
     fresh.connection.executemany(ADD_EVENT, copies)
     fresh.connection.executemany(ADD_EVENT, map(_blank, wreck.holes))
     if wreck.end < wreck.recorded:

@@ -14,6 +14,7 @@ from pathlib import Path
 from graphcycle import locks
 from graphcycle.errors import Refused
 from graphcycle.journal import anchor, files
+from graphcycle.journal.chain import SAME_NAMES, Renamed
 from graphcycle.journal.damage import Damaged
 from graphcycle.journal.refold import Topics
 from graphcycle.journal.seal import Seal, load_key
@@ -75,11 +76,28 @@ def _copy_file(tables: SqliteTables, target: Path) -> None:
     attachments.copy_all(tables.path.parent, tables.seal, target, tables.seal)
 
 
-def copy(wreck: Wreck | None, target: Path, seal: Seal, topics: Topics) -> Copied:
-    lost = remake(wreck, target, seal, topics)
+def copy(
+    wreck: Wreck | None, target: Path, seal: Seal, topics: Topics, renamed: Renamed = SAME_NAMES
+) -> Copied:
+    lost = remake(wreck, target, seal, topics, renamed)
     head = anchor.read(target, seal.key)
     assert head
     return Copied(events=head.seq, lost=lost)
+
+
+def reseal(source: JournalFile, target: Path, seal: Seal, renamed: Renamed, topics: Topics) -> Copied:
+    """Copy a journal under another key."""
+    with wreck_of(source) as wreck:
+        with suppress(Damaged):
+            audit.require_sound_chain(wreck.tables, wreck.anchored)
+            return copy(wreck, target, seal, topics, renamed)
+        # Damage is judged by the stored projections, which hold the old name.
+        with tempfile.TemporaryDirectory(dir=target) as mended:
+            lost = remake(wreck, Path(mended), wreck.seal, topics)
+            return {
+                **reseal(JournalFile(Path(mended), source.home), target, seal, renamed, topics),
+                "lost": lost,
+            }
 
 
 @contextmanager

@@ -23,7 +23,7 @@ class Wreck:
     """A journal that may be damaged. Its fields are complete once `events` has been read to the end."""
 
     def __init__(self, tables: SqliteTables, anchored: Head | None) -> None:
-        self.tables, self.seal = tables, tables.seal
+        self.tables, self.seal, self.anchored = tables, tables.seal, anchored
         self.recorded = anchored.seq if anchored else 0
         self.end = 0
         """The last position that holds anything that was recorded."""
@@ -61,7 +61,7 @@ class Wreck:
         found = seq
         while (seq := seq + 1) <= max(self.recorded, found + LONGEST_GAP):
             with suppress(Damaged):
-                for stored in self.tables.rows(f"SELECT {EVENT_COLUMNS} FROM events WHERE seq = ?", (seq,)):
+                for stored in self.tables.at(seq):
                     found = seq
                     yield stored
 

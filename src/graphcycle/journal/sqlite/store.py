@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -23,8 +23,9 @@ from graphcycle.rules.events import Event
 
 
 class SqliteStore(JournalFile, Store):
-    def __init__(self, folder: Path, home: Path | None = None) -> None:
+    def __init__(self, folder: Path, home: Path | None = None, machine: str = "") -> None:
         super().__init__(folder, home)
+        self.machine = machine
         self.address, self.key_file = str(self.path), self.home / locate.KEY_FILE
         self._writing_thread: int | None = None
 
@@ -38,7 +39,7 @@ class SqliteStore(JournalFile, Store):
                 start = tables.anchored_head(anchor.read(self.folder, tables.seal.key))
                 anchor_file = os.open(f"{self.folder}/{anchor.NAME}", os.O_WRONLY)
                 stack.callback(os.close, anchor_file)
-            transaction = Transaction(tables, start)
+            transaction = Transaction(tables, start, self.machine)
             try:
                 yield transaction
                 if not transaction.open:
@@ -96,7 +97,7 @@ class SqliteStore(JournalFile, Store):
             raise Damaged("its last check found an event that is not sound")
         return tables
 
-    def watch(self) -> Watcher:
+    def watch(self, present_as: str | None = None) -> Watcher:
         from graphcycle.journal.sqlite.wake import SocketWatcher
 
         return SocketWatcher(self.folder, self.head)
@@ -161,5 +162,5 @@ class SqliteStore(JournalFile, Store):
         return repair.purge(self, topics)
 
 
-def open_store(folder: Path) -> Store:
+def open_store(folder: Path, topics: Callable[[], Topics]) -> Store:
     return SqliteStore(folder)

@@ -44,6 +44,9 @@ class SqliteTables(Database):
         )
         return groupby(events, itemgetter(2, 3))
 
+    def at(self, seq: int) -> list[SealedEvent]:
+        return self.rows(f"SELECT {EVENT_COLUMNS} FROM events WHERE seq = ?", (seq,))
+
     def since(self, seq: int) -> Iterator[SealedEvent]:
         return self.connection.execute(
             f"SELECT {EVENT_COLUMNS} FROM events WHERE seq > ? ORDER BY seq", (seq,)

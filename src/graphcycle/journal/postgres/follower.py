@@ -1,0 +1,56 @@
+"""Hearing of commits on other machines."""
+
+import os
+import select
+import threading
+from contextlib import closing, suppress
+
+from graphcycle.errors import Refused
+from graphcycle.journal.postgres.connection import Connection
+from graphcycle.journal.postgres.copy import Copy
+from graphcycle.journal.postgres.hook_query import FOLLOWED_FILE, HEARTBEAT_SECONDS
+from graphcycle.journal.sqlite.wake import SocketWatcher
+
+RETRY_SECONDS = 1.0
+
+
+class Follower(SocketWatcher):
+    """A `Watcher` of the copy, with a thread that keeps the copy up to date through any outage."""
+
+    def __init__(self, copy: Copy, presence: int | None) -> None:
+        """While it is connected, it shares the lock `presence`."""
+        super().__init__(copy.folder, copy.journal.head)
+        self._copy, self._presence = copy, presence
+        self._stopped, self._stop = os.pipe()
+        threading.Thread(target=self._follow, daemon=True).start()
+
+    def __exit__(self, *_: object) -> None:
+        # The thread is not waited for, as it may be waiting for a server that has gone.
+        os.close(self._stop)
+        super().__exit__()
+
+    def _is_stopped(self, seconds: float = 0) -> bool:
+        poller = select.poll()
+        poller.register(self._stopped, select.POLLIN)
+        return bool(poller.poll(1000 * seconds))
+
+    def _follow(self) -> None:
+        while True:
+            # Whoever is woken reads the journal, and meets the cause there.
+            with suppress(Refused, OSError), closing(self._copy.link.connect()) as server:
+                self._listen(server)
+            if self._is_stopped(RETRY_SECONDS):
+                return os.close(self._stopped)
+
+    def _listen(self, server: Connection) -> None:
+        server.ask(f"LISTEN {self._copy.rows.channel}")
+        if self._presence is not None:
+            server.ask(f"SELECT pg_advisory_lock_shared({self._presence})")
+        followed = self._copy.folder / FOLLOWED_FILE
+        try:
+            while not self._is_stopped():
+                self._copy.catch_up(server)
+                followed.touch(0o600)
+                server.heard(HEARTBEAT_SECONDS, self._stopped)
+        finally:
+            followed.unlink(missing_ok=True)

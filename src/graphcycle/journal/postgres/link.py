@@ -1,0 +1,111 @@
+"""A process's connections to the server, and the claims that live as long as one of them."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+from graphcycle.errors import Refused
+from graphcycle.journal import reach
+from graphcycle.journal.postgres.connection import Connection
+from graphcycle.journal.reach import Unreachable
+
+MOST_IDLE = 2
+SLOW_SECONDS = 1.0
+RESTART_SECONDS = 5
+"""After the server starts, those who were present get this long to come back."""
+
+
+class Link:
+    """Safe to share between threads: each call borrows a connection of its own."""
+
+    def __init__(self, address: str, project_folder: Path) -> None:
+        self._address, self._project_folder = address, project_folder
+        self._idle: list[Connection] = []
+        self._pid = os.getpid()
+        self.claimed: dict[int, Connection] = {}
+        """By thread: the connection that holds its claim."""
+
+    def connect(self) -> Connection:
+        # A hook's time may be up before the attempt's is, and the next hook must not wait too.
+        doubt = threading.Timer(SLOW_SECONDS, reach.note, [self._project_folder], {"reached": False})
+        doubt.start()
+        server = None
+        try:
+            server = Connection(self._address)
+        finally:
+            doubt.cancel()
+            doubt.join()
+            reach.note(self._project_folder, reached=server is not None)
+        return server
+
+    def close(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def take(self) -> Connection:
+        if self._pid != os.getpid():
+            self._idle, self._pid = [], os.getpid()
+        with suppress(IndexError):
+            while (server := self._idle.pop()).has_hung_up():
+                server.close()
+            return server
+        return self.connect()
+
+    def give_back(self, server: Connection) -> None:
+        if server.is_open and len(self._idle) < MOST_IDLE:
+            self._idle.append(server)
+        else:
+            server.close()
+
+    @contextmanager
+    def borrowed(self) -> Iterator[Connection]:
+        """A thread that holds a claim gets the claim's own connection, so it cannot outlive the claim."""
+        claimed = self.claimed.get(threading.get_ident())
+        if claimed and not claimed.is_open:
+            raise Unreachable("This work was cut off from the journal's server, and may be another's by now.")
+        server = claimed or self.take()
+        try:
+            yield server
+        finally:
+            if server.in_transaction:
+                with suppress(Refused):
+                    server.ask("ROLLBACK")
+            if not claimed:
+                self.give_back(server)
+
+    def is_locked(self, lock: int) -> bool:
+        query = (
+            f"SELECT now() < pg_postmaster_start_time() + interval '{RESTART_SECONDS} s' OR EXISTS ("
+            "SELECT FROM pg_locks WHERE locktype = 'advisory' AND granted "
+            f"AND classid = {lock >> 32} AND objid = {lock & 0xFFFFFFFF})"
+        )
+        with self.borrowed() as server:
+            return server.ask(query) == [[b"t"]]
+
+    def claim(self, lock: int) -> "Claim | None":
+        server = self.take()
+        if server.ask(f"SELECT pg_try_advisory_lock({lock})") == [[b"t"]]:
+            return Claim(self, server, lock)
+        self.give_back(server)
+        return None
+
+
+class Claim:
+    """It is held from when it is made. Enter it in the thread that does the work."""
+
+    def __init__(self, link: Link, server: Connection, lock: int) -> None:
+        self._link, self._server, self._lock = link, server, lock
+
+    def __enter__(self) -> Self:
+        self._link.claimed[threading.get_ident()] = self._server
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        del self._link.claimed[threading.get_ident()]
+        with suppress(Refused):
+            self._server.ask(f"SELECT pg_advisory_unlock({self._lock})")
+        self._link.give_back(self._server)
