@@ -1,6 +1,6 @@
 import pytest
 
-from graphcycle.rules.run.findings import ruled
+from graphcycle.rules.run.findings import blocking, ruled
 
 
 @pytest.mark.parametrize(
@@ -18,3 +18,8 @@ def test_an_arbiter_alone_undoes_neither_the_human_nor_the_challenger(severity, 
     finding = {"id": "F001", "severity": severity, "source": "critic", "key": ""}
     _, noted = ruled({**finding, "history": [{"by": by, "act": act}]}, ruling, "Why.", own_work=False)
     assert noted["stage"] == stage
+
+
+def test_a_blocker_at_a_stage_that_is_not_known_still_blocks():
+    ledger = [{"severity": "blocker", "stage": "humans"}]
+    assert blocking(ledger) == ledger

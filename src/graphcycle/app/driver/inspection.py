@@ -19,7 +19,7 @@ def inspect(repo: Repo, run: Run, job: Job) -> Inspection:
     tree, secrets = (known["tree"], known["secrets"]) if known else snapshot(repo)
     base = run["base_tree"]
     changed = changes(repo, base, tree)
-    blobs = {path: each.blob for each in changed for path in (each.old_path, each.path) if path}
+    blobs = {path: change.blob for change in changed for path in (change.old_path, change.path) if path}
     commands = proof.chosen_commands(run)
     redefined = discovery.redefined(repo, base, tree, sorted(blobs), commands)
     return {

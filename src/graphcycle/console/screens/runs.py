@@ -38,10 +38,10 @@ def listing(project: Project, fields: Fields) -> Json:
 def _findings(project: Project, run: Run) -> list[Json]:
     excerpts = details.excerpts(project, run)
     shown: list[Json] = [
-        {**each, "status": findings.status(each), "excerpt": excerpts.get(each["id"], [])}
-        for each in run["findings"]
+        {**finding, "status": findings.status(finding), "excerpt": excerpts.get(finding["id"], [])}
+        for finding in run["findings"]
     ]
-    return sorted(shown, key=lambda each: (each["status"] != "open", each["id"]))
+    return sorted(shown, key=lambda finding: (finding["status"] != "open", finding["id"]))
 
 
 def changes(project: Project, run: Run, since: str, only: str) -> Json:
@@ -63,7 +63,7 @@ def receipt(project: Project, run: Run, commit: str | None = None) -> Json:
 
 
 def _plan(project: Project, run: Run, fields: Fields) -> Json:
-    rounds = [each["round"] for each in run["planning"]["rounds"]] if run["planning"] else []
+    rounds = [draft["round"] for draft in run["planning"]["rounds"]] if run["planning"] else []
     chosen = asked if (asked := number(fields, "round")) in rounds else max(rounds, default=0)
     patch = reports.between(project, run, chosen - 1, chosen) if chosen > 1 else ""
     return {
@@ -87,14 +87,16 @@ def one(project: Project, fields: Fields) -> Json:
     shown: Json = {"run": details.outline(project, run), "report": report, "tabs": tabs, "tab": tab}
     shown |= {"over": proof.is_over(run), "rulings": RULINGS if proof.takes_overrides(run) else {}}
     if tab == "changes":
-        trees = {each["round"]: each["tree"] for each in report["reviews"] if each["tree"] != run["tree"]}
+        trees = {
+            review["round"]: review["tree"] for review in report["reviews"] if review["tree"] != run["tree"]
+        }
         since = number(fields, "round")
         shown |= {"rounds": list(trees), "chosen": since}
         return shown | changes(project, run, trees.get(since, run["base_tree"]), fields["file"])
     if tab == "overview":
         return shown | {
             "questions": needs_you.cards_of(project, run["id"]),
-            "findings": [{**each, "rows": diffs.excerpt(each)} for each in _findings(project, run)],
+            "findings": [{**finding, "rows": diffs.excerpt(finding)} for finding in _findings(project, run)],
             "timeline": details.timeline(project, run),
             "drawings": {
                 name: drawing.drawing(run["mode"], run["node"], report["timeline"], spacing)

@@ -60,8 +60,10 @@ def _make_readable(repo: Repo, tree: str, base: str, copy: Path) -> None:
             continue
         content = file.read_bytes()
         if (stored := lfs.stored(pair.repo, content)) and stored.stat().st_size <= TEXT_LIMIT:
-            file.write_bytes(content := stored.read_bytes())
-        if (text := as_text(content, file.name)) and (shown := masker.text(text)) != text:
+            content = stored.read_bytes()
+            file.write_bytes(content)
+        text = as_text(content, file.name)
+        if text and (shown := masker.text(text)) != text:
             file.write_bytes(shown.encode())
 
 

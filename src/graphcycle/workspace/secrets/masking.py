@@ -61,7 +61,7 @@ class Masker:
             return text
         shown = {*values.recognised(text), *(value for value in self._known if value in text)}
         spans = self._stretches_of_keys(text)
-        for value in shown - self._harmless(frozenset(each for each in shown if not values.is_key(each))):
+        for value in shown - self._harmless(frozenset(found for found in shown if not values.is_key(found))):
             spans += [found.span() for found in re.finditer(re.escape(value), text)]
         pieces: list[str] = []
         position = 0
@@ -77,9 +77,9 @@ class Masker:
         if isinstance(data, str) and is_prose:
             done = self.text(data)
         elif isinstance(data, dict):
-            done = {key: self.prose(each, is_prose or key in PROSE) for key, each in data.items()}
+            done = {key: self.prose(item, is_prose or key in PROSE) for key, item in data.items()}
         elif isinstance(data, list | tuple):
-            items = [self.prose(each, is_prose) for each in data]
+            items = [self.prose(item, is_prose) for item in data]
             done = items if isinstance(data, list) else tuple(items)
         return cast(Data, done)
 
@@ -90,7 +90,7 @@ class Masker:
         # Not HEAD, since a writer's commit must not make a password public.
         before = private.pins(Repo(self._root)).commit or "HEAD"
         return sources.committed(self._root, weak, before) | {
-            each for each in weak if each in str(self._root)
+            value for value in weak if value in str(self._root)
         }
 
     def _stretches_of_keys(self, text: str) -> list[tuple[int, int]]:
