@@ -81,7 +81,7 @@ def test_a_session_that_writes_cannot_dismiss_its_own_finding(project, cast):
     cast.will("rebut", reply=changes(F001="still_open"))
     with Session(project, "codex") as session:
         assert session.call("run_start", goal="Do it", writer="session")["node"] == "write"
-        assert "no file changed" in session.refusal("quality_gate")
+        assert "no file differs from the base" in session.refusal("quality_gate")
         write(project, {"app.py": "BROKEN\n"})
         assert "BROKEN" in session.call("quality_gate")["failed"][0]["output"]
         write_tested(project, {"app.py": "VALUE = 1\n"})
