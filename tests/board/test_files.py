@@ -6,6 +6,7 @@ import sys
 import time
 
 import pytest
+import yaml
 
 from graphcycle.app.board import tasks
 from graphcycle.app.board.task_files import disk, sync
@@ -304,3 +305,30 @@ def test_a_running_loop_takes_in_a_file_and_shows_a_commands_change(desk, cast, 
         finally:
             loop.kill()
     assert desk["T2"]["title"] == "Later"
+
+
+@pytest.mark.parametrize(
+    ("front", "priority"),
+    [
+        ("id: task-12\nstatus: To Do\npriority: Critical\ndependencies:\n  - task-3\n", "urgent"),
+        ("ID: 202401011200\nversion: 2\npriority: 3\nafter: {date: 2024-01-01}\n", "normal"),
+        ("priority: high\nalter: ego\nnotes: |\n  One.\n\n  Two.\n", "high"),
+    ],
+)
+def test_a_file_with_another_tools_front_matter_is_taken_in_and_keeps_its_keys(desk, front, priority):
+    front += "title: 'Export: CSV'\n"
+    path = desk.folder / FOLDERS["outstanding"] / "task-12.md"
+    path.write_text(f"---\n{front}---\n## Description\n\nOne row each.\n")
+    assert "added T2" in desk.sync()
+    assert [desk["T2"][name] for name in ("title", "priority", "after")] == ["Export: CSV", priority, []]
+    desk.type("T2", "One row each.", "Two rows each.")
+    desk.drag("T2", "paused")
+    desk.sync()
+    assert (desk["T2"]["column"], desk["T2"]["text"], desk.kept()) == (
+        "paused",
+        "## Description\n\nTwo rows each.",
+        [],
+    )
+    assert (
+        yaml.safe_load(front).items() <= yaml.safe_load(desk.file("T2").read_text().split("---\n")[1]).items()
+    )

@@ -11,13 +11,26 @@ import yaml
 
 from graphcycle.errors import Refused
 from graphcycle.rules import questions
-from graphcycle.rules.board.names import FINISHED
+from graphcycle.rules.board.names import FINISHED, PRIORITIES, Priority
 from graphcycle.rules.board.state import Task, open_questions
 from graphcycle.rules.lengths import clipped
 from graphcycle.rules.questions import Question
 
 DIVIDER = "## From graphcycle"
 KEYS = ("id", "version", "priority", "after")
+PREFIX = "graphcycle_"
+"""Our key has this wherever another tool uses the plain one."""
+OUR_VALUES = {
+    "id": r"t[1-9]\d*",
+    "version": r"v\d+-[0-9a-f]{6}",
+    "priority": "|".join(PRIORITIES),
+    "after": r"t[1-9]\d*",
+}
+OTHERS_PRIORITIES: dict[str, Priority] = {
+    **dict.fromkeys(("critical", "blocker", "highest", "p0"), "urgent"),
+    **dict.fromkeys(("major", "p1"), "high"),
+    **dict.fromkeys(("minor", "lowest", "trivial", "p3", "p4"), "low"),
+}
 QUOTED_LIMIT = 3_000
 NOTES_SHOWN = 5
 FRONT_MATTER_LIMIT = 20_000
@@ -92,7 +105,9 @@ def _below(task: Task, status: str, feedback: str) -> Iterator[str]:
 
 def render(task: Task, status: str, foreign: str = "", feedback: str = "") -> str:
     values = (task["id"], version_of(task), task["priority"], f"[{', '.join(task['after'])}]")
-    front = "".join(f"{key}: {value}\n" for key, value in zip(KEYS, values, strict=True))
+    taken = {_key(name) for name, _ in _entries(foreign)}
+    names = [PREFIX + key if key in taken else key for key in KEYS]
+    front = "".join(f"{name}: {value}\n" for name, value in zip(names, values, strict=True))
     text = re.sub(rf"(?im)^\\*{_DIVIDER}", r"\\\g<0>", task["text"])
     parts = (f"---\n{front}{foreign}---\n# {task['title']}", text, DIVIDER, *_below(task, status, feedback))
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -119,25 +134,57 @@ def _entries(source: str) -> list[tuple[yaml.Node, yaml.Node]]:
     return list(top.value) if top else []
 
 
-def _front_matter(source: str) -> tuple[dict[str, list[str]], str, str | None]:
+def _key(name: yaml.Node) -> str:
+    return name.value.strip().lower() if isinstance(name, yaml.ScalarNode) else ""
+
+
+def _reads_as_ours(key: str, value: yaml.Node) -> bool:
+    try:
+        return all(re.fullmatch(OUR_VALUES[key], word.lower()) for word in _words(value, key))
+    except Refused:
+        return False
+
+
+def _our_keys(entries: list[tuple[yaml.Node, yaml.Node]], is_written_by_us: bool) -> dict[str, str]:
+    """By their names in the file. Among another tool's keys, one is ours only if its value could be."""
+    values = {_key(name): value for name, value in entries}
+    is_others = not is_written_by_us and bool(values.keys() - {"priority", "after"})
+    ours = {}
+    for key in KEYS:
+        if PREFIX + key in values:
+            ours[PREFIX + key] = key
+        elif key in values and (not is_others or _reads_as_ours(key, values[key])):
+            ours[key] = key
+    for name, value in values.items():
+        meant = get_close_matches(name, [key for key in KEYS[2:] if key not in ours.values()], cutoff=0.8)
+        if meant and name not in KEYS and _reads_as_ours(meant[0], value):
+            raise Refused(
+                f"The front matter has `{name}`. Write `{meant[0]}`, or choose a less similar name."
+            )
+    return ours
+
+
+def _front_matter(source: str, is_written_by_us: bool) -> tuple[dict[str, list[str]], str, str | None]:
     """Our keys' words, the other lines, and any `title` among those."""
+    entries = _entries(source)
+    keys = _our_keys(entries, is_written_by_us)
     ours: dict[str, list[str]] = {}
-    foreign, title, end = "", None, 0
-    for name, value in _entries(source):
-        key = name.value.strip().lower() if isinstance(name, yaml.ScalarNode) else ""
-        if key in ours:
-            raise Refused(f"`{key}` is in the front matter twice. Keep one.")
-        if key in KEYS:
+    others: dict[str, str] = {}
+    pieces, end = [], 0
+    for name, value in entries:
+        if key := keys.get(_key(name)):
+            if key in ours:
+                raise Refused(f"`{key}` is in the front matter twice. Keep one.")
             ours[key] = _words(value, key)
-            foreign += source[end : name.start_mark.index]
+            pieces.append(source[end : name.start_mark.index])
             # An alias has the marks of its anchor, which lies further up.
             end = max(value.end_mark.index, name.end_mark.index + 1)
-        elif meant := get_close_matches(key, KEYS[2:], cutoff=0.8):
-            raise Refused(f"The front matter has `{key}`. Write `{meant[0]}`, or choose a less similar name.")
-        elif key == "title" and isinstance(value, yaml.ScalarNode):
-            title = value.value.strip() or None
-    lines = (foreign + source[end:]).split("\n")
-    return ours, "".join(f"{line}\n" for line in lines if line.strip()), title
+        elif isinstance(value, yaml.ScalarNode):
+            others[_key(name)] = value.value.strip()
+    if priority := OTHERS_PRIORITIES.get(others.get("priority", "").lower()):
+        ours.setdefault("priority", [priority])
+    kept = (re.sub(r"\A\s*\n", "", piece).rstrip() for piece in (*pieces, source[end:]))
+    return ours, "".join(f"{piece}\n" for piece in kept if piece), others.get("title") or None
 
 
 def _typed(lines: list[str]) -> tuple[dict[str, str], tuple[str, ...]]:
@@ -170,8 +217,8 @@ def parse(source: str) -> TaskFile:
     front = _FRONT_MATTER.match(body)
     if not front and body.partition("\n")[0].rstrip() == "---":
         raise Refused("The front matter begins with `---` but does not end with it. Add that line.")
-    ours, foreign, title = _front_matter(front[1] if front else "")
     above, *below = re.split(rf"(?im)^{_DIVIDER}", body[front.end() if front else 0 :])
+    ours, foreign, title = _front_matter(front[1] if front else "", is_written_by_us=bool(below))
     if len(below) > 1 or (not below and "version" in ours):
         raise Refused(f"The line `{DIVIDER}` must be there once, to end the task's text. Put it right.")
     text = above.strip()
