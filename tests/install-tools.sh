@@ -12,8 +12,13 @@ if [ "$(cat "$node_tools/installed" 2>/dev/null)" != "$packages" ]; then
   echo "$packages" >"$node_tools/installed"
 fi
 
+if ! command -v glab >/dev/null && [ ! -x "$GRAPHCYCLE_TEST_TOOLS/glab/bin/glab" ]; then
+  micromamba create --yes --quiet --prefix "$GRAPHCYCLE_TEST_TOOLS/glab" --channel conda-forge glab=1.91.0 ||
+    echo "Could not install glab with micromamba, so its tests will skip."
+fi
+
 missing=""
-for pair in bwrap:bubblewrap socat:socat gh:gh chromium:chromium tmux:tmux zsh:zsh cargo:cargo git-lfs:git-lfs go:golang-go mvn:maven; do
+for pair in bwrap:bubblewrap socat:socat gh:gh chromium:chromium tmux:tmux zsh:zsh cargo:cargo git-lfs:git-lfs git-crypt:git-crypt go:golang-go mvn:maven; do
   command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || missing="$missing postgresql"

@@ -4,8 +4,9 @@ from graphcycle.app.project import open_project
 from graphcycle.app.questions import open_questions
 from graphcycle.errors import Refused
 from tests.support.github_api import github
+from tests.support.gitlab_api import gitlab
 
-__all__ = ["github"]
+__all__ = ["github", "gitlab"]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -13,7 +13,7 @@ from graphcycle.rules.board.delivery import END, with_receipt
 from graphcycle.workspace.forge import registry, routes
 from graphcycle.workspace.git import Repo
 from tests.board.boards import Board
-from tests.support.github_api import HOST, NAME, URL
+from tests.support.github_api import HOST, NAME
 from tests.support.repos import commit, git
 
 
@@ -52,11 +52,6 @@ def test_only_the_approved_commit_is_pushed_and_each_obstacle_leaves_the_task_re
         refused("gh auth login")
         patch.setenv("PATH", os.environ["PATH"].removesuffix(f":{home / 'gh-bin'}"))
         refused("need `gh`")
-    git(project, "remote", "remove", "origin")
-    refused("no remote")
-    git(project, "remote", "add", "origin", github.bare)
-    refused("not on GitHub")
-    git(project, "remote", "set-url", "origin", URL)
     assert approve(board)["column"] == "ready" and "Push main first" in board["T1"]["problem"]
     assert (github.branches(), github.writes) == (["main"], [])
 
@@ -70,7 +65,9 @@ def test_only_the_approved_commit_is_pushed_and_each_obstacle_leaves_the_task_re
     board.move("T1", "in-review")
     commit(Path(task["worktree"]), {"app.py": "UNREVIEWED = 1\n"})
     delivery.tick(board.project)
+    approved, task = task["commit"], board["T1"]
     assert (github.branches(), github.tip(task["branch"])) == ([task["branch"], "main"], task["commit"])
+    assert git(project, "diff", approved, task["commit"]) == ""
     [pull] = github.pulls
     assert (pull["title"], pull["base"], board["T1"]["problem"]) == ("Raise the value", "main", None)
     assert "    Receipt: fresh" in pull["body"] and f"    Commit: {task['commit']}" in pull["body"]
@@ -192,5 +189,6 @@ def test_remotes_are_read_as_people_write_them(repo):
 
 def test_no_token_goes_to_a_host_that_gh_does_not_know(project, github):
     os.environ["GH_HOST"] = f"other.{HOST}"
-    assert "no working login" in routes.obstacle(Repo(project))
+    with pytest.raises(Refused, match="no working login"):
+        routes.find(Repo(project))
     assert github.requests == []

@@ -1,76 +1,24 @@
-"""GitHub on a loopback port, for the real `gh`, backed by a bare repository that stands for the remote.
+"""GitHub on a loopback port, for the real `gh`.
 
 `gh` speaks plain HTTP to the host `github.localhost`, and reaches this server as its proxy.
 """
 
-import contextlib
-import json
 import os
 import re
-import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from tests.support.code_host import TOKEN, CodeHost, Invalid
 from tests.support.programs import require
-from tests.support.repos import commit, git
 
 HOST = "github.localhost"
 NAME = "acme/shop"
 URL = f"http://{HOST}/{NAME}.git"
-TOKEN = "dummy-token"
 
 
-class Invalid(Exception):
-    pass
-
-
-class GitHub:
-    def __init__(self, home, project):
-        self.bare, self.clone = home / "remote.git", home / "teammate"
-        self.pulls, self.requests = [], []
-        self.writers = {"maintainer"}
-        self.failing = None
-        """A method and path, such as `POST /repos`, whose requests get a 502."""
-        self.after_create = lambda: None
-        self.lock = threading.Lock()
-        git(home, "clone", "-q", "--bare", project, self.bare)
-        git(project, "remote", "add", "origin", URL)
-        git(project, "config", f"url.{self.bare}.insteadOf", URL)
-        git(project, "fetch", "-q", "origin")
-        self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self.server.github = self
-        threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()
-
-    def tip(self, branch):
-        return git(self.bare, "for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")
-
-    def branches(self):
-        return git(self.bare, "for-each-ref", "--format=%(refname:strip=2)").split()
-
-    def pull(self, number):
-        pull = self.pulls[number - 1]
-        if pull["state"] == "open":
-            pull["head_sha"], pull["base_sha"] = self.tip(pull["head"]), self.tip(pull["base"])
-        return pull
-
-    @property
-    def writes(self):
-        return [each for each in self.requests if not each.startswith(("GET", "POST /graphql"))]
-
-    def _check_out(self, branch):
-        if not self.clone.exists():
-            git(self.bare, "clone", "-q", self.bare, self.clone)
-        git(self.clone, "fetch", "-q")
-        git(self.clone, "checkout", "-q", "--detach", f"origin/{branch}")
-
-    def teammate_pushes(self, branch, files):
-        self._check_out(branch if self.tip(branch) else "main")
-        made = commit(self.clone, files, "A teammate's change")
-        git(self.clone, "push", "-q", "origin", f"HEAD:refs/heads/{branch}")
-        return made
+class GitHub(CodeHost):
+    fork = NAME
+    """The repository that branches are pushed to."""
 
     def review(self, number, author, body, state="CHANGES_REQUESTED", comments=()):
         reviews = self.pull(number)["reviews"]
@@ -89,36 +37,13 @@ class GitHub:
             }
         )
 
-    def close(self, number):
-        self.pull(number)["state"] = "closed"
-
-    def merge(self, number, squash=False, delete=True):
-        """As GitHub does when it deletes merged branches: those stacked on this one move to its base."""
-        pull = self.pull(number)
-        self._check_out(pull["base"])
-        git(self.clone, "merge", "-q", "--no-commit", "--squash" if squash else "--no-ff", pull["head_sha"])
-        merged = commit(self.clone, {}, f"{pull['title']} (#{number})")
-        git(self.clone, "push", "-q", "origin", f"HEAD:refs/heads/{pull['base']}")
-        pull |= {"state": "closed", "merge": merged}
-        if not delete:
-            return
-        git(self.bare, "update-ref", "-d", f"refs/heads/{pull['head']}")
-        for other in self.pulls:
-            if other["state"] == "open" and other["base"] == pull["head"]:
-                other["base"] = pull["base"]
-
-    def open(self, head, base="main", title="A change", body=""):
-        if not self.tip(head) or not self.tip(base):
-            raise Invalid("The head or base is not a branch.")
-        if any(each["head"] == head and each["state"] == "open" for each in self.pulls):
-            raise Invalid(f"A pull request already exists for acme:{head}.")
-        if not git(self.bare, "rev-list", f"{base}..{head}"):
-            raise Invalid(f"No commits between {base} and {head}")
-        if len(body) > 65_536 or len(title) > 256:
-            raise Invalid("The title or body is too long.")
-        fields = {"head": head, "base": base, "title": title, "body": body}
-        self.pulls.append({**fields, "state": "open", "merge": None, "reviews": []})
-        return self.pull(len(self.pulls)) and len(self.pulls)
+    def comment(self, number, author, body, line=None):
+        """A comment on a line of app.py is a review with no text of its own."""
+        if line:
+            return self.review(number, author, "", "COMMENTED", [("app.py", line, body)])
+        comments = self.pull(number)["comments"]
+        id = f"IC_{number}_{len(comments)}"
+        comments.append({"id": id, "body": body, "isMinimized": False, "author": {"login": author}})
 
     def _rest(self, number):
         pull = self.pull(number)
@@ -131,8 +56,24 @@ class GitHub:
             "base": {"ref": pull["base"], "sha": pull["base_sha"]},
         }
 
+    def _search(self, words):
+        assert {f"repo:{NAME}", "is:open", "review-requested:@me"} <= set(words.split())
+        found = [self._rest(number) for number in self.numbers() if "user" in self.pull(number)["asked"]]
+        return [
+            {
+                "number": one["number"],
+                "url": one["html_url"],
+                "title": one["title"],
+                "headRefOid": one["head"]["sha"],
+            }
+            for one in found
+            if one["state"] == "open"
+        ]
+
     def _graphql(self, query, variables=None):
-        if "viewerDidAuthor" not in query:
+        if "search(" in query:
+            return {"data": {"search": {"nodes": self._search(variables["search"])}}}
+        if "pullRequest(" not in query:
             return {"data": {"viewer": {"login": "user"}}}
         if (number := variables["number"]) > len(self.pulls):
             message = f"Could not resolve to a PullRequest with the number of {number}."
@@ -147,9 +88,9 @@ class GitHub:
             "headRefOid": pull["head_sha"],
             "mergeCommit": pull["merge"] and {"oid": pull["merge"]},
             "reviews": {"nodes": reviews},
-            "author": {"login": "user"},
-            "viewerDidAuthor": True,
-            "comments": {"nodes": []},
+            "author": {"login": pull["author"]},
+            "viewerDidAuthor": pull["author"] == "user",
+            "comments": {"nodes": pull["comments"]},
         }
         return {"data": {"repository": {"pullRequest": node}}}
 
@@ -157,87 +98,86 @@ class GitHub:
         pull = self.pull(number)
         if pull["state"] == "closed" and "base" in fields:
             raise Invalid("Cannot change the base branch of a closed pull request.")
-        if pull["state"] == "closed" and fields.get("state") == "open":
-            kept = ["git", "merge-base", "--is-ancestor", pull["head_sha"], self.tip(pull["head"])]
-            if pull["merge"] or subprocess.run(kept, cwd=self.bare, capture_output=True).returncode:
-                raise Invalid("state cannot be changed. The branch was force-pushed or deleted.")
+        if pull["state"] == "closed" and fields.get("state") == "open" and not self.can_reopen(pull):
+            raise Invalid("state cannot be changed. The branch was force-pushed or deleted.")
         pull |= fields
         return self._rest(number)
 
-    def answer(self, route, query, body):
-        pulls = f"/repos/{NAME}/pulls"
-        if self.failing and route.startswith(self.failing):
-            return 502, {"message": "Server Error"}
-        if route in ("GET /", f"GET /repos/{NAME}"):
-            return 200, {"full_name": NAME, "default_branch": "main"}
-        if route == "POST /graphql":
-            return 200, self._graphql(body["query"], body.get("variables"))
-        if route == f"GET {pulls}":
-            return 200, [
-                self._rest(number)
-                for number, each in reversed(list(enumerate(self.pulls, 1)))
-                if f"acme:{each['head']}" == query["head"]
-                and query.get("state", "open") in ("all", each["state"])
-            ]
-        if route == f"POST {pulls}":
-            number = self.open(**{**body, "head": body["head"].removeprefix("acme:")})
-            self.after_create()
-            return 201, self._rest(number)
-        if found := re.fullmatch(rf"PATCH {pulls}/(\d+)", route):
-            return 200, self._update(int(found[1]), body)
+    def _check_run(self, id, name, outcome):
+        return {
+            "id": id,
+            "name": name,
+            "status": "in_progress" if outcome == "running" else "completed",
+            "conclusion": {"running": None, "passed": "success"}.get(outcome, "failure"),
+            "html_url": f"http://{HOST}/{NAME}/actions/runs/1/job/{id}",
+            "output": {"title": None, "summary": None, "text": None},
+            "app": {"slug": "github-actions"},
+        }
+
+    def _log(self, id):
+        lines = [*self.jobs()[id - 1][2].splitlines(), "##[error]Exit code 1.", "Post job cleanup."]
+        return "".join(f"2026-01-01T00:00:00.0000000Z {line}\n" for line in lines).encode()
+
+    def _issue(self, number):
+        if number not in self.issues:
+            return {**self._rest(number), "pull_request": {}}
+        author, title, body = self.issues[number]
+        url = f"http://{HOST}/{NAME}/issues/{number}"
+        return {"html_url": url, "user": {"login": author}, "title": title, "body": body}
+
+    def _in_repository(self, method, path, query, body):
+        owner = self.fork.partition("/")[0]
+        match method, *path.split("/"):
+            case "GET", "pulls":
+                pulls = map(self._rest, self.numbers())
+                states = ("open", "closed") if query.get("state") == "all" else ("open",)
+                return 200, [
+                    pull
+                    for pull in pulls
+                    if f"{owner}:{pull['head']['ref']}" == query["head"] and pull["state"] in states
+                ]
+            case "POST", "pulls":
+                number = self.open(**{**body, "head": body["head"].removeprefix(f"{owner}:")})
+                self.after_create()
+                return 201, self._rest(number)
+            case "PATCH", "pulls", number:
+                return 200, self._update(int(number), body)
+            case "GET", "commits", sha, "check-runs":
+                return 200, {"check_runs": [self._check_run(*job) for job in self.jobs(sha)]}
+            case "GET", "commits", _, "status":
+                return 200, {"state": "pending", "statuses": []}
+            case "GET", "actions", "jobs", id, "logs":
+                return 302, f"http://logs.{HOST}/logs/{id}".encode()
+            case "GET", "issues", number if int(number) in (*self.issues, *self.numbers()):
+                return 200, self._issue(int(number))
         return 404, {"message": "Not Found"}
 
-
-class _Handler(BaseHTTPRequestHandler):
-    def handle(self):
-        with contextlib.suppress(ConnectionError):
-            super().handle()
-
-    def body(self):
-        if "content-length" in self.headers or "transfer-encoding" not in self.headers:
-            return self.rfile.read(int(self.headers.get("content-length", 0)))
-        chunks = []
-        while size := int(self.rfile.readline(), 16):
-            chunks.append(self.rfile.read(size + 2)[:-2])
-        self.rfile.readline()
-        return b"".join(chunks)
-
-    def serve(self):
-        github, url, raw = self.server.github, urlsplit(self.path), self.body()
-        route = f"{self.command} {url.path}"
-        with github.lock:
-            github.requests.append(route)
-            try:
-                if self.headers["authorization"] != f"token {TOKEN}":
-                    status, reply = 401, {"message": "Bad credentials"}
-                else:
-                    status, reply = github.answer(route, dict(parse_qsl(url.query)), json.loads(raw or "{}"))
-            except Invalid as error:
-                errors = [{"resource": "PullRequest", "code": "custom", "message": str(error)}]
-                status, reply = 422, {"message": "Validation Failed", "errors": errors}
-        sent = json.dumps(reply).encode()
-        self.send_response(status)
-        self.send_header("content-type", "application/json; charset=utf-8")
-        self.send_header("content-length", str(len(sent)))
-        self.send_header("x-oauth-scopes", "repo, read:org")
-        self.end_headers()
-        self.wfile.write(sent)
-
-    do_GET = do_POST = do_PATCH = serve
-
-    def log_message(self, *_):
-        pass
+    def answer(self, route, query, body, headers):
+        if route.startswith("GET /logs/"):
+            return 200, self._log(int(route.rpartition("/")[2]))
+        if headers["authorization"] != f"token {TOKEN}":
+            return 401, {"message": "Bad credentials"}
+        if route in ("GET /", f"GET /repos/{NAME}", f"GET /repos/{self.fork}"):
+            return 200, {"full_name": route.removeprefix("GET /repos/"), "default_branch": "main"}
+        if route == "POST /graphql":
+            return 200, self._graphql(body["query"], body.get("variables"))
+        if not (found := re.fullmatch(rf"(\w+) /repos/{NAME}/(.+)", route)):
+            return 404, {"message": "Not Found"}
+        try:
+            return self._in_repository(found[1], found[2], query, body)
+        except Invalid as error:
+            errors = [{"resource": "PullRequest", "code": "custom", "message": str(error)}]
+            return 422, {"message": "Validation Failed", "errors": errors}
 
 
 @pytest.fixture
 def github(home, project):
     """Gives the project a remote, and puts `gh` on the PATH with a dummy login."""
-    hub = GitHub(home, project)
     (home / "gh-bin").mkdir()
     (home / "gh-bin/gh").symlink_to(require("gh"))
-    proxy = f"http://127.0.0.1:{hub.server.server_port}"
+    hub = GitHub(home, project, URL)
+    proxy = f"http://{hub.address}"
     os.environ.update(GH_HOST=HOST, GH_TOKEN=TOKEN, HTTP_PROXY=proxy, HTTPS_PROXY=proxy)
     os.environ["PATH"] += f":{home / 'gh-bin'}"
     yield hub
-    hub.server.shutdown()
-    hub.server.server_close()
+    hub.stop()

@@ -107,6 +107,7 @@ class UserBoard(Table):
     max_blocked: Count = _BOARD.max_blocked
     poll: Count = _BOARD.poll
     folder: Command | None = None
+    review_requests: Annotated[bool, _truth] = False
 
 
 class ProjectBoard(Table):

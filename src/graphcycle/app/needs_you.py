@@ -13,14 +13,21 @@ from graphcycle.rules.identity import HUMAN
 from graphcycle.rules.questions import Question, owner_of
 from graphcycle.rules.run import labels as run_labels
 from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.shipping.drafts import DRAFT, WANTED, Draft
+
+
+def _drafts(project: Project) -> list[Draft]:
+    """The finished reviews of pull requests that still ask for the user's."""
+    runs = ((draft, project.journal.get(RUN, draft["run"])) for draft in project.journal.find(DRAFT, WANTED))
+    return [draft for draft, run in runs if run and run["ended"] == "done"]
 
 
 def count(project: Project) -> int:
-    """Tasks, runs and messages. Every page shows this, so no task is read for it."""
+    """Tasks, runs, drafts and messages. Every page shows this, so no task is read for it."""
     journal = project.journal
     stopped = journal.count(TASK, labels.column("ready")) + journal.count(TASK, labels.column("blocked"))
     runs = len([run for run in journal.find(RUN, run_labels.NEEDS_HUMAN) if not run["task"]])
-    return stopped + runs + mail.unread_count(journal, HUMAN)
+    return stopped + runs + len(_drafts(project)) + mail.unread_count(journal, HUMAN)
 
 
 def card(project: Project, asked: Question) -> Json:
@@ -54,6 +61,7 @@ def waiting(project: Project) -> Json:
     return {
         "questions": [card(project, question) for question in asked],
         "ready": views.listed(project, "ready"),
+        "drafts": _drafts(project),
         "mail": mail.unread(project.journal, HUMAN),
         "interrupted": [run for run in live if lookup.state(project, run) == "interrupted"],
     }

@@ -48,7 +48,7 @@ class Narrator:
 def loop(once: bool, as_json: bool) -> None:
     """Work through the board: brief, build, review and check each task, in a worktree of its own.
 
-    It pushes only what you have moved to in-review, and it never merges.
+    It ships only what you have moved to in-review: as a pull request or, with no code host, by a merge.
     """
     narrator = Narrator()
     board = Loop(here(), narrator.warn)

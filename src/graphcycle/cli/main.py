@@ -25,6 +25,7 @@ MODULES = {
     "override": "steer",
     "restore": "steer",
     "receipt": "receipt",
+    "ship": "ship",
     "gate": "gate",
     "task": "task",
     "loop": "loop",

@@ -44,16 +44,20 @@ def task() -> None:
 
 
 @task.command()
-@click.argument("title")
+@click.argument("title", required=False)
 @text_option
 @file_option
+@click.option("--issue", metavar="N", help="Take the title and text from this issue on the code host.")
+@click.option("--base", metavar="REF", help="The branch that it starts from and is delivered to.")
 @after_option
 @priority_option
 @json_option
 def add(
-    title: str,
+    title: str | None,
     text: str | None,
     file: Path | None,
+    issue: str | None,
+    base: str | None,
     after: tuple[str, ...],
     priority: str | None,
     as_json: bool,
@@ -62,9 +66,20 @@ def add(
 
     \b
     graphcycle task add "Export invoices as CSV" --text "One row per line item." --after T3
+    graphcycle task add --issue 42 --base release/2
     """
-    words = _text(text, file) or ""
-    _report(tasks.add(here(), caller(), title, words, after=after, priority=priority or "normal"), as_json)
+    project, words, priority = here(), _text(text, file), priority or "normal"
+    if issue is not None and words is not None:
+        raise click.UsageError("An issue has its own text. Add yours with `graphcycle task note`.")
+    if issue is not None:
+        from graphcycle.app.board import issues
+
+        added = issues.add(project, issue, title, after=after, priority=priority, base=base)
+    elif title is not None:
+        added = tasks.add(project, caller(), title, words or "", after=after, priority=priority, base=base)
+    else:
+        raise click.UsageError("Give a TITLE, or --issue.")
+    _report(added, as_json)
 
 
 @task.command()
@@ -103,7 +118,7 @@ def move(id: str, column: str, feedback: str, as_json: bool) -> None:
     """Move a task to another column. Humans only.
 
     \b
-    graphcycle task move T4 in-review       # allows a push and a pull request
+    graphcycle task move T4 in-review       # allows a pull request or, with no code host, a merge
     graphcycle task move T4 outstanding --feedback "Keep the old flag working"
     graphcycle task move T4 paused
     """
@@ -146,9 +161,9 @@ def show(id: str, as_json: bool) -> None:
     say_card(shown)
     base, screenshots = shown["base"], shown["evidence"] or {}
     parts = {
-        **{name: shown[name] for name in ("text", "priority", "brief", "branch", "worktree")},
+        **{name: shown[name] for name in ("text", "issue", "priority", "brief", "branch", "worktree")},
         **{name: ", ".join(shown[name]) for name in ("after", "runs")},
-        "base": base and f"{base['branch']} at {base['commit'][:12]}",
+        "base": f"{base['branch']} at {base['commit'][:12]}" if base else shown["onto"],
         "answers": "\n".join(shown["answers"]),
         **{
             name: "\n".join(f"{said['by']}: {said['text']}" for said in shown[name])

@@ -6,6 +6,7 @@ refolded by themselves, and processes with the older fold refuse to write.
 
 FOLD_VERSIONS = {
     "chat": 1,
+    "draft": 1,
     "erasure": 1,
     "handoff": 1,
     "member": 1,
@@ -13,5 +14,6 @@ FOLD_VERSIONS = {
     "remembered": 3,
     "run": 3,
     "session": 1,
-    "task": 3,
+    "shipment": 1,
+    "task": 4,
 }

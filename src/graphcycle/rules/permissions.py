@@ -13,6 +13,7 @@ HumanAction = Literal[
     "change a run's limits",
     "opt out of a check",
     "choose the gate",
+    "ship work",
     "forget these answers",
     "open the console to a tunnel",
     "make an offer as the human (an agent has `handoff_offer`)",

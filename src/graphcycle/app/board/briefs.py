@@ -70,7 +70,7 @@ def goal(project: Project, task: Task) -> str:
     return joined(
         _described(project, task),
         *_latest("Earlier feedback, already dealt with", task["rework"][: task["met"]]),
-        CARRY_ON if task["run"] else "",
+        CARRY_ON if task["run"] or task["pull_request"] else "",
         *_all_quoted("Rework to do now", pending(task)),
     )
 

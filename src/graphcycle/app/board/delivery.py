@@ -1,112 +1,142 @@
-"""Pushing what the human has approved, and following its pull request."""
+"""Shipping what the human has approved, and following its pull request."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 from graphcycle.app import commit_task, lookup
-from graphcycle.app.board import tasks
+from graphcycle.app.board import adoption, bases, claims, tasks
 from graphcycle.app.project import Project
+from graphcycle.app.shipping import commits, pull_requests
+from graphcycle.app.shipping.commits import Change
+from graphcycle.app.shipping.runs import Outcome
 from graphcycle.app.views import receipts
 from graphcycle.errors import Refused
-from graphcycle.rules.board import delivery, labels
-from graphcycle.rules.board.delivery import Listing, PullRequest
-from graphcycle.rules.board.events import (
-    DeliveryFailed,
-    PullRequestOpened,
-    TaskFact,
-)
+from graphcycle.rules.board import delivery, labels, stops
+from graphcycle.rules.board.delivery import PullRequest
+from graphcycle.rules.board.events import Approval, DeliveryFailed, MergedLocally, TaskFact, opened
 from graphcycle.rules.board.fold import TASK
-from graphcycle.rules.board.names import SET_ASIDE
-from graphcycle.rules.board.state import Delivery, Task
+from graphcycle.rules.board.names import LOOP, SET_ASIDE
+from graphcycle.rules.board.state import Delivery, Task, is_delivered, merge_commit
+from graphcycle.rules.identity import HUMAN
+from graphcycle.rules.run import labels as run_labels
+from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.shipping.shipments import FOLLOWED, SHIPMENT, Manner
 from graphcycle.workspace import git
 from graphcycle.workspace.forge import registry, routes
-from graphcycle.workspace.forge.protocol import Source
-from graphcycle.workspace.forge.routes import Route
 from graphcycle.workspace.git import Repo, remotes
+from graphcycle.workspace.git.shipping import Conflicting
 
 
 def tick(project: Project) -> None:
     """A failed delivery returns its task to ready. A failed look is raised once the others are done."""
-    for task in delivery.in_push_order(project.journal.find(TASK, labels.undelivered())):
+    journal = project.journal
+    _deliver_all(project, lambda task: not is_delivered(task))
+    looks: dict[str, Callable[[], None]] = {}
+    for task in journal.find(TASK, labels.open_pull_request()):
+        if task["column"] not in SET_ASIDE:
+            looks[task["id"]] = partial(_follow, project, task)
+    for shipment in journal.find(SHIPMENT, FOLLOWED):
+        looks[shipment["run"]] = partial(adoption.follow, project, shipment)
+    failures = {}
+    for id, look in looks.items():
         try:
-            _deliver(project, task)
+            look()
         except Refused as refusal:
-            tasks.report(project, task["id"], ("delivery_failed", DeliveryFailed(why=str(refusal))))
-    failures = []
-    for task in project.journal.find(TASK, labels.open_pull_request()):
-        try:
-            if task["column"] not in SET_ASIDE:
-                _follow(project, task)
-        except Refused as refusal:
-            failures.append(f"Could not look at the pull request of {task['id']}. {refusal}")
+            failures[id] = f"Could not look at the pull request of {id}. {refusal}"
+    _keep_stacks_up(project)
+    # Those whose base has another name or commit now. The look has shown that they are still open.
+    _deliver_all(project, lambda task: task["id"] in looks and task["id"] not in failures)
     if failures:
-        raise Refused(failures[0])
+        raise Refused(next(iter(failures.values())))
 
 
-def _require_base_is_there(repo: Repo, remote: remotes.Remote, task: Task) -> None:
-    """Or the push would also publish commits that the receipt does not cover."""
-    base = task["base"]
+def ship(project: Project, id: str, manner: Manner) -> Outcome:
+    """Approve a ready task, and deliver it without waiting for the loop."""
+    task = commit_task.named(project.journal, id)
+    if task["column"] == "in-review" and manner and is_delivered(task):
+        raise Refused(f"{task['id']} has its pull request already. Merge that on the code host.")
+    if task["column"] != "complete":
+        tasks.move(project, HUMAN, id, "in-review", manner=manner)
+        with claims.wait_for(project, "delivery"):
+            _deliver_all(project, lambda task: not is_delivered(task))
+    task = commit_task.named(project.journal, id)
+    if not task["base"] or (task["column"] != "complete" and not is_delivered(task)):
+        why = task["problem"] or "It does not fit its base as that is now. `graphcycle loop` restacks it."
+        raise Refused(f"{task['id']} was not shipped. {why}")
+    url = task["pull_request"]["url"] if task["pull_request"] and not task["merged_locally"] else None
+    names = (str(task["run"]), str(task["branch"]), task["base"]["branch"], str(task["commit"]))
+    return Outcome(*names, url=url, merge=merge_commit(task))
+
+
+def _keep_stacks_up(project: Project) -> None:
+    for task in project.journal.find(TASK, labels.stacked()):
+        with suppress(Refused):  # The loop meets the same trouble when it restacks, and asks about it.
+            bases.keep_up(project, task)
+
+
+def _deliver_all(project: Project, is_due: Callable[[Task], bool]) -> None:
+    for listed in delivery.in_push_order(filter(is_due, project.journal.find(TASK, labels.undelivered()))):
+        try:
+            facts = _deliver(project, commit_task.named(project.journal, listed["id"]))
+        except Conflicting as conflict:
+            facts = stops.left_to_the_writer(conflict.tip, conflict.paths, LOOP)
+        except Refused as refusal:
+            facts = [("delivery_failed", DeliveryFailed(why=str(refusal)))]
+        if facts:
+            tasks.report(project, listed["id"], *facts)
+            _keep_stacks_up(project)
+
+
+def _change(project: Project, task: Task, approved: Approval) -> Change:
+    """The human approved a tree. After a crash, the branch may have its one commit of that tree already."""
+    repo, base, head = Repo(project.root), task["base"], approved["commit"]
     assert base is not None
-    tip = remotes.tip(repo, remote, base["branch"])
-    if not tip or not git.contains(repo, tip, base["commit"]):
-        advice = f"Wait until {base['task']} is there" if base["task"] else f"Push {base['branch']} first"
-        raise Refused(
-            f"It is built on {base['commit'][:12]}, which {base['branch']} on {remote.name} does not have. "
-            f"{advice}, then move it again."
-        )
+    tip = git.lookup(repo, f"refs/heads/{task['branch']}")
+    if tip and git.tree_of(repo, tip) == git.tree_of(repo, head):
+        head = tip
+    last = lookup.named(project.journal, approved["run"])
+    if problems := receipts.receipt(project, last, head)["problems"]:
+        raise Refused(f"Its receipt is stale ({'; '.join(problems)}). Send it back with feedback.")
+    if task["pull_request"] and task["pull_request"]["state"] == "open":
+        runs, title = [last], f'Rework "{task["title"]}"'
+    else:
+        runs, title = project.journal.find(RUN, run_labels.of_task(task["id"])), task["title"]
+    return Change(runs, title, str(task["branch"]), head, base["commit"], base["branch"], task["issue"])
 
 
-def _deliver(project: Project, task: Task) -> None:
-    repo, approved = Repo(project.root), task["approved"]
-    if not approved:
+def _deliver(project: Project, task: Task) -> list[TaskFact]:
+    task = bases.keep_up(project, task)
+    repo, approved, base = Repo(project.root), task["approved"], task["base"]
+    if task["column"] != "in-review" or bases.moved(project, [task]):
+        return []
+    if not approved or not base:
         raise Refused("Nobody has approved a commit. Move it to in-review again.")
-    commit = approved["commit"]
-    receipt = receipts.receipt(project, lookup.named(project.journal, approved["run"]), commit)
-    if not receipt["fresh"]:
-        raise Refused(f"Its receipt is stale ({'; '.join(receipt['problems'])}). Send it back with feedback.")
-    route = routes.find(repo)
-    _require_base_is_there(repo, route.base_remote, task)
+    change, manner = (
+        _change(project, task, approved),
+        approved["manner"] if "manner" in approved else Manner(),
+    )
+    if "local" in manner:
+        if base["task"]:
+            raise Refused(f"It is built on {base['task']}, which is not merged. Ship that first.")
+        merged = commits.merge(project, change, manner)
+        return [("merged_locally", MergedLocally(commit=merged.commit, merge_commit=merged.merge))]
+    way = routes.find(repo)
+    advice = f"Wait until {base['task']} is there" if base["task"] else f"Push {base['branch']} first"
+    pull_requests.require_on_remote(repo, way.base_remote, base["branch"], base["commit"], advice)
+    known = task["pull_request"]
+    commit = pull_requests.prepare(project, way, change, manner, known)
     if not delivery.is_still_wanted(task, commit_task.named(project.journal, task["id"])):
-        return
-    remotes.push(repo, route.push_remote, str(task["branch"]), commit)
-    pull = _one_pull_request(route, task, commit, [*receipts.lines(receipt), f"Commit: {commit}"])
-    opened = PullRequestOpened(
-        number=pull.number,
-        url=pull.url,
-        commit=commit,
-        forge=route.target.forge_name,
-        repository=list(route.target.repository),
-        reviews=task["pull_request"]["reviews"] if task["pull_request"] else [],
-    )
-    tasks.report(project, task["id"], ("pull_request_opened", opened))
-
-
-def _one_pull_request(route: Route, task: Task, commit: str, receipt: list[str]) -> Listing:
-    """The host is asked first, since a crash can come between creating a pull request and recording it."""
-    assert task["base"] is not None
-    forge, where, base = route.target.forge, route.target.repository, task["base"]["branch"]
-    source = Source(route.pushed_to, str(task["branch"]))
-    pull = delivery.to_reuse(forge.pulls_from(where, source), commit, task["pull_request"])
-    if pull and delivery.is_to_reopen(pull, task["pull_request"]):
-        pull = forge.reopen(where, pull.number)
-    if pull is None:
-        title = task["title"][: delivery.TITLE_LIMIT]
-        return forge.create(where, source, base, title, delivery.with_receipt("", receipt))
-    if pull.state != "open":
-        return pull
-    description = delivery.with_receipt(pull.description, receipt)
-    return forge.update(
-        where, pull.number, base=base if pull.base_branch != base else None, description=description
-    )
-
-
-def _look(known: Delivery) -> PullRequest:
-    hosted = registry.of_delivery(known)
-    return hosted.forge.look(hosted.repository, known["number"])
+        return []
+    pushed = pull_requests.publish(project, way, change, manner, known, commit)
+    return [opened(pushed, approved["commit"], base)]
 
 
 def _landed_with(repo: Repo, carrier: Task, commit: str | None) -> bool:
     """Whether this task's pull request was merged with the commit in it."""
     if not carrier["pull_request"] or not delivery.has_landed(carrier):
         return False
-    head = _look(carrier["pull_request"]).head
+    head = pull_requests.look(carrier["pull_request"]).head
     remotes.fetch(repo, remotes.for_base(repo), head)
     return bool(commit and git.has_commit(repo, commit) and git.contains(repo, head, commit))
 
@@ -121,11 +151,21 @@ def _news(project: Project, known: Delivery, pull: PullRequest) -> list[TaskFact
 def _follow(project: Project, task: Task) -> None:
     known, base = task["pull_request"], task["base"]
     assert known is not None and base is not None
-    pull = _look(known)
+    pull = pull_requests.look(known)
     if facts := _news(project, known, pull):
         tasks.report(project, task["id"], *facts)
-    if not base["task"]:
-        return
-    if branch := delivery.new_base(task, commit_task.named(project.journal, base["task"]), pull):
+    under = commit_task.named(project.journal, base["task"]) if base["task"] else None
+    if under and (branch := delivery.new_base(task, under, pull)):
         hosted = registry.of_delivery(known)
         hosted.forge.update(hosted.repository, known["number"], base=branch)
+    _hear_checks(project, task["id"], pull)
+
+
+def _hear_checks(project: Project, id: str, pull: PullRequest) -> None:
+    """Not those of a commit that finished rework has overtaken."""
+    task = commit_task.named(project.journal, id)
+    known = task["pull_request"]
+    if not known or task["commit"] not in (None, known["commit"]):
+        return
+    if failed := pull_requests.failed_checks(project, known, pull):
+        tasks.report(project, id, *delivery.rework(known, pull, failed))

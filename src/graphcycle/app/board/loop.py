@@ -17,6 +17,7 @@ from graphcycle.rules.board.settings import MOST_PARALLEL
 from graphcycle.rules.board.state import Task
 from graphcycle.rules.events import Json
 from graphcycle.rules.labels import Label
+from graphcycle.rules.shipping.shipments import FOLLOWED, SHIPMENT
 
 LOOK_AGAIN_SECONDS = 1.0
 """How soon a change is noticed that makes no event: a moved branch, an edited file, a dead loop."""
@@ -136,22 +137,26 @@ class Loop:
             return False
         return True
 
+    def _on_the_way(self) -> list[Task]:
+        return [
+            *self.journal.find(TASK, labels.undelivered()),
+            *self.journal.find(TASK, labels.open_pull_request()),
+        ]
+
     def _deliver(self) -> None:
-        due = self.journal.count(TASK, labels.undelivered()) or self.journal.count(
-            TASK, labels.open_pull_request()
-        )
+        """All that calls the code host."""
+        before = self._on_the_way()
+        due = before or self.journal.count(SHIPMENT, FOLLOWED) or self.settings.review_requests
         if due and (held := claims.claim(self.project, "delivery")):
-            from graphcycle.app.board import delivery
+            from graphcycle.app.board import delivery, draft_reviews
 
             with held:
-                before = [
-                    *self.journal.find(TASK, labels.undelivered()),
-                    *self.journal.find(TASK, labels.open_pull_request()),
-                ]
                 self._guarded(lambda: delivery.tick(self.project))
                 self.delivered += [
                     task["id"] for task in before if self.journal.get(TASK, task["id"]) != task
                 ]
+                if self.settings.review_requests:
+                    self._guarded(lambda: draft_reviews.tick(self.project, self.settings.parallel))
 
     def _sync_files(self) -> None:
         if (folder := self.settings.folder) is None:

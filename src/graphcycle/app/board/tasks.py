@@ -33,6 +33,7 @@ from graphcycle.rules.board.names import COLUMNS, PRIORITIES, Column, Mover
 from graphcycle.rules.board.state import Change, Task, open_questions
 from graphcycle.rules.board.table import Known
 from graphcycle.rules.identity import Caller
+from graphcycle.rules.shipping.shipments import Manner
 
 TITLE_LIMIT = 2_000
 TEXT_LIMIT = 100_000
@@ -87,6 +88,33 @@ def _fields(
     return fields
 
 
+def _destination(project: Project, base: str | None, after: Sequence[str]) -> str | None:
+    """The branch that a new task is for, unless that is the default. It is that of its prerequisites."""
+    wanted = {id: commit_task.named(project.journal, id)["onto"] for id in after}
+    if base is None and not any(wanted.values()):
+        return None
+    from graphcycle.workspace.git import Repo, base_branch
+
+    repo = Repo(project.root)
+    name = base_branch.find(repo, base).name if base is not None else next(filter(None, wanted.values()))
+    for id, theirs in wanted.items():
+        if (theirs or base_branch.default_name(repo)) != name:
+            raise Refused(
+                f"{id} is not for {name}, so a task for {name} cannot build on it. Give both one base."
+            )
+    return name
+
+
+def drafted(
+    project: Project, by: str, title: str, text: str, after: Sequence[str], priority: str, base: str | None
+) -> Added:
+    """What a new task begins with, checked."""
+    added: Added = {**Added(by=by), **_fields(project.journal, title, text, priority, after)}
+    if onto := _destination(project, base, added["after"]):
+        added["onto"] = onto
+    return added
+
+
 def add(
     project: Project,
     caller: Caller,
@@ -95,10 +123,11 @@ def add(
     *,
     after: Sequence[str] = (),
     priority: str = "normal",
+    base: str | None = None,
 ) -> Task:
-    fields = _fields(project.journal, title, text, priority, after)
+    added = drafted(project, caller.id, title, text, after, priority, base)
     with project.journal.write(TASK) as tx:
-        return commit_task.add(tx, {**Added(by=caller.id), **fields})
+        return commit_task.add(tx, added)
 
 
 def edit(
@@ -202,16 +231,26 @@ def inspected(project: Project, task: Task) -> tuple[str, Known]:
     return tip, known(project.journal, task)._replace(receipt_problems=problems, base_moved=moved)
 
 
-def _approval(project: Project, caller: Caller, task: Task) -> Approval:
+def _approval(project: Project, caller: Caller, task: Task, manner: Manner) -> Approval:
+    """With no code host, it is an approval to merge here."""
+    from graphcycle.app.board import bases
+    from graphcycle.workspace.forge import registry, routes
+    from graphcycle.workspace.git import Repo
+
+    if caller.human:
+        task = bases.keep_up(project, task)
     _require_allowed(task, "in-review", caller, known(project.journal, task))
     tip, facts = inspected(project, task)
     _require_allowed(task, "in-review", caller, facts)
-    from graphcycle.workspace.forge import routes
-    from graphcycle.workspace.git import Repo
-
-    if why := routes.obstacle(Repo(project.root)):
-        raise Refused(f"{task['id']} stays ready, on {task['branch']}. {why}")
-    return {"commit": tip, "run": str(task["run"])}
+    try:
+        if "local" not in manner:
+            routes.find(Repo(project.root))
+    except registry.NoCodeHost:
+        manner = {**manner, "local": True}
+    except Refused as refusal:
+        raise Refused(f"{task['id']} stays ready, on {task['branch']}. {refusal}") from None
+    approval = Approval(commit=tip, run=str(task["run"]))
+    return {**approval, "manner": manner} if manner else approval
 
 
 def move(
@@ -223,12 +262,13 @@ def move(
     feedback: str = "",
     version: int | None = None,
     through: str = "terminal",
+    manner: Manner | None = None,
 ) -> Task:
     """Take a move of the table. `through` names the door, for any saved answers that this gives."""
     to, seen = column_named(column), commit_task.named(project.journal, id)
     feedback = _words(feedback, "The feedback") if feedback.strip() else ""
     _require_seen(seen, version, "moved", "edited")
-    approved = _approval(project, caller, seen) if table.is_approval(seen, to) else None
+    approved = _approval(project, caller, seen, manner or Manner()) if table.is_approval(seen, to) else None
     with project.journal.write(TASK) as tx:
         task = commit_task.named(tx, id)
         _require_seen(task, seen["version"], "moved")

@@ -44,6 +44,8 @@ _DETAIL: Final = (
     "text",
     "by",
     "source",
+    "issue",
+    "onto",
     "brief",
     "notes",
     "rework",
@@ -80,7 +82,7 @@ def status(task: Task) -> str:
     if column == "in-review" and (carrier := inside(task)):
         return f"merged into the branch of {carrier}, and complete once that is merged"
     if column == "in-review":
-        return request["url"] if request and request["state"] == "open" else "to be pushed by the loop"
+        return request["url"] if request and request["state"] == "open" else "to be shipped by the loop"
     if column in BUILT:
         return task["problem"] or str(task["branch"])
     if task["tidied"]:

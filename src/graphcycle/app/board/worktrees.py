@@ -41,7 +41,7 @@ def prepare(project: Project, task: Task) -> Task:
         return tasks.report(project, task["id"], ("worktree_made", made))
     repo = present(project, task)
     checkpoints.checkpoint(repo, task["branch"], snapshot(repo).tree, "Save uncommitted work", {})
-    if task["base"] and task["base"]["task"]:
+    if task["base"] and (task["base"]["task"] or task["resolve"]):
         return _restack(project, task, repo, bases.wanted(project, task))
     return task
 
@@ -53,17 +53,14 @@ def present(project: Project, task: Task) -> Repo:
         with claims.wait_for(project, "worktrees"):
             # Not by force: if the user has the branch checked out, its commits would move under their files.
             git(Repo(project.root), "worktree", "remove", str(root), allow=[128])
-            git(Repo(project.root), "worktree", "add", "--quiet", str(root), str(task["branch"]))
+            branches.check_out(Repo(project.root), root, str(task["branch"]))
     return Repo(root)
 
 
 def notice(project: Project, task: Task) -> None:
-    """Send a finished task whose base has moved back to be restacked, since it needs a new receipt."""
-    base = bases.wanted(project, task)
-    same = task["base"] and task["base"]["commit"] == base["commit"]
-    tasks.report(
-        project, task["id"], ("base_renamed", BaseRenamed(base=base)) if same else reworked(RESTACKED, LOOP)
-    )
+    """Send a finished task whose base has changed back to be restacked, since it needs a new receipt."""
+    if bases.moved(project, [bases.keep_up(project, task)]):
+        tasks.report(project, task["id"], reworked(RESTACKED, LOOP))
 
 
 def _merged(repo: Repo, old: Base, head: str, new: Base) -> tuple[str, list[str]]:
@@ -82,7 +79,7 @@ def _merged(repo: Repo, old: Base, head: str, new: Base) -> tuple[str, list[str]
 
 def _was_withdrawn(project: Project, task: Task, repo: Repo, old: Base, new: Base) -> bool:
     """Whether the old base was dropped or rewritten unpublished. A push must then not carry it along."""
-    under = commit_task.named(project.journal, str(old["task"]))
+    under = commit_task.named(project.journal, old["task"]) if old["task"] else task
     published = task["pull_request"] or under["pull_request"]
     return not published and not contains(repo, new["commit"], old["commit"])
 
@@ -91,7 +88,7 @@ def _restack(project: Project, task: Task, repo: Repo, new: Base) -> Task:
     """By a merge commit, so that every earlier commit stays on the branch and no push needs force."""
     old, branch = task["base"], str(task["branch"])
     assert old is not None
-    if new["commit"] == old["commit"]:
+    if new["tree"] == old["tree"]:
         return (
             task if new == old else tasks.report(project, task["id"], ("base_renamed", BaseRenamed(base=new)))
         )
@@ -116,7 +113,8 @@ def _restack(project: Project, task: Task, repo: Repo, new: Base) -> Task:
 
 def _would_lose(repo: Repo, task: Task) -> str | None:
     pushed = task["pull_request"]["commit"] if task["pull_request"] else None
-    if current_branch(repo) != task["branch"] or resolve(repo, "HEAD") != pushed:
+    merged = task["commit"] if task["merged_locally"] else pushed
+    if current_branch(repo) != task["branch"] or resolve(repo, "HEAD") != merged:
         return "it is no longer at the commit that was merged"
     if snapshot(repo) != (tree_of(repo, "HEAD"), []):
         return "it has uncommitted changes"

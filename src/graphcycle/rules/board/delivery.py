@@ -15,8 +15,9 @@ from graphcycle.rules.board.events import (
     asked,
 )
 from graphcycle.rules.board.names import PullRequestState
-from graphcycle.rules.board.state import Delivery, Task, is_delivered, is_merged, merge_commit
+from graphcycle.rules.board.state import Delivery, Task, is_merged, is_to_deliver, merge_commit
 from graphcycle.rules.events import Nothing
+from graphcycle.rules.shipping.shipments import Pushed
 
 TITLE_LIMIT = 200
 RECEIPT_LIMIT = 30_000
@@ -98,7 +99,7 @@ def in_push_order(undelivered: Iterable[Task]) -> Iterator[Task]:
 
 def is_still_wanted(before: Task, now: Task) -> bool:
     """The network is slow, and the human may have thought again."""
-    return now["column"] == "in-review" and now["approved"] == before["approved"] and not is_delivered(now)
+    return is_to_deliver(now) and now["approved"] == before["approved"]
 
 
 def with_receipt(description: str, lines: list[str]) -> str:
@@ -130,12 +131,41 @@ def is_to_reopen(pull: Listing, known: Delivery | None) -> bool:
     return pull.state == "closed" and known["state"] == "closed"
 
 
-def _rework(request: ChangeRequest, heard: list[str]) -> TaskFact:
-    text = re.sub("[\0\ud800-\udfff]", "\ufffd", request.text) or "(The review has no text.)"
+def storable(text: str) -> str:
+    return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
+
+
+def heard(known: Pushed) -> list[str]:
+    return known["reviews"] if "reviews" in known else []
+
+
+def _checks_id(commit: str) -> str:
+    return f"checks of {commit}"
+
+
+def awaits_checks(known: Pushed, pull: PullRequest) -> bool:
+    """A commit's failed checks are rework once, however often they are run again."""
+    is_ours = pull.state == "open" and pull.head == known["commit"]
+    return is_ours and _checks_id(pull.head) not in heard(known)
+
+
+def _changes_requested(by: str, text: str, ids: list[str]) -> TaskFact:
+    text = storable(text) or "(The review has no text.)"
     if len(text) > REVIEW_LIMIT:
         text = f"{text[:REVIEW_LIMIT]}\n(The rest is on the pull request.)"
-    by = f"reviewer {request.author}"
-    return ("changes_requested", ChangesRequested(by=by, text=text, fields=ReviewsHeard(reviews=heard)))
+    return ("changes_requested", ChangesRequested(by=by, text=text, fields=ReviewsHeard(reviews=ids)))
+
+
+def rework(known: Pushed, pull: PullRequest, failed: Sequence[FailedCheck]) -> list[TaskFact]:
+    """What an open pull request asks for that has not been heard."""
+    new = [request for request in pull.requests if request.id not in heard(known)]
+    ids = [*heard(known), *(request.id for request in new)]
+    asked_for = [(f"reviewer {request.author}", request.text) for request in new]
+    if failed:
+        ids.append(_checks_id(pull.head))
+        reports = (f"The check `{check.name}` failed.\n{check.summary}" for check in failed)
+        asked_for.append(("CI", "\n\n".join(reports)))
+    return [_changes_requested(by, text, ids) for by, text in asked_for]
 
 
 def has_landed(carrier: Task) -> bool:
@@ -167,9 +197,7 @@ def news(known: Delivery, pull: PullRequest, carrier: Task | None, carried: bool
         return _merged(known, pull, carrier, carried)
     if pull.state == "closed":
         return [("pull_request_closed", Nothing()), asked(stops.closed(known["url"]))]
-    new = [request for request in pull.requests if request.id not in known["reviews"]]
-    heard = [*known["reviews"], *(request.id for request in new)]
-    return [_rework(request, heard) for request in new]
+    return rework(known, pull, [])
 
 
 def new_base(task: Task, under: Task, pull: PullRequest) -> str | None:

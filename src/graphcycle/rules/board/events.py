@@ -7,6 +7,7 @@ from graphcycle.rules.calls import Call, Cost, Failure
 from graphcycle.rules.events import Nothing
 from graphcycle.rules.questions import Answered, Asked, Question, Signed, Unasked
 from graphcycle.rules.run.facts import CarriedOver
+from graphcycle.rules.shipping.shipments import Manner, Pushed
 
 
 class Base(TypedDict):
@@ -34,10 +35,11 @@ class Screenshots(TypedDict):
 
 
 class Approval(TypedDict):
-    """What the human allowed to be pushed."""
+    """What the human allowed to be shipped: that commit's tree."""
 
     commit: str
     run: str
+    manner: NotRequired[Manner]
 
 
 class Edit(TypedDict, total=False):
@@ -54,6 +56,8 @@ class Added(Edit):
     by: str
     column: NotRequired[Column]
     source: NotRequired[str]
+    issue: NotRequired[str]
+    onto: NotRequired[str]
 
 
 class Edited(TypedDict):
@@ -150,16 +154,16 @@ class ScreenshotsWaived(Signed):
     tree: str
 
 
-class PullRequestOpened(TypedDict):
-    number: int
-    url: str
+class PullRequestOpened(Pushed):
+    of: NotRequired[str]
+    """The approved commit whose place the pushed one has taken."""
+    base: NotRequired[Base | None]
+    """The task's, when it was pushed."""
+
+
+class MergedLocally(TypedDict):
     commit: str
-    """As pushed."""
-    forge: NotRequired[str]
-    repository: NotRequired[list[str]]
-    """Its host and name. The demo's scripted pull requests have none."""
-    reviews: NotRequired[list[str]]
-    """The ids of the requests for changes that have become rework."""
+    merge_commit: str
 
 
 class MergedInside(TypedDict):
@@ -215,6 +219,7 @@ TaskFact = (
     | tuple[Literal["pull_request_seen"], MergedInside]
     | tuple[Literal["pull_request_merged"], PullRequestMerged]
     | tuple[Literal["pull_request_closed"], Nothing]
+    | tuple[Literal["merged_locally"], MergedLocally]
     | tuple[Literal["changes_requested"], ChangesRequested]
     | tuple[Literal["delivery_failed"], DeliveryFailed]
     | tuple[Literal["tidied"], Tidied]
@@ -228,6 +233,11 @@ def moved(to: Column, by: Mover, approved: Approval | None = None) -> TaskFact:
 def reworked(asks: str, by: Mover) -> TaskFact:
     """Something for the next run on its branch to do. An option that `asks` nothing takes the typed words."""
     return ("reworked", Reworked(asks=asks, by=by))
+
+
+def opened(pushed: Pushed, approved: str, base: Base) -> TaskFact:
+    data: PullRequestOpened = {"of": approved, "base": base, **pushed}
+    return ("pull_request_opened", data)
 
 
 def asked(question: Question) -> TaskFact:

@@ -16,7 +16,7 @@ from graphcycle.rules.board.events import (
 )
 from graphcycle.rules.board.format_1 import StoredFact
 from graphcycle.rules.board.names import FINISHED, SET_ASIDE
-from graphcycle.rules.board.state import Delivery, PastMove, Said, Task, duty, is_delivered
+from graphcycle.rules.board.state import Delivery, PastMove, Said, Task, duty, is_to_deliver
 from graphcycle.rules.events import Event, Topic, UnexpectedEvent, refuse_unknown
 from graphcycle.rules.identity import HUMAN_NAME
 from graphcycle.rules.labels import Label
@@ -31,6 +31,8 @@ def _begin(task_id: str, added: Added, at: float) -> Task:
         after=added["after"] if "after" in added else [],
         by=added["by"],
         source=added["source"] if "source" in added else None,
+        issue=added["issue"] if "issue" in added else None,
+        onto=added["onto"] if "onto" in added else None,
         column=added["column"] if "column" in added else "outstanding",
         back=None,
         history=[],
@@ -59,6 +61,7 @@ def _begin(task_id: str, added: Added, at: float) -> Task:
         evidence=None,
         approved=None,
         pull_request=None,
+        merged_locally=None,
         problem=None,
         tidied=None,
         created_at=at,
@@ -135,8 +138,10 @@ def _run_seen(task: Task, seen: RunSeen) -> None:
 
 def _opened(task: Task, opened: PullRequestOpened) -> None:
     number, url, commit = opened["number"], opened["url"], opened["commit"]
-    fresh = Delivery(number=number, url=url, commit=commit, state="open", met=task["met"])
+    fresh = Delivery(number=number, url=url, commit=commit, state="open", met=task["met"], base=task["base"])
     task["pull_request"] = {**fresh, **opened}
+    if "of" in opened and (approved := task["approved"]) and approved["commit"] == opened["of"]:
+        task["commit"], task["approved"] = commit, {**approved, "commit": commit}
 
 
 def _pull_request(task: Task) -> Delivery:
@@ -203,6 +208,8 @@ def _record(task: Task, fact: StoredFact, at: float) -> None:
             _pull_request(task).update({"merge_commit": merged["merge_commit"], "state": "merged"})
         case "pull_request_closed", _:
             _pull_request(task)["state"] = "closed"
+        case "merged_locally", local:
+            task["commit"], task["merged_locally"] = local["commit"], local["merge_commit"]
         case "changes_requested", review:
             if "fields" in review:
                 _pull_request(task)["reviews"] = review["fields"]["reviews"]
@@ -236,6 +243,8 @@ def _labels(task: Task) -> Iterator[Label]:
         yield from (labels.branch(task["branch"]), labels.worktree(str(task["worktree"])))
     if task["source"]:
         yield labels.deferred_from(task["source"])
+    if task["issue"]:
+        yield labels.issue(task["issue"])
     due = duty(task)
     if due == "expand" or due == "code":
         yield labels.queued("rework" if task["branch"] else "new", task["priority"])
@@ -243,9 +252,9 @@ def _labels(task: Task) -> Iterator[Label]:
         yield labels.due(due)
     if task["column"] in FINISHED and task["base"] and task["base"]["task"]:
         yield labels.stacked()
-    if task["column"] == "in-review" and not is_delivered(task):
+    if is_to_deliver(task):
         yield labels.undelivered()
-    if task["pull_request"] and task["pull_request"]["state"] == "open":
+    if task["pull_request"] and task["pull_request"]["state"] == "open" and not task["merged_locally"]:
         yield labels.open_pull_request()
     yield from {labels.asks(question["cause"]) for question in questions.still_open(task["questions"])}
 

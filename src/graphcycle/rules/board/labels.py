@@ -27,6 +27,10 @@ def deferred_from(source: str) -> Label:
     return Label(f"from:{source}")
 
 
+def issue(url: str) -> Label:
+    return Label(f"issue:{url}")
+
+
 def due(duty: "FreeDuty") -> Label:
     return Label(f"due:{duty}")
 

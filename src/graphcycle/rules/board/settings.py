@@ -13,6 +13,8 @@ class BoardSettings(NamedTuple):
     """Seconds between looks at the code host."""
     folder: str | None = None
     """Where the tasks are also kept as Markdown files."""
+    review_requests: bool = False
+    """Whether to draft a review of each pull request that asks for the user's."""
 
 
 Settings = BoardSettings

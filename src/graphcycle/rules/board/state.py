@@ -52,6 +52,10 @@ class Task(TypedDict):
     by: str
     source: str | None
     """The deferred finding that it came from: `R3:F002`."""
+    issue: str | None
+    """The URL of the issue that it came from."""
+    onto: str | None
+    """The branch that it is for, if one was named."""
     column: Column
     back: Column | None
     """The column from which it was set aside."""
@@ -86,11 +90,13 @@ class Task(TypedDict):
     met: int
     """How much of it a finished run was told."""
     commit: str | None
-    """Where its last finished run left the branch."""
+    """Where its last finished run, or shipping that, left the branch."""
     evidence: Screenshots | None
     """The name is that of the public JSON."""
     approved: Approval | None
     pull_request: Delivery | None
+    merged_locally: str | None
+    """The commit with which the base branch here took it in."""
     problem: str | None
     """Why it could not be delivered."""
     tidied: str | None
@@ -127,6 +133,16 @@ def is_delivered(task: Task) -> bool:
     )
 
 
+def is_to_deliver(task: Task) -> bool:
+    """An open pull request must also follow a base that has moved and kept its tree."""
+    if task["column"] != "in-review":
+        return False
+    request = task["pull_request"]
+    if not request or not is_delivered(task):
+        return True
+    return request["state"] == "open" and not inside(task) and request["base"] != task["base"]
+
+
 def inside(task: Task) -> str | None:
     """The task whose pull request now carries this one's work."""
     request = task["pull_request"]
@@ -135,7 +151,8 @@ def inside(task: Task) -> str | None:
 
 def merge_commit(task: Task) -> str | None:
     request = task["pull_request"]
-    return request["merge_commit"] if request and "merge_commit" in request else None
+    on_host = request["merge_commit"] if request and "merge_commit" in request else None
+    return task["merged_locally"] or on_host
 
 
 def is_merged(task: Task) -> bool:

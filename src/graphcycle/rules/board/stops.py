@@ -14,6 +14,7 @@ from graphcycle.rules.board.events import (
     reworked,
 )
 from graphcycle.rules.board.events import asked as asked
+from graphcycle.rules.board.names import Mover
 from graphcycle.rules.board.state import Task
 from graphcycle.rules.calls import Failure
 from graphcycle.rules.questions import (
@@ -99,18 +100,19 @@ def gone(ids: Sequence[str]) -> Question:
     return stop("gone", f"This task needed {', '.join(ids)}, now gone. What now?", context, again)
 
 
-def conflict(onto: str, paths: Sequence[str], worktree: str) -> Question:
+def left_to_the_writer(onto: str, paths: Sequence[str], by: Mover) -> list[TaskFact]:
     asks = f"Resolve any conflict markers that restacking left in: {', '.join(paths)}"
+    return [("conflict_delegated", ConflictDelegated(onto=onto)), reworked(asks, by)]
+
+
+def conflict(onto: str, paths: Sequence[str], worktree: str) -> Question:
     return stop(
         "conflict",
         "Its base has moved, and the two conflict. Who resolves it?",
         f"In conflict: {', '.join(paths)}\nNothing was changed. To do it yourself, run "
         f"`git merge {onto}` in {worktree}.",
         _option(
-            "writer",
-            "The writer; the result is reviewed again",
-            ("conflict_delegated", ConflictDelegated(onto=onto)),
-            reworked(asks, "human"),
+            "writer", "The writer; the result is reviewed again", *left_to_the_writer(onto, paths, "human")
         ),
         _retry(),
     )

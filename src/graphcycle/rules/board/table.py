@@ -69,8 +69,10 @@ def not_delivered(task: Task, known: Known) -> str | None:
     return None if task["problem"] else "its delivery has not failed"
 
 
-def host_says_merged(task: Task, known: Known) -> str | None:
+def has_been_merged(task: Task, known: Known) -> str | None:
     """A merge makes a restack pointless. Changes that a person asked for since the push are still made."""
+    if task["merged_locally"]:
+        return None
     request = task["pull_request"]
     if not request or request["state"] != "merged":
         return "the code host has not said that it is merged"
@@ -123,7 +125,7 @@ class Move(NamedTuple):
 
 _WAYS_BACK: tuple[Column, ...] = ("outstanding", "branched", "ready", "in-review", "complete")
 TABLE = (
-    Move((*LIVE, "blocked"), "complete", "loop", host_says_merged, at_once=True),
+    Move((*LIVE, "blocked"), "complete", "loop", has_been_merged, at_once=True),
     Move(LIVE, "blocked", "loop", some_question, at_once=True),
     Move(("outstanding",), "branched", "loop", run_is_done, at_once=True),
     Move(("branched",), "checking", "loop", one_at_a_time),

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphcycle.errors import Refused
-from graphcycle.rules.board.state import Delivery
+from graphcycle.rules.shipping.shipments import Pushed
 from graphcycle.workspace.forge import github, gitlab
 from graphcycle.workspace.forge.client import TIMEOUT_SECONDS
 from graphcycle.workspace.forge.protocol import Forge, Repository
@@ -74,7 +74,7 @@ def of_project(repo: Repo) -> Hosted:
     return of_remote(repo, remotes.for_base(repo))
 
 
-def of_delivery(known: Delivery) -> Hosted:
+def of_delivery(known: Pushed) -> Hosted:
     return Hosted(known["forge"] if "forge" in known else OF_FORMAT_1, Repository(*known["repository"]))
 
 

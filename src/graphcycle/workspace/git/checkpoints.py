@@ -70,12 +70,20 @@ def keep(repo: Repo, tree: str, owner: str) -> str:
     return ref
 
 
-def commit_tree(repo: Repo, tree: str, message: str, parents: Sequence[str]) -> str:
-    """An unsigned commit that no branch names yet. It is the user's, as far as git knows who that is."""
+def commit_tree(repo: Repo, tree: str, message: str, parents: Sequence[str], sign: bool = False) -> str:
+    """A commit that no branch names yet. It is the user's, as far as git knows who that is."""
     options = [word for parent in parents for word in ("-p", parent)]
     text = message.encode(errors="backslashreplace")
     return line(
-        git(repo, "commit-tree", "--no-gpg-sign", *options, tree, stdin=text, settings=_identity(repo))
+        git(
+            repo,
+            "commit-tree",
+            "--gpg-sign" if sign else "--no-gpg-sign",
+            *options,
+            tree,
+            stdin=text,
+            settings=_identity(repo),
+        )
     )
 
 

@@ -6,7 +6,7 @@ import time
 from typing import NamedTuple
 
 from graphcycle.errors import Refused
-from graphcycle.workspace.git import Repo, contains, folders, git, has_commit, line, setting
+from graphcycle.workspace.git import Repo, folders, git, has_commit, line, setting
 
 FETCH_PAUSES = (0.1, 0.5, 2, 8)
 """A fetch reads every worktree's HEAD, and fails while one is being made or removed."""
@@ -95,14 +95,6 @@ def tip(repo: Repo, remote: Remote, branch: str) -> str | None:
 
 def push(repo: Repo, remote: Remote, branch: str, commit: str) -> None:
     """Move the remote's branch forward to this commit. Never with force."""
-    if (now := tip(repo, remote, branch)) == commit:
-        return
-    if now and not contains(repo, commit, now):
-        raise Refused(
-            f"{branch} on {remote.name} has commits that this task lacks, and they are never overwritten. "
-            f"In the task's work tree run `git pull --no-rebase {remote.name} {branch}`, then send the "
-            "task back with feedback, so that they are checked too."
-        )
     # No hook runs here, and it is a hook that would upload large files.
     if any(folders(repo).common.glob("lfs/objects/*/*/*")):
         git(repo, "lfs", "push", remote.address, commit)
