@@ -134,7 +134,7 @@ def test_the_board_merges_a_stack_here_and_a_conflict_goes_to_the_writer(project
     board.tick()
     commit(project, {"app.py": "VALUE = 'mine'\n"})
     assert "`graphcycle loop` restacks it" in refusal(project, "T3")
-    cast.will("write", files={"app.py": "VALUE = 'both'\n"})
+    cast.will("write", files={"app.py": "VALUE = 'both'\n", "tests/both.sh": "grep -q both app.py\n"})
     board.tick()
     assert "conflict markers" in cast.calls("write")[-1]["prompt"]
     shipped = graphcycle_json(project, "ship", board["T3"]["run"])

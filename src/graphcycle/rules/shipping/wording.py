@@ -31,7 +31,7 @@ def title_of(goal: str) -> str:
 
 def subject(title: str, recent: Sequence[str]) -> str:
     """As a conventional commit if most of the project's `recent` subjects are: a hook may demand that."""
-    text = re.split(r"(?<=\w\w\w)\. (?=[A-Z])", one_line(title))[0].rstrip(".") or "Change"
+    text = re.split(r"(?<=[^\s.]{4})\. (?=[A-Z])", one_line(title))[0].rstrip(".") or "Change"
     is_conventional = 2 * sum(bool(_CONVENTIONAL.match(earlier)) for earlier in recent) > len(recent)
     if is_conventional and not _CONVENTIONAL.match(text):
         verb = text.partition(" ")[0].lower()
