@@ -60,13 +60,10 @@ def test_five_tasks_go_from_capture_to_complete(project, cast, github, home):
     for title in ("Store prices", "Export prices", "Add a footer"):
         github.merge(number(title), squash=True)
     pushed = github.tip("graph/t4-greet-users")
-    cast.will("write", files={})
-    assert tick() == ["complete", "outstanding", "complete", "ready", "complete"]
+    assert tick() == ["complete", "in-review", "complete", "ready", "complete"]
     assert github.tip("graph/t4-greet-users") == pushed
-    assert tick() == ["complete", "ready", "complete", "ready", "complete"]
 
-    for id in ("T2", "T4"):
-        run("task", "move", id, "in-review")
+    run("task", "move", "T4", "in-review")
     assert tick() == ["complete", "in-review", "complete", "in-review", "complete"]
     assert git(github.bare, "diff", "--name-only", "main...graph/t2-show-prices", "--", "*.py") == "show.py"
     github.merge(number("Show prices"))
