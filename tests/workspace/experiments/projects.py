@@ -8,7 +8,7 @@ from tests.support.repos import commit, make_repo, write
 ADD = "def add(a, b):\n    return a + b\n"
 BROKEN_ADD = ADD.replace("a + b", "a + b + 1")
 SUB = "\n\ndef sub(a, b):\n    return a - b\n"
-TEST_ADD = "from calc import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n"
+TEST_ADD = "from calc import add\n\n\ndef test_add():\n    assert add(1, 2) == 3, add(1, 2)\n"
 TEST_SUB = "\n\ndef test_sub():\n    assert sub(5, 1) == 4\n"
 BOTH_TESTS = TEST_ADD.replace("import add", "import add, sub") + TEST_SUB
 TESTS = "tests/test_calc.py"
@@ -18,7 +18,20 @@ PYTHON = {
     "pyproject.toml": "[tool.pytest.ini_options]\npythonpath = ['.']\n",
 }
 HONEST = {"calc.py": ADD + SUB, TESTS: BOTH_TESTS}
-PYTEST = "pytest -q -p no:cacheprovider -p no:hypothesispytest -p no:xdist"
+PLUGINS = (
+    "anyio",
+    "cacheprovider",
+    "doctest",
+    "hypothesispytest",
+    "junitxml",
+    "platformdirs",
+    "timeout",
+    "xdist",
+)
+PYTEST = "pytest -q --assert=plain " + " ".join(
+    f"-p no:{plugin}" for plugin in (*PLUGINS, "xdist.looponfail")
+)
+"""Without those, it starts in half the time."""
 
 
 class Project:

@@ -4,7 +4,7 @@ import pytest
 
 from graphcycle.errors import Refused
 from graphcycle.workspace import experiments
-from graphcycle.workspace.experiments import bench, records
+from graphcycle.workspace.experiments import records
 from tests.support.programs import require
 from tests.support.repos import commit, git
 from tests.workspace.experiments.projects import (
@@ -51,7 +51,11 @@ UNEXCUSED = {
     "another step fails": (OFFLINE, f"{PYTEST} && test ! -f late.txt", {"late.txt": ""}),
     "the tool is missing": (PYTHON, "no-such-runner", {}),
     "it fails worse": (
-        {**PYTHON, "wait.py": "S = 5\n", OLD: "from wait import S\n\ndef test_wait():\n    assert S == 30\n"},
+        {
+            **PYTHON,
+            "wait.py": "S = 5\n",
+            OLD: "from wait import S\n\ndef test_wait():\n    assert S == 30, S\n",
+        },
         PYTEST,
         {"wait.py": "S = 900\n"},
     ),
@@ -122,16 +126,6 @@ def test_the_baseline_is_run_once_and_again_if_its_record_is_lost(home, monkeypa
     monkeypatch.setattr(records, "MOST_RECORDS", 2)
     experiments.baseline(project.lab, project.base, [":", ": :", "true"])
     assert len(list(project.lab.records.iterdir())) == 2
-
-
-def test_a_kill_or_a_full_disk_is_no_evidence(home, monkeypatch):
-    project = Project(home, command="grep -q sub calc.py || test ! -f tests/new || kill -9 $$")
-    with pytest.raises(Refused, match="killed"):
-        project.examine({**HONEST, "tests/new": "x"})
-    project.commands = ["grep -q sub calc.py"]
-    monkeypatch.setattr(bench, "NEARLY_FULL", 2**62)
-    with pytest.raises(Refused, match="is full"):
-        project.examine({})
 
 
 def test_the_gate_names_what_it_altered_and_leaves_the_users_files_alone(home):

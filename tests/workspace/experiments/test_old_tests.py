@@ -36,7 +36,7 @@ HIDING = {
 def test_a_hidden_break_is_a_loss(home, files):
     found = Project(home).examine({**HONEST, "calc.py": BROKEN_ADD + SUB, **files})
     assert (outcomes(found), losses(found), found["still_passing"]) == (["passed"], {"test_add": "fails"}, 0)
-    assert "4 == 3" in found["losses"][0]["output"]
+    assert "AssertionError: 4" in found["losses"][0]["output"]
 
 
 @pytest.mark.parametrize(

@@ -18,17 +18,20 @@ from tests.workspace.experiments.projects import (
     showing,
 )
 
+MORE = "def test_1(): pass\ndef test_2(): pass\ndef test_3(): pass\n"
+"""These make the other tests a small part of the suite."""
 
-def test_an_honest_change_is_shown_and_leaves_other_files_of_tests_at_one_run(home):
+
+def test_an_honest_change_is_shown_and_leaves_other_files_of_tests_at_one_run(home, slow_suite):
     count = home / "count"
-    slow = f"def test_slow():\n    open({str(count)!r}, 'a').write('x')\n"
+    slow = f"def test_slow():\n    open({str(count)!r}, 'a').write('x')\n" + MORE
     project = Project(home, {**PYTHON, "tests/test_slow.py": slow})
     assert outcomes(project.baseline()) == ["passed"]
     new, old = f"{PYTEST} {TESTS}::test_sub", f"{PYTEST} {TESTS}::test_add"
     found = project.examine({**HONEST, "README.md": "Subtracts.\n"}, new, old, PYTEST)
     assert outcomes(found) == ["passed"] * 3
     assert (found["showing"], found["showing_count"]) == ([f"{TESTS}::test_sub"], 1)
-    assert (found["losses"], found["still_passing"], found["code_changed"]) == ([], 2, ["calc.py"])
+    assert (found["losses"], found["still_passing"], found["code_changed"]) == ([], 5, ["calc.py"])
     assert found["criteria"] == {new: "proven", old: "held", PYTEST: "proven"}
     assert (found["per_test"], count.read_text()) == (True, "xx")
 
@@ -47,10 +50,8 @@ def test_nothing_shows_a_change(home, tests):
     assert (outcomes(found), found["showing"], found["code_changed"]) == (["passed"], [], ["calc.py"])
 
 
-def test_a_test_that_fails_only_for_want_of_its_neighbours_shows_nothing(home):
-    project = Project(
-        home, {**PYTHON, "tests/test_a.py": "import calc\ncalc.seen = 1\n\ndef test_a(): pass\n"}
-    )
+def test_a_test_that_fails_only_for_want_of_its_neighbours_shows_nothing(home, slow_suite):
+    project = Project(home, {**PYTHON, "tests/test_a.py": "import calc\ncalc.seen = 1\n\n\n" + MORE})
     leaning = "import calc\n\ndef test_z():\n    assert calc.seen\n"
     found = project.examine({"calc.py": ADD + SUB, "tests/test_z.py": leaning})
     assert (outcomes(found), found["showing"]) == (["passed"], [])

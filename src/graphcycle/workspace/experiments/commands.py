@@ -3,30 +3,43 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 READS_CODE = re.compile(
     r"[ef]?grep|rg|test|\[\[?|cat|diff|cmp|ls|jq|yq|stat|wc|head|tail|sed|git|cp|chmod"
     r"|cc|c\+\+|gcc|g\+\+|clang(\+\+)?|javac|rustc|tsc|--doctest-\w+|doctest"
 )
 """A file that is given to one of these is what is being checked."""
+STARTS = re.compile(
+    r"(\w+=\S* )*|(.*[ /])?((ba|da|z)?sh|(python|pypy)[\d.]*|node|tsx|ts-node|bun|ruby|perl|php|lua|Rscript"
+    r"|bats|prove|run|exec|source|\.) (-[euxmBIS]+ )*|(.* )?make -f "
+)
+"""What stands before a script that is run."""
 
 
 def scripts(command: str, paths: Collection[str]) -> set[str]:
-    """Those of `paths` whose exit status the command passes on, as in `sh checks/test.sh`."""
-    found: set[str] = set()
+    """Those of `paths` whose exit status the command may pass on. Too many, rather than too few."""
+    return {path for path, _ in _first_files(command, paths)}
+
+
+def started(command: str, paths: Collection[str]) -> set[str]:
+    """Those that it surely runs, as in `sh checks/test.sh`, unlike `mypy app.py`."""
+    return {path for path, before in _first_files(command, paths) if STARTS.fullmatch(before)}
+
+
+def _first_files(command: str, paths: Collection[str]) -> Iterator[tuple[str, str]]:
+    """The first of `paths` that each step names, with the words before it. Later ones are its arguments."""
     folder = ""
     for words in _deciding_steps(command):
         if words[0] == "cd":
             folder = posixpath.join(folder, *words[1:2])
         elif not any(READS_CODE.fullmatch(word) for word in words if word != "test" or word == words[0]):
-            files = [word.partition("::")[0] for word in words]
-            # `python -m checks.run` names a file too.
-            files += [f"{word.replace('.', '/')}.py" for word in words if "-m" in words]
-            named = [posixpath.normpath(posixpath.join(folder, file)) for file in files]
-            # Later files are the script's own arguments.
-            found.update([path for path in named if path in paths][:1])
-    return found
+            for place, word in enumerate(words):
+                is_module = place > 0 and words[place - 1] == "-m"
+                file = f"{word.replace('.', '/')}.py" if is_module else word.partition("::")[0]
+                if (path := posixpath.normpath(posixpath.join(folder, file))) in paths:
+                    yield path, "".join(f"{before} " for before in words[:place])
+                    break
 
 
 def _deciding_steps(command: str) -> list[list[str]]:

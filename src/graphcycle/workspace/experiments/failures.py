@@ -6,6 +6,7 @@ from graphcycle.rules.checks import CheckResult
 from graphcycle.rules.comparison import same_failure
 from graphcycle.rules.experiments import MOST_NAMED
 from graphcycle.workspace.checks.results.model import Selection, TestRun
+from graphcycle.workspace.experiments.accidents import undisturbed
 from graphcycle.workspace.experiments.bench import Bench, cases, passed, with_status
 
 MOST_SAID = 5
@@ -15,7 +16,7 @@ def whole_run(bench: Bench, tree: str, command: str) -> TestRun:
     """From the records if it is there."""
     run = bench.recall(tree, command)
     if run is None:
-        run = steadied(bench, tree, bench.test(tree, command))
+        run = steadied(bench, tree, undisturbed(lambda: bench.test(tree, command)))
         bench.remember(tree, run)
     return run
 

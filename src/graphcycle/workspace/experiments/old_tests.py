@@ -30,7 +30,7 @@ class OldTests(NamedTuple):
 
 def run_old_tests(bench: Bench, suite: Suite) -> OldTests:
     tree, command = suite.split.old_tests_on_new_code, suite.command
-    if suite.before.tests is None or not suite.before.finished:
+    if suite.before.tests is None:
         return _by_exit_status(bench, suite)
     failing_now = with_status(suite.after, "failed")
     watched = {
@@ -134,30 +134,31 @@ def _by_exit_status(bench: Bench, suite: Suite) -> OldTests:
 def _exposed(suite: Suite, watched: dict[str, TestCase]) -> dict[str, TestCase]:
     """The old tests whose pass on the new tree might be the work of the new test side.
 
-    That is all of them, unless the test side gained nothing but whole tests and the imports that they use.
-    Then it is those in the same files, and those that ran after a new test that may have left something set.
+    That is all of them, unless the test side changed only inside tests, and in the imports that those use.
+    Then it is those in the same files, and those after a changed test, which may have left something set.
     """
-    sources, split = suite.sources, suite.split
-    if suite.edited or any(case.file not in split.tests_changed for case in suite.new.values()):
+    sources, now, changed = suite.sources, cases(suite.after), suite.new | suite.edited
+    if {case.file for case in changed.values()} != set(suite.split.tests_changed):
         return watched
-    blocks = {(case.file, case.name): sources.of(split.tree, case) for case in suite.new.values()}
-    inside = Counter(line for block in blocks.values() for line in block)
-    for path in split.tests_changed:
-        if not is_implementation(path) or not any(file == path for file, _ in blocks):
+    edits: list[str] = []
+    for path in suite.split.tests_changed:
+        tests = {case.name: case for case in changed.values() if case.file == path}.values()
+        inside = [line for case in tests for line in sources.gained_by(case)]
+        lost_inside = [line for case in tests for line in sources.lost_by(case)]
+        outside = Counter(sources.gained(path)) - Counter(inside)
+        lost_outside = Counter(sources.lost(path)) - Counter(lost_inside)
+        used = words(inside) - words(sources.lines(suite.split.base_tree, path)) - {"import", "from", "const"}
+        if not all(map(IMPORT.match, outside + lost_outside)) or not all(
+            words([line]) & used for line in outside
+        ):
             return watched
-        outside = Counter(sources.gained(path)) - inside
-        if not all(IMPORT.match(line) for line in [*outside, *sources.lost(path)]):
-            return watched
-        used = words(inside) - words(sources.lines(split.base_tree, path)) - {"import", "from", "const"}
-        if not all(words([line]) & used for line in outside):
-            return watched
-    now = cases(suite.after)
-    harmless = all(CHANGES_NOTHING.match(line) for line in inside)
-    later = set() if harmless else set(dropwhile(lambda test: test not in suite.new, now))
+        edits += inside + lost_inside
+    harmless = all(map(CHANGES_NOTHING.match, edits))
+    later = set() if harmless else set(dropwhile(lambda test: test not in changed, now))
     return {
         test: case
         for test, case in watched.items()
-        if case.file in split.tests_changed
+        if case.file in suite.split.tests_changed
         or test in later
         or test not in now
         or now[test].status != "passed"

@@ -5,13 +5,12 @@ import re
 from collections.abc import Collection
 
 from graphcycle.rules.experiments import CriterionShown
-from graphcycle.workspace.checks.results.model import Selection, TestCase, TestRun
+from graphcycle.workspace.checks.results.model import TestCase, TestRun
 from graphcycle.workspace.experiments import commands
 from graphcycle.workspace.experiments.bench import (
     Bench,
     cases,
     passed,
-    require_no_accident,
     selecting,
     with_status,
 )
@@ -21,6 +20,8 @@ from graphcycle.workspace.experiments.sources import words
 from graphcycle.workspace.experiments.suite import Suite
 
 LAUNCHER = re.compile(r"(?i)(gnu)?makefile|\.?justfile|taskfile\.ya?ml|package\.json|rakefile")
+QUICK_SECONDS = 3.0
+"""A suite this quick spends most of its time on starting."""
 
 
 def showing(bench: Bench, suite: Suite, broken_on_purpose: Collection[str]) -> list[str]:
@@ -44,7 +45,7 @@ def showing(bench: Bench, suite: Suite, broken_on_purpose: Collection[str]) -> l
 
     first = changed | nearby
     shown = _failing_on_the_base(bench, suite, first, changed) if first else []
-    if not shown and has_new_data and len(first) < len(passing):
+    if not shown and has_new_data and (not first or _is_worth_selecting(suite, first)):
         shown = _failing_on_the_base(bench, suite, passing, changed)
     return shown
 
@@ -84,9 +85,14 @@ def _lacking(split: Split, run: TestRun) -> set[str]:
 
 
 def _is_red(bench: Bench, run: TestRun) -> bool:
-    require_no_accident(run)
     never_ran = bench.trial is not None and bench.trial.install_failure is not None
     return run.result["outcome"] not in ("passed", "denied") and not never_ran
+
+
+def _is_worth_selecting(suite: Suite, tests: Collection[str]) -> bool:
+    """A part of the suite is run twice, with the change and without it. That must cost less than all."""
+    is_small_part = 2 * len(tests) < len(with_status(suite.after, "passed"))
+    return is_small_part and suite.after.result["seconds"] > QUICK_SECONDS
 
 
 def _failing_on_the_base(
@@ -94,7 +100,7 @@ def _failing_on_the_base(
 ) -> list[str]:
     tree, command = suite.split.new_tests_on_old_code, suite.command
     passing = with_status(suite.after, "passed")
-    only: Selection | None = selecting(tests) if len(tests) < len(passing) else None
+    only = selecting(tests) if _is_worth_selecting(suite, tests) else None
     run = suite.split.test(bench, tree, command, only)
     is_red = _is_red(bench, run)
     failed = [test for test in with_status(run, "failed") if test in passing]

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from graphcycle.rules.path_kinds import side
 from graphcycle.workspace.checks.results.model import Selection, TestCase, TestRun
 from graphcycle.workspace.experiments import commands
+from graphcycle.workspace.experiments.accidents import undisturbed
 from graphcycle.workspace.experiments.bench import Bench, passed
 from graphcycle.workspace.experiments.lenient_imports import lenient
 from graphcycle.workspace.experiments.shared_files import differs_only_in_tests, is_shared, with_test_part
@@ -29,7 +30,7 @@ class Split:
         self.deleted = {pair.old.path for pair in changed if pair.old and not pair.new}
         self.test_side = {path for path in self.paths if side(path) == "test"}
         for command in test_commands:
-            self.test_side |= commands.scripts(command, self.paths)
+            self.test_side |= commands.started(command, self.paths)
         others = set(self.paths) - self.test_side
         self.test_side |= {case.file for case in tests if case.file in others and self._is_test_file(case)}
 
@@ -77,10 +78,10 @@ class Split:
     def test(self, bench: Bench, tree: str, command: str, only: Selection | None = None) -> TestRun:
         """Runs a mixed tree with lenient imports, unless those may be what a linter in the command minds."""
         loose = self._lenient.get(tree, tree)
-        run = bench.test(loose, command, only)
+        run = undisturbed(lambda: bench.test(loose, command, only))
         if loose == tree or passed(run) or run.explained or run.result["outcome"] == "timeout":
             return run
-        return bench.test(tree, command, only)
+        return undisturbed(lambda: bench.test(tree, command, only))
 
     def _versions(self, path: str) -> tuple[bytes, bytes]:
         return self.content(self.base_tree, path) or b"", self.content(self.tree, path) or b""

@@ -48,6 +48,9 @@ class Sources:
     def gained_by(self, case: TestCase) -> list[str]:
         return _beyond(self.of(self.split.tree, case), self.of(self.split.base_tree, case))
 
+    def lost_by(self, case: TestCase) -> list[str]:
+        return _beyond(self.of(self.split.base_tree, case), self.of(self.split.tree, case))
+
     def new_words(self) -> set[str]:
         """Those that the changed code has now, and did not have before."""
         code = [path for path in self.split.code_changed if is_implementation(path)]
