@@ -1,7 +1,7 @@
 """Where experiments run: one trial tree that is switched from tree to tree, or the user's own work tree."""
 
 import shutil
-import signal
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +19,6 @@ from graphcycle.workspace.trial import Trial, checkout
 
 NEARLY_FULL = 1024 * 1024
 """With fewer bytes free than this, a failure says nothing about the code."""
-KILLS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 class Lab(NamedTuple):
@@ -52,6 +51,8 @@ class Bench:
         self.lab = lab
         self.trial = trial
         self.root = trial.root if trial else lab.repo.root
+        self._has_run = False
+        """Whether a command has run since the last switch. With many packages, a switch takes a while."""
         lab.records.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def has(self, tree: str) -> bool:
@@ -60,7 +61,9 @@ class Bench:
     def prepare(self, tree: str) -> CheckResult | None:
         """Undoes what earlier commands did to the files. Gives the install that failed, if one did."""
         if self.trial:
-            self.trial.switch(tree)
+            if self._has_run or self.trial.tree != tree:
+                self.trial.switch(tree)
+                self._has_run = False
             return self.trial.install_failure
         if not self.has(tree):
             raise Refused(f"The checks must run in {self.root}, whose files have just changed. Try again.")
@@ -73,6 +76,7 @@ class Bench:
 
     def check(self, command: str) -> CheckResult:
         """On the tree that was last prepared."""
+        self._has_run = True
         result = run_check(command, self.root, timeout=self.lab.timeout, **self._access())
         self._require_room(result)
         return result
@@ -91,6 +95,7 @@ class Bench:
     def test_as_it_stands(
         self, command: str, only: Selection | None = None, *, hurry: float | None = None
     ) -> TestRun:
+        self._has_run = True
         run = run_tests(
             command,
             self.root,
@@ -124,8 +129,9 @@ class Bench:
         )
 
     def _require_room(self, result: CheckResult) -> None:
-        if result["outcome"] != "passed" and shutil.disk_usage(self.root).free < NEARLY_FULL:
-            raise Refused(f"The disk that holds {self.root} is full. Free some room, then try again.")
+        for folder in (self.root, tempfile.gettempdir()):
+            if result["outcome"] != "passed" and shutil.disk_usage(folder).free < NEARLY_FULL:
+                raise Refused(f"The disk that holds {folder} is full. Free some room, then try again.")
 
 
 @contextmanager
@@ -158,14 +164,3 @@ def selecting(tests: Mapping[str, TestCase]) -> Selection:
     """Whole files where they are known, since a test may lean on those before it."""
     files = {case.file for case in tests.values() if case.file}
     return Selection(sorted(files), [test for test, case in tests.items() if not case.file])
-
-
-def require_no_accident(run: TestRun) -> None:
-    """For a run whose failure would count as evidence."""
-    result = run.result
-    if result["outcome"] == "passed":
-        return
-    if "No space left on device" in result["output"] and not run.explained:
-        raise Refused(f"`{result['command']}` ran out of disk space. Free some, then try again.")
-    if result["outcome"] != "timeout" and any(result["status"] in (-kill, 128 + kill) for kill in KILLS):
-        raise Refused(f"`{result['command']}` was killed in mid-experiment. Try again.")

@@ -10,6 +10,7 @@ from graphcycle.rules.path_kinds import is_generated, is_manifest
 from graphcycle.workspace import probes
 from graphcycle.workspace.checks.results.model import Selection
 from graphcycle.workspace.experiments import commands
+from graphcycle.workspace.experiments.accidents import was_killed
 from graphcycle.workspace.experiments.bench import Bench, Lab, cases, passed, selecting, trial_bench
 from graphcycle.workspace.experiments.failures import whole_run
 from graphcycle.workspace.experiments.trees import with_files
@@ -61,8 +62,8 @@ def probe(
                     return None
                 run = bench.test(broken, command, only, hurry=min(patience, left))
                 if not passed(run):
-                    cut_short = stop.is_set() or (run.result["outcome"] == "timeout" and left < patience)
-                    return None if cut_short else False
+                    out_of_time = run.result["outcome"] == "timeout" and left < patience
+                    return None if stop.is_set() or out_of_time or was_killed(run) else False
             return True
 
         return probes.probe(files, survives, deadline - time.monotonic() if witnesses else 0)

@@ -27,6 +27,7 @@ class Store:
         self.folder = folder.resolve()
         self._lists, self._contents = self.folder / "environments", self.folder / "contents"
         self._digests = self.folder / "digests"
+        self._read: dict[str, Environment] = {}
         for part in (self._lists, self._contents, self._digests):
             part.mkdir(mode=0o700, exist_ok=True)
 
@@ -76,12 +77,15 @@ class Store:
     def save(self, name: str, environment: Environment) -> None:
         """The first one saved under a name stands."""
         if self.load(name) is None:
+            self._read.pop(name, None)
             files.write_whole(self._list(name), json.dumps(environment))
 
     def load(self, name: str) -> Environment | None:
         try:
             os.utime(self._list(name))
-            return _parsed(self._list(name))
+            if name not in self._read:
+                self._read[name] = _parsed(self._list(name))
+            return self._read[name]
         except (FileNotFoundError, ValueError):
             return None
 
