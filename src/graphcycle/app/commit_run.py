@@ -54,7 +54,7 @@ def record(project: Project, tx: Transaction, run_id: str, facts: Sequence[RunFa
     It is launched before the commit, and gives up its lock only inside a transaction, so work is
     never visible without its driver.
     """
-    run = append(tx, run_id, facts)
+    run = append(tx, run_id, _masked(project, facts))
     if any(fact[0] == "waived" and project_choices.outlasting(fact) for fact in facts):
         for waiting in tx.find(RUN, labels.NEEDS_HUMAN):
             record(project, tx, waiting["id"], [])
@@ -65,6 +65,14 @@ def record(project: Project, tx: Transaction, run_id: str, facts: Sequence[RunFa
         argv = [*descendants.python("graphcycle.app.driver"), str(project.folder), run_id]
         detached.launch(argv, project.root, driver_lock(project, run_id))
     return run
+
+
+def _masked(project: Project, facts: Sequence[RunFact]) -> Sequence[RunFact]:
+    from graphcycle.workspace.secrets import masking
+
+    # There the human's words are a command, which must stay exact.
+    is_command = any(fact[0] == "checks_chosen" and fact[1]["commands"] is None for fact in facts)
+    return facts if is_command else masking.recent(project.root).prose(facts)
 
 
 def record_task(

@@ -27,6 +27,7 @@ _LISTS: dict[Literal["left_out", "unreviewed", "consider_elevated"], str] = {
     "unreviewed": "changed since, and unreviewed",
     "consider_elevated": "consider --elevated",
 }
+_KEPT = {"edits": "your edits are kept in", "ignored": "ignored files that changed are kept as they were in"}
 
 
 def here() -> Project:
@@ -70,6 +71,8 @@ def say_run(shown: RunView) -> None:
     for listed, label in _LISTS.items():
         if listed in shown:
             say(f"  {label}: {'; '.join(shown[listed])}")
+    for kept in shown["kept"] if "kept" in shown else ():
+        say(f"  {_KEPT[kept['what']]} {kept['where']}: {'; '.join(kept['paths'])}")
     if "cost" in shown:
         say(f"  cost: {cost_in_words(shown['cost'])}")
     for finding in shown["findings"]:

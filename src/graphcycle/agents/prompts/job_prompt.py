@@ -9,7 +9,7 @@ from graphcycle.rules.run import findings, proof, repros
 from graphcycle.rules.run.findings import Finding
 from graphcycle.rules.run.jobs import READING_STEPS, SeatJob
 from graphcycle.rules.run.seats import LENSES
-from graphcycle.rules.run.state import Run
+from graphcycle.rules.run.state import Run, users_files
 from graphcycle.rules.run.steps import STEPS
 from graphcycle.rules.run.table import Mode
 
@@ -23,6 +23,7 @@ def prompt(run: Run, job: SeatJob, material: Material) -> str:
         instructions("data"),
         project_rules(run["house_rules"]),
         *_purpose(run),
+        *_users_edits(run),
         *_findings(run, job),
         *_failures(run, job),
         *_unpinned(run, job),
@@ -58,6 +59,12 @@ def _purpose(run: Run) -> Iterator[str]:
         yield from (data("The current plan", draft["plan"]) for draft in planning["rounds"][-1:])
     answers = questions.guidance(run["questions"])
     yield section("The human's answers", "\n".join(f"- {answer}" for answer in answers))
+
+
+def _users_edits(run: Run) -> Iterator[str]:
+    if files := users_files(run):
+        yield instructions("user-edits")
+        yield data("Edited by the user", _listed(files))
 
 
 def _described(finding: Finding, *fields: str) -> dict[str, object]:

@@ -11,15 +11,17 @@ from graphcycle.app import commit_run
 from graphcycle.app.driver.check_jobs import CHECK_JOBS, Site
 from graphcycle.app.driver.engine_jobs import ENGINE_JOBS
 from graphcycle.app.project import Project, project_at
-from graphcycle.app.runs import agent_jobs, waits
+from graphcycle.app.runs import agent_jobs, safekeeping, waits
 from graphcycle.app.runs.repos import repo_of, trial_store
-from graphcycle.errors import described
+from graphcycle.errors import Refused, described
 from graphcycle.rules.calls import failure
 from graphcycle.rules.run.facts import Finished
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.jobs import Job, as_seat_job
 from graphcycle.rules.run.state import Run, driver_jobs
+from graphcycle.workspace.git import Repo
 from graphcycle.workspace.processes import detached, process
+from graphcycle.workspace.secrets.masking import Masker, masked
 
 LOOK_AGAIN_SECONDS = 1
 # Wanted only once an agent has replied, so they load while it works.
@@ -31,19 +33,33 @@ SOON_NEEDED = (
 
 
 def finish(project: Project, run: Run, job: Job, unwanted: threading.Event) -> Finished:
+    """With its words masked, ready for the journal."""
     try:
         repo = repo_of(project, run)
-        if call := as_seat_job(job):
-            threading.Thread(target=lambda: list(map(import_module, SOON_NEEDED)), daemon=True).start()
-            waits.note(project, run, job, "")  # An earlier driver may have died in one.
-            return agent_jobs.perform(repo, run, call, partial(waits.note, project, run, job))
-        if job["step"] in CHECK_JOBS:
-            site = Site(repo, trial_store(project), unwanted)
-            return Finished(job=job, result=CHECK_JOBS[job["step"]](site, run, job))
-        return Finished(job=job, result=ENGINE_JOBS[job["step"]](repo, run, job))
+        finished = safekeeping.around(project, repo, run, job, partial(_do, project, repo, job, unwanted))
+        return Masker(repo.root).prose(finished)
     except Exception as error:
         # Nobody reads a driver's output, so even our own fault must become a question.
-        return Finished(job=job, failure=failure("refused", described(error)))
+        return Finished(job=job, failure=failure("refused", _masked_if_possible(project, described(error))))
+
+
+def _masked_if_possible(project: Project, text: str) -> str:
+    try:
+        return masked(text, project.root)
+    except Refused:
+        # With no work tree to read, the environment's secrets and the well-known shapes are still known.
+        return masked(text, project.folder)
+
+
+def _do(project: Project, repo: Repo, job: Job, unwanted: threading.Event, run: Run) -> Finished:
+    if call := as_seat_job(job):
+        threading.Thread(target=lambda: list(map(import_module, SOON_NEEDED)), daemon=True).start()
+        waits.note(project, run, job, "")  # An earlier driver may have died in one.
+        return agent_jobs.perform(repo, run, call, partial(waits.note, project, run, job))
+    if job["step"] in CHECK_JOBS:
+        site = Site(repo, trial_store(project), unwanted)
+        return Finished(job=job, result=CHECK_JOBS[job["step"]](site, run, job))
+    return Finished(job=job, result=ENGINE_JOBS[job["step"]](repo, run, job))
 
 
 class Driver:

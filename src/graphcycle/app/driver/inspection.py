@@ -1,13 +1,18 @@
 """What the engine looks for after each write, before the gate: writes out of scope, and altered checks."""
 
+import os
+
 from graphcycle.app.inputs import digest
+from graphcycle.app.runs import safekeeping
 from graphcycle.rules.run import proof
 from graphcycle.rules.run.jobs import Job
 from graphcycle.rules.run.shapes import Inspection, Redefinition
-from graphcycle.rules.run.state import Run
-from graphcycle.workspace.git import Repo
+from graphcycle.rules.run.state import Run, users_files
+from graphcycle.workspace.git import Repo, path_text, private
 from graphcycle.workspace.git.changes import changes
 from graphcycle.workspace.git.snapshot import snapshot
+
+LINKED = "a symlink leads to it, out of the work tree, where no review sees a change and no commit holds it"
 
 
 def inspect(repo: Repo, run: Run, job: Job) -> Inspection:
@@ -22,12 +27,16 @@ def inspect(repo: Repo, run: Run, job: Job) -> Inspection:
     blobs = {path: change.blob for change in changed for path in (change.old_path, change.path) if path}
     commands = proof.chosen_commands(run)
     redefined = discovery.redefined(repo, base, tree, sorted(blobs), commands)
+    scope = run["spec"]["scope"] if run["spec"] else []
+    users = {*users_files(run), *safekeeping.users_edits(repo, run, tree)}
+    writers = [change for change in changed if change.path not in users]
+    for target, content in private.edited_outside(repo, tree).items():
+        name = path_text(os.fsencode(target))
+        redefined[name], blobs[name] = LINKED, content
     return {
         "tree": tree,
         "secrets": secrets,
-        "problems": integrity.weakened(
-            repo, base, tree, changed, run["spec"]["scope"] if run["spec"] else []
-        ),
+        "problems": integrity.weakened(repo, base, tree, writers, scope),
         # The human accepts one content of a file, not every later one.
         "redefined": [
             Redefinition(path=path, why=why, key=f"redefined:{path}:{blobs.get(path) or digest(why)}")

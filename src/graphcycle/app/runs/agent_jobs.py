@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,6 @@ from graphcycle.agents.prompts import material
 from graphcycle.agents.prompts.job_prompt import prompt
 from graphcycle.agents.prompts.material import Material
 from graphcycle.app.paid_call import Order, Unusable, pay_for, require_sound
-from graphcycle.errors import Refused
 from graphcycle.rules.run import proof
 from graphcycle.rules.run.facts import Finished
 from graphcycle.rules.run.jobs import READING_STEPS, Reading, SeatJob, SeatResult, Triaged, Wrote
@@ -25,7 +23,7 @@ from graphcycle.workspace.git import Repo, read, tree_of
 from graphcycle.workspace.git.changes import changed_paths, changes
 from graphcycle.workspace.git.drift import changed_since
 from graphcycle.workspace.git.snapshot import snapshot
-from graphcycle.workspace.secrets.masking import Masker
+from graphcycle.workspace.secrets.masking import masked_patches
 
 
 def material_for(repo: Repo, run: Run, job: SeatJob) -> Material:
@@ -45,9 +43,7 @@ def material_for(repo: Repo, run: Run, job: SeatJob) -> Material:
     if run["seats"][job["seat"]]["agent"] == SESSION:
         room = material.SESSION_PART
     # Before they are cut into pieces, since half a secret is not recognised.
-    masker = Masker(repo.root)
-    changed = [change._replace(patch=masker.text(change.patch)) for change in changed]
-    return material.part(changed, left_out, unread, room)
+    return material.part(masked_patches(changed, repo.root), left_out, unread, room)
 
 
 def reads_copy(run: Run, job: SeatJob) -> bool:
@@ -110,26 +106,10 @@ def judge(repo: Repo, run: Run, job: SeatJob, shown: Material, heard: Heard[Any]
     return result
 
 
-def left_by(result: SeatResult) -> str | None:
-    """The tree that a writer left."""
-    match result:
-        case {"tree": str(tree)}:
-            return tree
-    return None
-
-
-def _tree(repo: Repo) -> str | None:
-    """None if git cannot take it, which the writer may still put right."""
-    with suppress(Refused):
-        return snapshot(repo).tree
-    return None
-
-
 def perform(repo: Repo, run: Run, job: SeatJob, on_wait: Callable[[str], None]) -> Finished:
     step, shown = STEPS[job["step"]], material_for(repo, run, job)
     # A classification must not disturb the critic's thread, and a cold reader must not see it.
     threaded = not job["given"]["fresh"] and job["step"] != "classify"
-    found = _tree(repo) if step.writes else None
     order = Order(
         seat=run["seats"][job["seat"]],
         prompt=prompt(run, job, shown),
@@ -142,13 +122,11 @@ def perform(repo: Repo, run: Run, job: SeatJob, on_wait: Callable[[str], None]) 
         on_wait=on_wait,
     )
     paid = pay_for(step, order, partial(judge, repo, run, job, shown))
-    finished, left = Finished(job=job, call=paid.call), None
+    finished = Finished(job=job, call=paid.call)
     if isinstance(paid.outcome, Unusable):
         finished["failure"], finished["raw"] = paid.outcome
     else:
-        finished["result"], left = paid.outcome, left_by(paid.outcome)
-    if step.writes:
-        finished["found"], finished["left"] = found, left or _tree(repo)
+        finished["result"] = paid.outcome
     if threaded:
         finished["thread"] = paid.thread
     return finished

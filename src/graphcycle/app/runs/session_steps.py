@@ -8,7 +8,7 @@ from graphcycle.app.commit_run import record
 from graphcycle.app.inputs import digest
 from graphcycle.app.paid_call import require_fit
 from graphcycle.app.project import Project
-from graphcycle.app.runs import agent_jobs, repos, session_files
+from graphcycle.app.runs import agent_jobs, repos, safekeeping, session_files
 from graphcycle.app.runs.shapes import Handout
 from graphcycle.errors import Refused
 from graphcycle.rules.calls import Call
@@ -97,7 +97,7 @@ def submit(project: Project, caller: Caller, run: Run, step: SeatStep | None, re
         if repeated:
             return run
         raise
-    unchanged = agent_jobs.left_by(result) == run["tree"] and not reply["blocked"]
+    unchanged = safekeeping.tree_in(result) == run["tree"] and not reply["blocked"]
     if repeated and unchanged and (job["ids"] or proof.failed_checks(run, "gate")):
         return run
     call = Call(
@@ -110,13 +110,14 @@ def submit(project: Project, caller: Caller, run: Run, step: SeatStep | None, re
         cost_usd=None,
         seconds=None,
     )
+    finished = Finished(job=job, result=result, call=call, by=caller.id, digest=sent)
+    finished["kept"] = safekeeping.after(repo, run, finished)
     with project.journal.write() as tx:
         now = lookup.named(tx, run["id"])
         if now["submitted"].get(caller.id) == sent and job not in now["jobs"]:
             return now
         if require_job(now, caller, step) != job:
             raise Refused(f"{run['id']} has moved on meanwhile. `run_status` says what is next.")
-        finished = Finished(job=job, result=result, call=call, by=caller.id, digest=sent)
         run = record(project, tx, run["id"], [("finished", finished)])
     session_files.forget(project, run)
     return run

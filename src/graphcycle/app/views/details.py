@@ -18,6 +18,7 @@ from graphcycle.workspace import git
 from graphcycle.workspace.git import Repo, read
 from graphcycle.workspace.git.changes import Change, changes
 from graphcycle.workspace.git.patches import as_text
+from graphcycle.workspace.secrets.masking import masked_patches
 
 AROUND = 3
 
@@ -86,4 +87,4 @@ def remains(project: Project, task: Task) -> str | None:
 
 @lru_cache(maxsize=4)
 def changed(project: Project, old_tree: str, new_tree: str, paths: tuple[str, ...] = ()) -> list[Change]:
-    return changes(repos.untouched(project), old_tree, new_tree, paths)
+    return masked_patches(changes(repos.untouched(project), old_tree, new_tree, paths), project.root)

@@ -89,6 +89,7 @@ def between(project: Project, run: Run, first: int, second: int) -> str:
     """A unified diff of two rounds' plans or trees."""
     from graphcycle.app.runs import repos
     from graphcycle.workspace.git.changes import changes
+    from graphcycle.workspace.secrets.masking import masked_patches
 
     for number in (first, second):
         _require_round(run, number)
@@ -98,5 +99,7 @@ def between(project: Project, run: Run, first: int, second: int) -> str:
     trees = {review["round"]: review["tree"] for review in _history(project, run)["reviews"]}
     return "\n".join(
         f"=== {change.path}\n{change.patch}"
-        for change in changes(repos.untouched(project), trees[first], trees[second])
+        for change in masked_patches(
+            changes(repos.untouched(project), trees[first], trees[second]), project.root
+        )
     )

@@ -29,7 +29,8 @@ _STEP = {
     ),
     "write": (
         "Edit the work tree to meet the goal and fix the open findings; "
-        "weaken no test and do not commit. Then call `quality_gate`. `step` gives the whole spec."
+        "weaken no test, leave the edits in `kept` alone, and do not commit. "
+        "Then call `quality_gate`. `step` gives the whole spec."
     ),
 }
 
@@ -145,6 +146,7 @@ def _details(project: Project, run: Run, job: SeatJob | None, unreviewed: list[s
     if earlier:
         details["includes"] = f"the unapproved checkpoints of {earlier}"
     details["round"] = run["round"]
+    details["kept"] = [{**kept, "paths": kept["paths"][:20]} for kept in run["kept"][-10:]]
     if job:
         details["failed"] = proof.failed_checks(run, "gate") if job["step"] == "write" else []
         details["answers"] = questions.guidance(run["questions"])

@@ -6,6 +6,7 @@ from graphcycle.rules.calls import Cost
 from graphcycle.rules.run.findings import Stage
 from graphcycle.rules.run.proof import FailedCheck
 from graphcycle.rules.run.replies import Severity, Verdict
+from graphcycle.rules.run.shapes import Kept
 from graphcycle.rules.run.state import RunState
 from graphcycle.rules.run.table import Mode, Node
 
@@ -61,6 +62,7 @@ class RunDetails(TypedDict, total=False):
     independence: str
     cost: Cost
     left_out: list[str]
+    kept: list[Kept]
     unreviewed: list[str]
     consider_elevated: list[str]
 

@@ -17,6 +17,7 @@ from graphcycle.rules.run.shapes import (
     EvidenceKind,
     FollowedPlan,
     Inspection,
+    Kept,
     Planning,
     Published,
     ReviewEvidence,
@@ -88,6 +89,7 @@ class Finished(TypedDict):
     found: NotRequired[str | None]
     left: NotRequired[str | None]
     """The tree before a writer's call, and after it. None if git could not take it."""
+    kept: NotRequired[list[Kept]]
     by: NotRequired[str]
     digest: NotRequired[str]
     """The session that sent the reply, and the reply's hash, by which a repeat is known."""

@@ -66,6 +66,7 @@ def _begin(opening: Opening, event: Event[RunFact]) -> Run:
         "round": 0,
         "lensed": False,
         "checkpoints": [],
+        "kept": [],
         "findings": [],
         "questions": [],
         "calls": [],
@@ -95,6 +96,8 @@ def _record(run: Run, fact: RunFact, at: float) -> Run:
         case "finished", finished:
             _account(run, finished)
             _keep_outcome(run, finished)
+            if "kept" in finished:
+                run["kept"] += [kept for kept in finished["kept"] if kept not in run["kept"]]
         case "retried", retried:
             for name in retried["jobs"]:
                 run["failures"].pop(name, None)

@@ -158,6 +158,16 @@ def only_triggers(tree: str, triggers: list[str]) -> Inspection:
     return Inspection(tree=tree, secrets=[], problems=[], redefined=[], triggers=triggers)
 
 
+class Kept(TypedDict):
+    """A state of the user's files that can be got back."""
+
+    what: Literal["edits", "ignored"]
+    """Edits made outside a writer's call, or ignored files as they were before they changed."""
+    where: str
+    """A ref for the first, and a folder for the second."""
+    paths: list[str]
+
+
 class Checkpoint(TypedDict):
     commit: str
     tree: str

@@ -10,7 +10,7 @@ from graphcycle.rules.run.facts import Opening
 from graphcycle.rules.run.findings import Finding
 from graphcycle.rules.run.jobs import EngineStep, Job, Results, SeatJob, SeatStep, is_critic, with_seats
 from graphcycle.rules.run.seats import SESSION
-from graphcycle.rules.run.shapes import Checkpoint, Claim, Evidence, Probing, Published, Written
+from graphcycle.rules.run.shapes import Checkpoint, Claim, Evidence, Kept, Probing, Published, Written
 from graphcycle.rules.run.table import Node
 
 RunState = Literal["running", "waiting", "needs_human", "paused", "interrupted", "done", "cancelled"]
@@ -63,6 +63,7 @@ class Run(Opening):
     round: int
     lensed: bool
     checkpoints: list[Checkpoint]
+    kept: list[Kept]
     findings: list[Finding]
     questions: list[Question]
     calls: list[SeatCall]
@@ -75,6 +76,11 @@ class Run(Opening):
 
 def last_written(run: Run) -> str | None:
     return run["written"]["tree"] if run["written"] else None
+
+
+def users_files(run: Run) -> list[str]:
+    """Those that were edited outside a writer's call."""
+    return sorted({path for kept in run["kept"] if kept["what"] == "edits" for path in kept["paths"]})
 
 
 def session_jobs(run: Run) -> list[SeatJob]:

@@ -84,7 +84,9 @@ def pin(repo: Repo, also: Iterable[str] = ()) -> None:
 
 def edited_outside(repo: Repo, tree: str) -> dict[str, str]:
     """The targets of links that are new or have changed since the pins were set, each with its digest."""
-    before = pins(repo).outside
+    if not (pinned := pins(repo)).at:
+        return {}
+    before = pinned.outside
     now = {target: links.digest(target) for target in sorted({*before, *links.targets_outside(repo, tree)})}
     return {target: digest for target, digest in now.items() if digest != before.get(target)}
 

@@ -15,6 +15,7 @@ from urllib.parse import quote, unquote
 
 from graphcycle.errors import Refused
 from graphcycle.workspace.git import Repo, path_text, private
+from graphcycle.workspace.git.changes import Change
 from graphcycle.workspace.secrets import secret_files, sources, values
 
 MASK = "[secret]"
@@ -102,6 +103,11 @@ class Masker:
                     start = spans.pop()[0] if spans and at < spans[-1][1] else at
                     spans.append((start, at + FRAGMENT))
         return [span for span in spans if not WORDS.fullmatch(text, *span)]
+
+
+def masked_patches(changes: list[Change], root: Path) -> list[Change]:
+    masker = Masker(root)
+    return [change._replace(patch=masker.text(change.patch)) for change in changes]
 
 
 def recent(root: Path) -> Masker:
