@@ -50,13 +50,14 @@ class World:
             "goal": "g",
             "root": "/",
             "tree": "t0",
-            "base_tree": "t0",
+            "base_tree": "base" if mode == "fix" else "t0",
             "holders": [],
         }
         started |= {
             "settings": settings,
             "checks": checks,
-            "spec": self.reply({"step": "spec", "ids": []}) if mode == "refactor" else None,
+            "spec": self.reply({"step": "spec", "ids": []}) if mode in ("fix", "refactor") else None,
+            "next_branch": pick([None, "own"]) if mode == "fix" else None,
             "planning": {"rounds": [{"plan": "p"}] * self.chance(0.2)} if mode == "plan" else None,
         }
         self.append(
@@ -64,7 +65,8 @@ class World:
                 (
                     "started",
                     {**started, "seats": {name: {**seat, "agent": agent} for name, agent in seats.items()}},
-                )
+                ),
+                *[findings.raised(findings.report("major", "t", "p", "e"), "critic")] * (mode == "fix" and self.chance(0.3)),
             ]
         )
 
@@ -155,7 +157,7 @@ class World:
                 "criteria": [{"text": "c", "check": pick([None, "criterion"])}],
                 "scope": [],
             },
-            "write": {"answers": answers, "blocked": "stuck" if self.chance(0.05) else None},
+            "write": {"summary": "s", "answers": answers, "blocked": "stuck" if self.chance(0.05) else None},
             "draft": {"plan": "p", "answers": answers},
             "triage": {
                 "rulings": [{"id": id, "ruling": pick(findings.RULINGS), "reason": "r"} for id in ids]
@@ -246,7 +248,7 @@ class World:
             "tree": self.tree,
             "results": self.checked(commands.get(step)),
             "changed": changed,
-            "commit": None if changed else "c",
+            "commit": None if changed and not run["next_branch"] else "c",
             "committed": self.tree,
         }
         result |= {

@@ -128,7 +128,7 @@ def test_the_cap_on_calls_is_a_question_and_an_independent_arbiter_can_dismiss_a
     assert cast.steps() == ["spec", "write", "critique", "triage"]
 
 
-def test_a_dirty_tree_is_refused_and_a_worktree_leaves_it_alone(project, cast):
+def test_a_worktree_leaves_a_dirty_tree_alone_and_says_so_first(project, cast):
     commit(
         project,
         {
@@ -137,8 +137,8 @@ def test_a_dirty_tree_is_refused_and_a_worktree_leaves_it_alone(project, cast):
         },
     )
     write(project, {"app.py": "mine\n"})
-    assert "--worktree" in graphcycle(project, "run", "Do it", status=2).stderr
-    done = run(project, "--worktree")
+    assert "WITHOUT your uncommitted edits to app.py" in graphcycle(project, "run", "Do it", "--worktree").stderr
+    done = graphcycle_json(project, "status")
     assert (project / "app.py").read_text() == "mine\n"
     assert git(project, "branch", "--show-current") == "main"
     assert git(done["worktree"], "show", "HEAD:app.py") == "VALUE = 1"

@@ -65,9 +65,11 @@ def say_run(shown: RunView) -> None:
         colour=colour,
         bold=True,
     )
-    for name in ("goal", "reviewed", "branch", "worktree", "includes", "summary", "independence"):
+    for name in ("goal", "reviewed", "branch", "worktree", "includes", "writer_says", "summary", "independence"):
         if name in shown:
-            say(f"  {name}: {shown[name]}")
+            say(f"  {name.replace('_', ' ')}: {shown[name]}")
+    for remark in shown["remarks"] if "remarks" in shown else ():
+        say(f"  {remark}")
     for listed, label in _LISTS.items():
         if listed in shown:
             say(f"  {label}: {'; '.join(shown[listed])}")
@@ -139,6 +141,8 @@ def follow(project: Project, run: Run, as_json: bool) -> Run:
 
 
 def finish(project: Project, run: Run, as_json: bool) -> NoReturn:
+    for remark in run["target"]["remarks"] if not run["ended"] else ():
+        say(remark, colour="yellow", err=True)
     shown = fresh_view(project, follow(project, run, as_json))
     (emit if as_json else say_run)(shown)
     exit_for(shown)

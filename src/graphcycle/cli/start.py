@@ -1,5 +1,6 @@
 """`run`, `review` and `plan`."""
 
+from graphcycle.app.runs import finishing
 import sys
 from functools import partial
 from pathlib import Path
@@ -53,6 +54,7 @@ def starter(wishes: Wishes, elevated: bool | None, passes: int | None, approve_s
 )
 @click.option("--plan", metavar="NAME", help="Build this approved plan.")
 @click.option("--name", help="The branch is graph/NAME.")
+@click.option("--base", metavar="REF", help="The branch to start from, and to ship to.")
 @click.option("--scope", multiple=True, metavar="PATH", help="A file or folder that may change.")
 @click.option("--gate", multiple=True, metavar="COMMAND", help="A lint, type or build check.")
 @click.option("--test", multiple=True, metavar="COMMAND", help="A test command.")
@@ -69,6 +71,7 @@ def run(
     mode: Mode,
     plan: str | None,
     name: str | None,
+    base: str | None,
     scope: tuple[str, ...],
     gate: tuple[str, ...],
     test: tuple[str, ...],
@@ -96,7 +99,7 @@ def run(
         given["test"] = [inputs.canonical(command, "--test") for command in test]
     project = here()
     paths = [inputs.relative(project.root, Path(path).absolute()) for path in scope]
-    work = start.Work(goal, mode, scope=paths, checks=given, worktree=worktree, name=name, plan=plan)
+    work = start.Work(goal, mode, scope=paths, checks=given, worktree=worktree, name=name, plan=plan, base_branch=base)
     finish(
         project,
         start.start_work(project, starter(wishes, elevated, passes, approve_spec=approve_spec), work),
@@ -123,8 +126,9 @@ def run(
     metavar="[RUN]",
     help="Review the fixes to an earlier review.",
 )
+@click.option("--fix", is_flag=True, help="Also run the checks, fix what is found, and give a receipt.")
 @click.option("--sarif", "as_sarif", is_flag=True, help="Print SARIF 2.1.0.")
-@partial(seat_options, without="writer")
+@seat_options
 @elevated_option
 @passes_option
 @json_option
@@ -137,19 +141,25 @@ def review(
     focus: str,
     kind: ReviewKind | None,
     again: str | None,
+    fix: bool,
     as_sarif: bool,
     wishes: Wishes,
     elevated: bool | None,
     passes: int | None,
     as_json: bool,
 ) -> None:
-    """Review the uncommitted work, or PATHS whole. Changes nothing.
+    """Review the uncommitted work, or PATHS whole. Without --fix, it changes nothing.
 
     \b
+    graphcycle review --fix
     graphcycle review --base main --sarif > review.sarif
     """
     project, for_a_program = here(), as_json or as_sarif
     subject = reviews.Subject(focus, base, branch, commits, [str(path.absolute()) for path in paths], kind)
+    if fix:
+        if pr is not None or as_sarif:
+            raise Refused("--fix works on your own change, and prints a run. Leave out --pr and --sarif.")
+        finish(project, finishing.start_fix(project, starter(wishes, elevated, passes), subject, again), as_json)
     if pr is not None:
         if paths or base or branch or commits:
             raise Refused("--pr says what to review, so leave out paths, --base, --branch and --commits.")

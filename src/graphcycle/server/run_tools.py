@@ -77,6 +77,7 @@ async def run_start(
     arbiter: str | None = None,
     gate: Annotated[list[str] | None, Field(description="Commands to propose to the human")] = None,
     test: list[str] | None = None,
+    base: Annotated[str | None, Field(description="Branch to start from")] = None,
     worktree: bool = False,
     elevated: bool = False,
 ) -> RunView:
@@ -96,6 +97,7 @@ async def run_start(
         gate=gate,
         test=test,
         worktree=worktree,
+        base=base,
         elevated=elevated,
     )
     project, starter = call.project, _starter(call, writer, critic, arbiter, elevated)
@@ -114,7 +116,7 @@ async def run_start(
             replies.Criterion(text=criterion["text"], check=criterion.get("check"))
             for criterion in criteria or ()
         ]
-        work = start.Work(goal, mode, wanted, scope or (), proposed, worktree, name, plan)
+        work = start.Work(goal, mode, wanted, scope or (), proposed, worktree, name, plan, base_branch=base)
         run = await call.blocking(start.start_work, project, starter, work)
     return await until_needed(call, run)
 
@@ -178,19 +180,19 @@ async def critique(
     commits: Annotated[str | None, Field(description="A commit, or A..B")] = None,
     paths: list[str] | None = None,
     kind: Literal["change", "plan", "architecture", "hypothesis"] | None = None,
+    fix: Annotated[bool, Field(description="Also test it and have the faults fixed")] = False,
     critic: Agent = None,
     elevated: bool = False,
     run: str | None = None,
 ) -> RunView:
     """Have another model review the uncommitted work, or a branch, commits or files. After a fix, call it
     again for the next round."""
-    from graphcycle.app.runs import reviews
+    from graphcycle.app.runs import finishing, reviews
 
     starter = _starter(call, None, critic, None, elevated)
     subject = reviews.Subject(focus, base, branch, commits, paths or (), kind)
-    return await until_needed(
-        call, await call.blocking(reviews.critique, call.project, starter, subject, run or call.pinned_run)
-    )
+    start = finishing.critique if fix else reviews.critique
+    return await until_needed(call, await call.blocking(start, call.project, starter, subject, run or call.pinned_run))
 
 
 async def triage(call: Call, rulings: list[Ruling], run: str | None = None) -> RunView:

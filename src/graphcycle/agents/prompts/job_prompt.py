@@ -57,6 +57,7 @@ def _purpose(run: Run) -> Iterator[str]:
     if planning:
         yield from (data(f"Context: {name}", text) for name, text in planning["context"].items())
         yield from (data("The current plan", draft["plan"]) for draft in planning["rounds"][-1:])
+    yield data("What the author wants looked at most", run["focus"])
     answers = questions.guidance(run["questions"])
     yield section("The human's answers", "\n".join(f"- {answer}" for answer in answers))
 

@@ -53,7 +53,7 @@ def _starting_point(repo: Repo, run: Run, found: BaseChecked) -> BaseChecked:
     """After a question, the user may have mended the project, and committed that."""
     if found["setup"] or run["questions"]:
         found = {**found, "tree": snapshot(repo).tree}
-    has_own_base = run["target"]["follows"] or run["task"]
+    has_own_base = run["target"]["follows"] or run["task"] or run["mode"] == "fix"
     if run["questions"] and not has_own_base and (head := lookup(repo, "HEAD")) != run["base"]:
         found = {**found, "base": head, "base_tree": tree_of(repo, head)}
     return found

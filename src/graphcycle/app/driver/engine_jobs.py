@@ -1,5 +1,6 @@
 """The jobs that the engine does with git alone. Each is safe to repeat after a crash."""
 
+from graphcycle.app.runs import given_work
 from collections.abc import Callable
 
 from graphcycle.app.driver.inspection import inspect
@@ -13,6 +14,8 @@ from graphcycle.workspace.git.snapshot import snapshot
 
 
 def checkpoint(repo: Repo, run: Run, job: Job) -> Committed:
+    if run["next_branch"]:
+        return {"commit": given_work.commit(repo, run)}
     assert run["branch"] is not None
     what = f"Address {', '.join(job['ids'])}" if job["ids"] else run["goal"].splitlines()[0].lstrip("# ")
     trailers = {

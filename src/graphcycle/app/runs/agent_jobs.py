@@ -1,5 +1,6 @@
 """A seat's job: what the agent is given, and how its reply is judged. A session's goes the same way."""
 
+from graphcycle.workspace.git import unrelated
 import posixpath
 from collections.abc import Callable
 from functools import partial
@@ -52,7 +53,7 @@ def reads_copy(run: Run, job: SeatJob) -> bool:
 
 
 def tree_to_copy(repo: Repo, run: Run) -> str:
-    return snapshot(repo).tree if run["mode"] == "plan" else run["tree"]
+    return snapshot(repo, with_unrelated=True).tree if run["mode"] == "plan" else run["tree"]
 
 
 def _misplaced(repo: Repo, run: Run, report: Report, cwd: Path) -> list[str]:
@@ -78,7 +79,7 @@ def _drift(repo: Repo, run: Run) -> list[str]:
 
 
 def _reading(repo: Repo, run: Run, shown: Material, heard: Heard[ReviewReply]) -> Reading:
-    earlier = proof.last_reviewed_tree(run) if run["mode"] != "plan" else None
+    earlier = (proof.last_reviewed_tree(run) or run["target"]["given"]) if run["mode"] != "plan" else None
     return {
         **heard,
         "delivered": list(dict.fromkeys(piece.path for piece in shown.shown)),
@@ -94,6 +95,7 @@ def judge(repo: Repo, run: Run, job: SeatJob, shown: Material, heard: Heard[Any]
     step = STEPS[job["step"]]
     result: SeatResult = heard
     if job["step"] == "write":
+        unrelated.take_in(repo, run["base_tree"])
         left = snapshot(repo)
         result = Wrote(**heard, tree=left.tree, secrets=left.secrets)
     elif job["step"] == "triage":

@@ -43,7 +43,8 @@ def repo_of(project: Project, run: Run) -> Repo:
                 f"The work tree has gone, but its commits are on {run['branch']}. Bring it back with "
                 f"`git worktree add --force {shlex.quote(run['root'])} {run['branch']}`."
             )
-    if (branch := current_branch(Repo(root))) != run["branch"]:
+    branch = current_branch(Repo(root))
+    if branch != run["branch"] and not (branch and branch == run["next_branch"]):
         now = f"is on {branch}" if branch else "has a detached head"
         raise Refused(
             f"{root} {now}, but {run['id']} works on {run['branch']}. Run `git switch {run['branch']}` there."

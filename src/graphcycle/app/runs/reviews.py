@@ -1,5 +1,7 @@
 """Review mode: what is to be reviewed, and asking again after a fix."""
 
+from graphcycle.rules.run.facts import Focused
+from graphcycle.rules.run.requests import steering
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, get_args
@@ -37,7 +39,7 @@ class Subject(NamedTuple):
     kind: ReviewKind | None = None
 
 
-def _ends(repo: Repo, subject: Subject, status: branches.Status) -> tuple[str | None, str | None]:
+def ends(repo: Repo, subject: Subject, status: branches.Status) -> tuple[str | None, str | None]:
     """The commit before the change, and its last commit or None for the work tree."""
     if subject.commits:
         if subject.base or subject.branch:
@@ -86,6 +88,10 @@ def critique(project: Project, starter: Starter, subject: Subject, name: str | N
     if subject == Subject(subject.focus) and (run := session_steps.writing(project, caller, name)):
         if starter.asked():
             raise Refused(f"{run['id']} chose its critic and assurance when it started. Leave those out.")
+        if (focus := inputs.within_limit(subject.focus, "The focus").strip()) not in ("", run["focus"]):
+            steering.require_live(run)
+            with project.journal.write() as tx:
+                run = record(project, tx, run["id"], [("focused", Focused(text=focus))])
         job = job_for(run, caller.id)
         writes = job is not None and job["step"] == "write"
         return session_steps.finish_writing(project, caller, run, None, None) if writes else run
@@ -124,10 +130,10 @@ def start_review(
             return earlier
         return _ask_again(project, request, earlier, focus or earlier["goal"], status, attended)
 
-    first, last = _ends(repo, subject, status)
-    # A fix to the checked-out commit lands in the work tree, so later rounds look there.
-    target["in_work_tree"] = last is None or (last == status.head and not subject.branch)
-    tree, secrets = Snapshot(git.tree_of(repo, last), []) if last else snapshot(repo)
+    first, last = ends(repo, subject, status)
+    # A fix to a commit of the checked-out branch lands in the work tree, so later rounds look there.
+    target["in_work_tree"] = last is None or (not subject.branch and git.contains(repo, "HEAD", last))
+    tree, secrets = Snapshot(git.tree_of(repo, last), []) if last else snapshot(repo, with_unrelated=True)
     base_tree = git.tree_of(repo, first)
     changed = changes(repo, base_tree, tree, paths)
     _require_something(changed, secrets, target, focus)
@@ -162,10 +168,10 @@ def _ask_again(
 ) -> Run:
     repo, target = repos.repo_of(project, run), run["target"]
     if target["in_work_tree"]:
-        tree, secrets = snapshot(repo)
+        tree, secrets = snapshot(repo, with_unrelated=True)
     else:
         asked = Subject(base=target["base"], branch=target["branch"], commits=target["commits"])
-        tree, secrets = git.tree_of(repo, _ends(repo, asked, status)[1]), []
+        tree, secrets = git.tree_of(repo, ends(repo, asked, status)[1]), []
     if not another_round.is_due(run, request, tree, goal):
         return run
     triggers = _triggers(target, changes(repo, run["base_tree"], tree, target["paths"]))

@@ -63,7 +63,7 @@ def run_gate(project: Project, commands: list[str] | None = None) -> GateReport:
             "Install bubblewrap or Codex, or start a run, which asks whether to go without."
         )
     repo = repos.untouched(project)
-    tree = snapshot(repo).tree
+    tree = snapshot(repo, with_unrelated=True).tree
     store = repos.trial_store(project)
     environment = trial.capture(project.root, store)
     lab = Lab(repo, store, environment, settings.project.checks.timeout, confine, hidden_from_checks())

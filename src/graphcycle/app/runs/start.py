@@ -1,5 +1,9 @@
 """Starting a run. Whatever can be refused is refused here, before anything is written or paid for."""
 
+from graphcycle.workspace.experiments.trees import with_files
+from graphcycle.workspace.git import base_branch, read
+from graphcycle.app.runs import given_work, repos
+from graphcycle.rules.run.facts import RunFact
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -73,6 +77,8 @@ class Work(NamedTuple):
     task: str | None = None
     setup: bool = False
     """Run the project's setup commands first, as in a new worktree."""
+    base_branch: str | None = None
+    """The branch to start from, and to deliver to."""
     base: str | None = None
     """The commit to judge the work against, if the branch already holds some of the work."""
     environment: str | None = None
@@ -116,6 +122,7 @@ def opening(
         "name": name,
         "goal": goal,
         "branch": None,
+        "next_branch": None,
         "base": None,
         "base_tree": "",
         "tree": "",
@@ -150,11 +157,11 @@ def under_way(
     return next((run for run in here if is_same(run) and starting.has_options(run, asked)), None)
 
 
-def begin(project: Project, tx: Transaction, started: Opening) -> Run:
-    return record(project, tx, tx.next_key(RUN, "R"), [("started", started)])
+def begin(project: Project, tx: Transaction, started: Opening, *more: RunFact) -> Run:
+    return record(project, tx, tx.next_key(RUN, "R"), [("started", started), *more])
 
 
-def _require_free(reader: Reader, root: Path) -> None:
+def require_free(reader: Reader, root: Path) -> None:
     if other := lookup.latest(reader, labels.writing_in(root)):
         raise Refused(
             f"{other['id']} ({other['name']}) is already writing in this work tree. "
@@ -162,26 +169,28 @@ def _require_free(reader: Reader, root: Path) -> None:
         )
 
 
-def _starting_point(repo: Repo, work: Work, plan: FollowedPlan | None) -> tuple[branches.Status, str]:
-    status = branches.status(repo)
-    if status.head is None:
-        raise Refused(
-            "This repository has no commit yet, so there is no base to compare with. Make one first."
-        )
-    committed = tree_of(repo, status.head)
-    if work.worktree:
-        return status, committed
-    if status.operation:
-        raise Refused(f"A {status.operation} is in progress. Finish or abort it, or use --worktree.")
-    tree = snapshot(repo).tree
-    changed = changed_paths(repo, committed, tree) if tree != committed else []
-    if dirty := [path for path in changed if not plan or path != plan["path"]]:
-        listed = some_of(dirty, 5)
-        raise Refused(
-            f"The work tree has uncommitted changes ({listed}). "
-            "Commit or stash them, or use --worktree to work on a separate copy."
-        )
-    return status, tree
+def _here(repo: Repo, started: Opening) -> Opening:
+    """An approved plan's own file is committed with the work, but is no part of the change."""
+    base_tree, plan = tree_of(repo, "HEAD"), started["plan"]["path"] if started["plan"] else None
+    given = given_work.taken(repo, base_tree, started["goal"], lambda path: path == plan)
+    if plan:
+        base_tree = with_files(repo, base_tree, {plan: read(repo, given.tree, plan)})
+    is_edited = given.tree != base_tree
+    return {
+        **started,
+        "base_tree": base_tree,
+        "tree": given.tree,
+        "secrets": given.secrets,
+        "edited": is_edited,
+        "target": {**started["target"], "given": given.tree if is_edited else None, "remarks": given.remarks},
+        "house_rules": started["house_rules"] | house_rules.as_before(repo, base_tree, given.tree),
+    }
+
+
+def _elsewhere(project: Project, started: Opening) -> Opening:
+    repo = Repo(project.root)
+    tree, remarks = tree_of(repo, started["base"]), given_work.not_taken(repo, repos.untouched(project))
+    return {**started, "base_tree": tree, "tree": tree, "target": {**started["target"], "remarks": remarks}}
 
 
 def _on_unapproved(project: Project, started: Opening) -> Opening:
@@ -202,16 +211,19 @@ def _tidied(criterion: Criterion) -> Criterion:
     return Criterion(text=inputs.canonical(criterion["text"], "A criterion"), check=check or None)
 
 
-def _to_refactor(repo: Repo, tree: str, scope: Sequence[str]) -> list[str]:
+def _as_refactor(repo: Repo, started: Opening, scope: Sequence[str]) -> Opening:
     paths = [inputs.relative(repo.root, path) for path in scope]
-    files = changed_paths(repo, tree_of(repo, None), tree)
+    files = changed_paths(repo, tree_of(repo, None), started["tree"])
     if missing := inputs.uncovered(paths, files):
         raise Refused(f"There is no {missing} to refactor. Name committed files or folders.")
     if not paths and len(files) > READ_WHOLE:
         raise Refused(
             f"This project has over {READ_WHOLE} files. Give the scope: the files or folders to refactor."
         )
-    return paths or ["."]
+    tests = started["checks"]["test"]
+    if not tests["commands"] and not tests["candidates"]:
+        tests["commands"] = []
+    return {**started, "target": {**started["target"], "kind": "refactor", "paths": paths or ["."]}}
 
 
 def start_work(project: Project, starter: Starter, work: Work) -> Run:
@@ -221,7 +233,9 @@ def start_work(project: Project, starter: Starter, work: Work) -> Run:
     approved = plan_file.approved(project, work.plan) if work.plan else None
     plan = approved.plan if approved else None
     goal = inputs.canonical(work.goal or (approved.requirement if approved else ""), "The goal")
-    asked = starter.asked(criteria=work.criteria, scope=work.scope, checks=dict(work.checks), plan=work.plan)
+    asked = starter.asked(
+        criteria=work.criteria, scope=work.scope, checks=dict(work.checks), plan=work.plan, base=work.base_branch
+    )
 
     def is_same(run: Run) -> bool:
         return (run["goal"], run["task"]) == (goal, work.task)
@@ -229,52 +243,47 @@ def start_work(project: Project, starter: Starter, work: Work) -> Run:
     if again := under_way(project.journal, project.root, work.mode, asked, is_same):
         return again
     repo, settings = Repo(project.root), config.load(project.root)
-    if not work.worktree:
-        _require_free(project.journal, project.root)
+    status = branches.status(repo)
+    delivered_to = base_branch.find(repo, work.base_branch) if work.base_branch else None
+    first_commit = base_branch.furthest(repo, delivered_to.copies) if delivered_to else status.head
+    in_worktree = work.worktree or first_commit != status.head
+    given_work.require_a_start(status._replace(head=first_commit), in_worktree)
+    if not in_worktree:
+        require_free(project.journal, project.root)
     name = inputs.slug(work.name or (plan["name"] if plan else goal))
-    started = opening(project, starter, settings, work.mode, name, goal)
-    status, tree = _starting_point(repo, work, plan)
-    chosen = checks.resolve(project, settings, work.checks, starter.caller.human)
-    if work.mode == "refactor":
-        started["target"] = {
-            **whole_change(),
-            "kind": "refactor",
-            "paths": _to_refactor(repo, tree, work.scope),
-        }
-        if not chosen["test"]["commands"] and not chosen["test"]["candidates"]:
-            chosen["test"]["commands"] = []
-    criteria = [_tidied(criterion) for criterion in work.criteria]
-    started = {
-        **started,
+    started: Opening = {
+        **opening(project, starter, settings, work.mode, name, goal),
         "asked": asked,
         "task": work.task,
-        "checks": chosen,
+        "checks": checks.resolve(project, settings, work.checks, starter.caller.human),
         "branch": status.branch,
-        "base": status.head,
-        "base_tree": tree,
-        "tree": tree,
+        "base": first_commit,
         "environment": work.environment,
         "plan": plan,
-        "setup": settings.project.checks.setup if work.worktree or work.setup else [],
+        "setup": settings.project.checks.setup if in_worktree or work.setup else [],
+        "target": {**whole_change(), "base": delivered_to.name if delivered_to else None},
     }
-    started["spec"] = starting.first_spec(started, criteria, work.scope)
+    started["spec"] = starting.first_spec(started, list(map(_tidied, work.criteria)), work.scope)
+    started = _elsewhere(project, started) if in_worktree else _here(repo, started)
+    if work.mode == "refactor":
+        started = _as_refactor(repo, started, work.scope)
     if work.base:
         started["base"], started["base_tree"] = work.base, tree_of(repo, work.base)
-        started["house_rules"] |= house_rules.as_before(repo, started["base_tree"], tree)
-    else:
+        started["house_rules"] |= house_rules.as_before(repo, started["base_tree"], started["tree"])
+    elif not delivered_to:
         started = _on_unapproved(project, started)
-    if work.worktree:
+    if in_worktree:
         root, started["branch"] = branches.add_worktree(
             repo,
             f"graph/{name}",
-            str(status.head),
+            str(first_commit),
             lambda left: not project.journal.count(RUN, labels.wrote_in(left)),
         )
         started["root"] = str(root)
     with project.journal.write() as tx:
         if again := under_way(tx, project.root, work.mode, asked, is_same):
             return again
-        _require_free(tx, Path(started["root"]))
-        if not work.worktree and status.branch in (None, status.default_branch):
+        require_free(tx, Path(started["root"]))
+        if not in_worktree and (delivered_to or status.branch in (None, status.default_branch)):
             started["branch"] = branches.create_branch(repo, f"graph/{name}")
         return begin(project, tx, started)

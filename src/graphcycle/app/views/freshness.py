@@ -19,7 +19,10 @@ def _unreviewed(project: Project, run: Run) -> list[str]:
         return []
     repo = repos.seen_by(project, run)
     try:
-        tree = snapshot(repo).tree if target["in_work_tree"] else git.tree_of(repo, target["branch"])
+        if target["in_work_tree"]:
+            tree = snapshot(repo, with_unrelated=run["mode"] == "review").tree
+        else:
+            tree = git.tree_of(repo, target["branch"])
     except Refused as refusal:
         return [f"(not known: {refusal})"]
     if tree == run["tree"]:

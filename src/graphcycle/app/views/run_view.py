@@ -72,6 +72,8 @@ def _finding_view(run: Run, finding: Finding, room: int) -> FindingView:
 
 def _finished(run: Run, session: bool) -> str:
     verdict = proof.verdict(run)
+    if run["next_branch"]:
+        return f"Done, with nothing to fix, so your work is as you left it: {summary(run)}."
     if run["mode"] in WRITE_MODES:
         return f"Done on {run['branch']}, and reviewed: {summary(run)}. Nothing was pushed."
     if run["published"]:
@@ -83,7 +85,8 @@ def _finished(run: Run, session: bool) -> str:
         commit = "" if run["target"]["in_work_tree"] else " and commit"
         return (
             f"Fix the open findings{commit}, then "
-            f"{'call `critique`' if session else 'run `graphcycle review --again`'} for another round."
+            f"{'call `critique`' if session else 'run `graphcycle review --again`'} for another round. "
+            f"To have them fixed: {'`critique(fix=true)`' if session else '`graphcycle review --fix --again`'}."
         )
     return (
         "Rejected: the approach is wrong, and this review has ended."
@@ -145,6 +148,7 @@ def _details(project: Project, run: Run, job: SeatJob | None, unreviewed: list[s
         details["reviewed"] = run["name"]
     if earlier:
         details["includes"] = f"the unapproved checkpoints of {earlier}"
+    details["remarks"] = run["target"]["remarks"]
     details["round"] = run["round"]
     details["kept"] = [{**kept, "paths": kept["paths"][:20]} for kept in run["kept"][-10:]]
     if job:
@@ -153,6 +157,7 @@ def _details(project: Project, run: Run, job: SeatJob | None, unreviewed: list[s
         details["rules"] = list(run["house_rules"])
     if run["ended"] == "done" and review:
         details["summary"] = clipped(review["summary"], 1500)
+        details["writer_says"] = clipped(" ".join(dict.fromkeys(run["summaries"])), 1500)
         details["tree"] = run["tree"]
         details["independence"] = proof.independence(run)
         details["cost"] = proof.cost(run)

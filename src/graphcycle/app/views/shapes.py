@@ -53,10 +53,12 @@ class RunDetails(TypedDict, total=False):
     worktree: str
     reviewed: str
     includes: str
+    remarks: list[str]
     round: int
     failed: list[FailedCheck]
     answers: list[str]
     rules: list[str]
+    writer_says: str
     summary: str
     tree: str
     independence: str

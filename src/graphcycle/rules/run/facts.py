@@ -40,6 +40,8 @@ class Opening(TypedDict):
     origin: str
     """The work tree from which it was started; `root` differs with a worktree of its own."""
     branch: str | None
+    next_branch: str | None
+    """Where the first commit goes, for a run that leaves the user's work as it is until a fix is needed."""
     base: str | None
     base_tree: str
     tree: str
@@ -145,6 +147,10 @@ class Frozen(TypedDict):
     spec_hash: str
 
 
+class Focused(TypedDict):
+    text: str
+
+
 class Drafted(TypedDict):
     plan: str
 
@@ -197,6 +203,7 @@ RunFact = (
     | tuple[Literal["specified"], Specified]
     | tuple[Literal["spec_dropped"], Nothing]
     | tuple[Literal["frozen"], Frozen]
+    | tuple[Literal["focused"], Focused]
     # The work.
     | tuple[Literal["written"], Written]
     | tuple[Literal["edited_outside"], Nothing]

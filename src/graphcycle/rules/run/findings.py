@@ -131,6 +131,12 @@ def report(severity: Severity, title: str, problem: str, evidence: str) -> Repor
     )
 
 
+def as_reported(finding: Finding) -> Report:
+    said = report(finding["severity"], finding["title"], finding["problem"], finding["evidence"])
+    place, line = finding["path"], finding["line"]
+    return {**said, "path": place, "line": line, "fix": finding["fix"], "repro": finding["repro"]}
+
+
 def raised(reported: Report, source: str, stage: OpenStage = "triage", key: str = "") -> LedgerFact:
     return ("raised", Raised(finding={**reported, "key": key}, source=source, stage=stage))
 
@@ -159,9 +165,13 @@ def ruled(finding: Finding, ruling: Ruling, reason: str, own_work: bool) -> Ledg
 
 
 def insisted_on(finding: Finding) -> bool:
-    """No agent can drop what the human has upheld, nor an upheld finding of the engine's."""
+    """No agent can drop what the human has upheld, nor an upheld fact of the engine's.
+
+    A scope is only the arbiter's own guess, so there the critic's word is enough.
+    """
+    is_fact = bool(finding["key"]) and not finding["key"].startswith("integrity:scope:")
     upheld = [note for note in finding["history"] if note["act"] == "valid"]
-    return any(note["by"] == HUMAN_NAME or finding["key"] for note in upheld)
+    return any(note["by"] == HUMAN_NAME or is_fact for note in upheld)
 
 
 def rebutted(finding: Finding, critic_says: StanceStatus, note: str) -> LedgerFact:

@@ -54,7 +54,9 @@ def _begin(opening: Opening, event: Event[RunFact]) -> Run:
         "submitted": {},
         "threads": {},
         "spec_hash": None,
+        "focus": "",
         "written": None,
+        "summaries": [],
         "in_place": None,
         "probing": None,
         "reproductions": {},
@@ -134,6 +136,8 @@ def _record(run: Run, fact: RunFact, at: float) -> Run:
             run["spec_hash"] = frozen["spec_hash"]
         case "written", written:
             run["written"] = written
+            if (wrote := run["results"]["write"]) and wrote["reply"]["summary"]:
+                run["summaries"].append(wrote["reply"]["summary"])
         case "edited_outside", _:
             run["edited"] = True
         case "inspected", inspection:
@@ -141,6 +145,9 @@ def _record(run: Run, fact: RunFact, at: float) -> Run:
             run["tree"], run["secrets"] = inspection["tree"], inspection["secrets"]
         case "checkpointed", checkpoint:
             run["checkpoints"].append(checkpoint)
+            run["branch"], run["next_branch"] = run["next_branch"] or run["branch"], None
+        case "focused", focused:
+            run["focus"] = focused["text"]
         case "drafted", drafted:
             assert run["planning"] is not None
             run["planning"]["rounds"].append({"plan": drafted["plan"], "round": run["round"] + 1})

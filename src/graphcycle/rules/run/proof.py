@@ -139,13 +139,13 @@ def _check_gaps(run: Run, what: Literal["gate", "tests"], due: list[str]) -> lis
 
 def is_empty(run: Run) -> bool:
     """A refactor may find nothing to improve."""
-    return run["mode"] == "full" and run["tree"] == run["base_tree"]
+    return run["mode"] != "refactor" and run["tree"] == run["base_tree"]
 
 
 def gaps(run: Run) -> list[str]:
     """Why the run's tree is not proven."""
     missing = _check_gaps(run, "gate", commands(run, "gate")) + _check_gaps(run, "tests", test_commands(run))
-    required: tuple[CheckKind, ...] = ("gate", "test") if run["mode"] == "full" else ("gate",)
+    required: tuple[CheckKind, ...] = ("gate",) if run["mode"] == "refactor" else ("gate", "test")
     for what in required:
         if not commands(run, what) and not run["checks"][what]["opt_out"]:
             missing.append(f"{what}: none is set, and no human has opted out")

@@ -23,7 +23,7 @@ def reproduced(run: Run, finding: Finding) -> bool:
 
 def untried(run: Run) -> list[Finding]:
     """A plain review runs nothing."""
-    waiting = findings.at(run["findings"], "triage") if run["mode"] in WRITE_MODES else []
+    waiting = findings.at(run["findings"], "triage", "fix") if run["mode"] in WRITE_MODES else []
     return [finding for finding in waiting if finding["repro"] and not tries(run, finding)]
 
 

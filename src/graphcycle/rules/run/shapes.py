@@ -56,6 +56,10 @@ class Target(TypedDict):
     """The run whose unapproved checkpoints this one builds on."""
     writers: list[str]
     """The agents that wrote those."""
+    given: str | None
+    """The tree that a write run began with, if the user had already changed it from the base."""
+    remarks: list[str]
+    """What the user should know of how their own files were taken."""
 
 
 def whole_change() -> Target:
@@ -68,6 +72,8 @@ def whole_change() -> Target:
         in_work_tree=True,
         follows=None,
         writers=[],
+        given=None,
+        remarks=[],
     )
 
 

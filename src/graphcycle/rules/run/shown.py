@@ -39,7 +39,7 @@ def _of_the_change(run: Run, found: Experiments) -> Iterator[str]:
         yield "nothing was changed"
     elif not found["code_changed"]:
         yield "only tests or documentation changed"
-    elif run["mode"] == "full":
+    elif run["mode"] != "refactor":
         yield "no test of the project's fails without this change"
 
 

@@ -47,7 +47,11 @@ class Run(Opening):
     """The hash of each session's last reply."""
     threads: dict[str, Thread | None]
     spec_hash: str | None
+    focus: str
+    """What the author's side wants a write run's critic to look at most."""
     written: Written | None
+    summaries: list[str]
+    """What the writer said of each of its turns."""
     in_place: str | None
     """Why checks run in the work tree itself, if they cannot in a trial tree."""
     evidence: Evidence

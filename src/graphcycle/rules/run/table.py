@@ -5,7 +5,7 @@ A node's rule (see `nodes`) computes an outcome; only this table says where that
 
 from typing import Literal, NamedTuple, TypedDict
 
-Mode = Literal["full", "refactor", "review", "plan"]
+Mode = Literal["full", "fix", "refactor", "review", "plan"]
 Node = Literal[
     "preflight", "spec", "write", "gate", "checkpoint",
     "critique", "merge", "classify", "triage", "rebut", "verify", "challenge",
@@ -19,11 +19,12 @@ Outcome = Literal[
     "draft given", "drafted", "overruled", "revise", "approved", "published",
 ]  # fmt: skip
 
-WRITE_MODES: tuple[Mode, ...] = ("full", "refactor")
+WRITE_MODES: tuple[Mode, ...] = ("full", "fix", "refactor")
 CODE_MODES: tuple[Mode, ...] = (*WRITE_MODES, "review")
 MODES: tuple[Mode, ...] = (*CODE_MODES, "plan")
 FIRST_NODE: dict[Mode, Node] = {
     "full": "preflight",
+    "fix": "preflight",
     "refactor": "preflight",
     "review": "preflight",
     "plan": "freeze",
@@ -44,7 +45,9 @@ TABLE = (
     Edge("preflight", "ready", "spec", ("full",)),
     Edge("preflight", "ready", "critique", ("refactor", "review")),
     Edge("preflight", "red", "spec", ("full",)),
-    Edge("preflight", "red", "write", ("refactor",)),
+    Edge("preflight", "ready", "gate", ("fix",)),
+    Edge("preflight", "findings", "triage", ("fix",)),
+    Edge("preflight", "red", "write", ("fix", "refactor")),
     Edge("preflight", "tree changed", "gate", ("refactor",)),
     Edge("spec", "frozen", "write", ("full",)),
     Edge("write", "written", "gate", WRITE_MODES),

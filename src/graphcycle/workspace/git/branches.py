@@ -44,11 +44,20 @@ def status(repo: Repo) -> Status:
     return Status(current_branch(repo), lookup(repo, "HEAD"), default_name(repo), operation(repo))
 
 
+def free_name(repo: Repo, wanted: str) -> str:
+    return next(_free_names(repo, wanted))
+
+
 def create_branch(repo: Repo, wanted: str) -> str:
     """Switch to a new branch at HEAD. Files and index stay as they are."""
-    name = next(_free_names(repo, wanted))
+    name = free_name(repo, wanted)
     git(repo, "checkout", "--quiet", "--no-track", "-b", name)
     return name
+
+
+def folder_for(repo: Repo, branch: str) -> Path:
+    main = folders(repo).main_tree or repo.root.resolve()
+    return main.with_name(f"{main.name}.worktrees") / branch.rpartition("/")[2]
 
 
 def add_worktree(
@@ -59,18 +68,12 @@ def add_worktree(
     A caller that was killed may have made one already. That is taken if it is `unrecorded` and untouched.
     """
     commit = resolve(repo, start)
-    main = folders(repo).main_tree or repo.root.resolve()
-    parent = main.with_name(f"{main.name}.worktrees")
-
-    def folder_for(branch: str) -> Path:
-        return parent / branch.rpartition("/")[2]
-
-    left = folder_for(wanted_branch)
+    left = folder_for(repo, wanted_branch)
     if (left / ".git").is_file() and unrecorded(left) and _is_as_made(Repo(left), wanted_branch, commit):
         _copy_submodules(repo, Repo(left))
         return left, wanted_branch
-    name = next(name for name in _free_names(repo, wanted_branch) if not os.path.lexists(folder_for(name)))
-    root = folder_for(name)
+    name = next(name for name in _free_names(repo, wanted_branch) if not os.path.lexists(folder_for(repo, name)))
+    root = folder_for(repo, name)
     git(repo, "branch", "--no-track", name, commit)
     try:
         check_out(repo, root, name)

@@ -4,6 +4,7 @@ A writer can rewrite the ignore rules, so a run first pins what they cover. The 
 where no confined agent can write, and each holds until the user commits its file.
 """
 
+import time
 import json
 import os
 import re
@@ -29,6 +30,8 @@ class Pins(NamedTuple):
     """Tracked files, each with the id of its committed content."""
     outside: dict[str, str] = {}  # noqa: RUF012
     """Where the tracked links that leave the tree lead, each with a digest of what is there."""
+    unrelated: frozenset[str] = frozenset()
+    """Untracked files that are no secret, but no part of the run's change either."""
     commit: str | None = None
     at: float = 0
 
@@ -39,7 +42,7 @@ class Pins(NamedTuple):
         skipped = {
             name.removeprefix(prefix): oid for name, oid in self.skipped.items() if name.startswith(prefix)
         }
-        return self._replace(names=names, skipped=skipped)
+        return self._replace(names=names, skipped=skipped, unrelated=frozenset())
 
     def covering(self, path: str) -> str | None:
         """The pin that holds an untracked path."""
@@ -59,24 +62,28 @@ class Local(NamedTuple):
 def pins(repo: Repo) -> Pins:
     try:
         stored = json.loads((file := _pin_file(repo)).read_bytes())
-        return Pins(**{**stored, "names": frozenset(stored["names"]), "at": file.stat().st_mtime})
+        sets = {name: frozenset(stored[name]) for name in ("names", "unrelated")}
+        return Pins(**{**stored, **sets})
     except FileNotFoundError:
         return Pins()
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise Refused(f"{file} cannot be read. Check your ignore rules, then delete it.") from error
 
 
-def pin(repo: Repo, also: Iterable[str] = ()) -> None:
-    """Call it before a writer starts. `also` names more untracked files to keep out of every tree."""
+def pin(repo: Repo, unrelated: Iterable[str] = ()) -> None:
+    """Call it before a writer starts."""
     found = local(repo, pins(repo))
-    names = {*also, *(each for name in found.private for each in _spelled_out(repo.root, name))}
+    names = frozenset(each for name in found.private for each in _spelled_out(repo.root, name))
     commit = lookup(repo, "HEAD")
     outside = {target: links.digest(target) for target in links.targets_outside(repo, tree_of(repo, commit))}
-    stored = {"names": sorted(names), "skipped": found.skipped, "outside": outside, "commit": commit}
+    save(repo, Pins(names, found.skipped, outside, frozenset(unrelated), commit, time.time()))
+
+
+def save(repo: Repo, pinned: Pins) -> None:
     file = _pin_file(repo)
     try:
         file.parent.mkdir(exist_ok=True)
-        (draft := file.with_suffix(f".{os.urandom(4).hex()}")).write_text(json.dumps(stored))
+        (draft := file.with_suffix(f".{os.urandom(4).hex()}")).write_text(json.dumps(pinned._asdict(), default=sorted))
         draft.replace(file)
     except OSError as error:
         raise Refused(f"Could not write {file}: {error.strerror}. Fix that, then try again.") from error

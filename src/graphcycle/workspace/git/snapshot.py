@@ -55,9 +55,13 @@ class Snapshot(NamedTuple):
     """The secret and private files that were left out, or whose edits were."""
 
 
-def snapshot(repo: Repo) -> Snapshot:
-    """Tracked and untracked files that are not private. Neither the index nor any ref changes."""
-    return _snapshot(repo, private.pins(repo), repo.root)
+def snapshot(repo: Repo, *, with_unrelated: bool = False) -> Snapshot:
+    """Tracked and untracked files that are not private. Neither the index nor any ref changes.
+
+    The untracked files that the last run left alone are no part of its tree, but a review must see them.
+    """
+    pins = private.pins(repo)
+    return _snapshot(repo, pins._replace(unrelated=frozenset()) if with_unrelated else pins, repo.root)
 
 
 def _snapshot(repo: Repo, pins: private.Pins, top: Path) -> Snapshot:
@@ -189,7 +193,9 @@ class _Draft:
             if path.endswith(b"/"):
                 if not self._is_own_worktree(path):
                     self._embedded.append(path)
-            elif not BYTECODE.search(path) and not self._left_out(path):
+            elif BYTECODE.search(path) or os.fsdecode(path) in self._pins.unrelated:
+                continue
+            elif not self._left_out(path):
                 self._to_hash.add(path)
                 with suppress(OSError):
                     self._untracked_sizes[path] = self._file(path).lstat().st_size

@@ -66,7 +66,7 @@ def problems(run: Run, found: Experiments) -> Iterator[Problem]:
                 f"`{command}` passed no test.",
             )
     if (
-        run["mode"] == "full"
+        run["mode"] != "refactor"
         and found["code_changed"]
         and _could_be_shown(run, found)
         and not is_shown(found)

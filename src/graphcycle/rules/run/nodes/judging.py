@@ -43,10 +43,10 @@ def _own_work(run: Run, arbiter: str) -> bool:
 
 def triage(run: Run) -> Decision:
     ledger = run["findings"]
+    if runnable := repros.untried(run):
+        return do(engine_job(run, "reproduce", runnable))
     if unruled := findings.at(ledger, "triage"):
         if not (triaged := run["results"]["triage"]):
-            if runnable := repros.untried(run):
-                return do(engine_job(run, "reproduce", runnable))
             return do(seat_job(run, "triage", unruled))
         if triaged["changed"] and not run["edited"]:
             return stay(EDITED_OUTSIDE)
@@ -83,7 +83,8 @@ def verify(run: Run) -> Decision:
         return do(probes)
     if not (looked := run["results"]["look"]):
         return do(engine_job(run, "look"))
-    if not looked["tree"] == looked["committed"] == run["tree"]:
+    is_committed = looked["committed"] == run["tree"] or run["next_branch"]
+    if looked["tree"] != run["tree"] or not is_committed:
         return go(run, "tree changed")
     if findings.still_open(run["findings"]):
         return go(run, "findings")

@@ -63,6 +63,8 @@ def preflight(run: Run) -> Decision:
     if proof.unproven(run, found["results"]):
         # The base passes, so the fault is in the work that this run builds on. That is the writer's to mend.
         return go(run, "red")
+    if findings.still_open(run["findings"]) and run["mode"] == "fix":
+        return go(run, "findings")
     # A full run's first gate will take in whatever was mended meanwhile; a refactor may never write.
     if run["mode"] == "refactor" and run["tree"] != run["base_tree"]:
         return go(run, "tree changed")
@@ -97,6 +99,12 @@ def spec(run: Run) -> Decision:
 
 
 def write(run: Run) -> Decision:
+    if run["next_branch"]:
+        # The user's own work is committed first, so that it stays apart from the fixes.
+        if not (made := run["results"]["checkpoint"]):
+            return do(engine_job(run, "checkpoint"))
+        assert made["commit"] is not None
+        return stay(_checkpointed(run, made["commit"]))
     if not (wrote := run["results"]["write"]):
         return do(seat_job(run, "write", findings.at(run["findings"], "fix")))
     if wrote["reply"]["blocked"]:
@@ -146,10 +154,15 @@ def gate(run: Run) -> Decision:
     return go(run, "failed" if red else "passed")
 
 
+def _checkpointed(run: Run, commit: str) -> RunFact:
+    return ("checkpointed", Checkpoint(commit=commit, tree=run["tree"], round=run["round"]))
+
+
 def checkpoint(run: Run) -> Decision:
+    if run["next_branch"]:
+        return go(run, "committed")
     if not (made := run["results"]["checkpoint"]):
         return do(engine_job(run, "checkpoint", findings.at(run["findings"], "review")))
     if made["commit"] is None:
         return go(run, "tree changed")
-    kept = Checkpoint(commit=made["commit"], tree=run["tree"], round=run["round"])
-    return go(run, "committed", ("checkpointed", kept))
+    return go(run, "committed", _checkpointed(run, made["commit"]))

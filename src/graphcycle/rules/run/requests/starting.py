@@ -1,5 +1,7 @@
 """What a new run begins with."""
 
+from graphcycle.rules.run.facts import RunFact
+from graphcycle.rules.run import findings
 from collections.abc import Mapping, Sequence
 
 from graphcycle.errors import Refused
@@ -11,13 +13,13 @@ from graphcycle.rules.run.replies import Criterion
 from graphcycle.rules.run.seats import SESSION
 from graphcycle.rules.run.shapes import SettingsChange, Spec
 from graphcycle.rules.run.state import Run, last_written
-from graphcycle.rules.run.table import CODE_MODES, WRITE_MODES, Mode
+from graphcycle.rules.run.table import Mode
 
 MODES_OF: dict[str, tuple[Mode, ...]] = {
-    **dict.fromkeys(("criteria", "plan", "gate", "test", "worktree"), WRITE_MODES),
-    **dict.fromkeys(("scope", "elevated"), CODE_MODES),
+    **dict.fromkeys(("criteria", "plan", "gate", "test", "worktree", "base"), ("full", "refactor")),
+    **dict.fromkeys(("scope", "elevated"), ("full", "refactor", "review")),
     **dict.fromkeys(("draft", "context"), ("plan",)),
-    "name": (*WRITE_MODES, "plan"),
+    "name": ("full", "refactor", "plan"),
 }
 
 
@@ -45,6 +47,8 @@ def first_spec(opening: Opening, criteria: list[Criterion], scope: Sequence[str]
     spec = Spec(goal=opening["goal"], criteria=criteria, scope=list(scope))
     if plan:
         spec = plan_criteria.kept_in(spec, plan)
+    if opening["mode"] == "fix":
+        return spec
     session_rules = opening["seats"]["arbiter"]["agent"] == SESSION
     has_checks = any(criterion["check"] for criterion in spec["criteria"])
     if not (criteria or has_checks or scope or session_rules or opening["mode"] == "refactor"):
@@ -64,3 +68,15 @@ def on_unapproved(opening: Opening, earlier: Run, base_tree: str) -> Opening:
         "holders": [*opening["holders"], *earlier["holders"]],
         "edited": earlier["edited"] or opening["tree"] != last_written(earlier),
     }
+
+
+def findings_of(review: Run, tree: str) -> list[RunFact]:
+    """A review's open findings, for the run that fixes them. Rulings hold only for the tree that was read."""
+    return [
+        findings.raised(
+            findings.as_reported(finding),
+            finding["source"],
+            "fix" if finding["stage"] == "fix" and review["tree"] == tree else "triage",
+        )
+        for finding in findings.still_open(review["findings"])
+    ]

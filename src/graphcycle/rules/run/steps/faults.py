@@ -73,7 +73,7 @@ def of_write(assignment: Assignment, wrote: Wrote) -> list[str]:
         claimed += [finding["id"] for finding in awaiting if findings.last_act(finding) == "fixed"]
     if claimed and (back_to_reviewed or wrote["tree"] == run["tree"]):
         found.append(f"{', '.join(claimed)}: claimed as fixed, but no file changed")
-    if run["mode"] == "full" and wrote["tree"] == run["base_tree"]:
+    if run["mode"] != "refactor" and wrote["tree"] == run["base_tree"]:
         found.append("no file differs from the base; make the change, or say in `blocked` why you cannot")
     return found
 

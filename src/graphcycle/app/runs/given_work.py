@@ -1,0 +1,60 @@
+"""The work that a user already has when a run starts: what joins the change, and what is left alone."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from graphcycle.errors import Refused
+from graphcycle.rules.lengths import some_of
+from graphcycle.rules.run.state import Run
+from graphcycle.workspace.git import Repo, branches, checkpoints, private, tree_of, unrelated
+from graphcycle.workspace.git.changes import changed_paths
+from graphcycle.workspace.git.head import current_branch
+from graphcycle.workspace.git.snapshot import snapshot
+
+NAMED = 5
+
+
+class Given(NamedTuple):
+    tree: str
+    secrets: list[str]
+    remarks: list[str]
+
+
+def taken(repo: Repo, base_tree: str, goal: str, belongs: Callable[[str], bool]) -> Given:
+    """Edits to tracked files are built upon. So are the untracked files that `belongs` or the change asks for."""
+    private.pin(repo, unrelated=(path for path in unrelated.untracked(repo) if not belongs(path)))
+    unrelated.take_in(repo, base_tree, goal)
+    tree, secrets = snapshot(repo)
+    committed, remarks = tree_of(repo, "HEAD"), []
+    if tree != committed:
+        remarks.append(f"It includes your uncommitted {some_of(changed_paths(repo, committed, tree), NAMED)}.")
+    if alone := unrelated.left_alone(repo):
+        remarks.append(f"It leaves your untracked {some_of(alone, NAMED)} alone, unless the change needs it.")
+    return Given(tree, secrets, remarks)
+
+
+def not_taken(repo: Repo, looking: Repo) -> list[str]:
+    """For a run in a worktree of its own. `looking` is the same repository, with its snapshots kept elsewhere."""
+    edited = set(changed_paths(looking, tree_of(repo, "HEAD"), snapshot(looking).tree))
+    if tracked := sorted(edited - set(unrelated.untracked(repo))):
+        return [f"It works in a separate worktree, WITHOUT your uncommitted edits to {some_of(tracked, NAMED)}."]
+    return []
+
+
+def require_a_start(status: branches.Status, in_worktree: bool = False) -> None:
+    if status.head is None:
+        raise Refused("This repository has no commit yet, so there is no base to compare with. Make one first.")
+    if status.operation and not in_worktree:
+        raise Refused(f"A {status.operation} is in progress. Finish or abort it, or use --worktree.")
+
+
+def commit(repo: Repo, run: Run) -> str:
+    """The first commit of a run that began with the user's work, on the run's own branch. Safe to repeat."""
+    branch = run["next_branch"]
+    assert branch is not None
+    if current_branch(repo) != branch:
+        if branches.free_name(repo, branch) != branch:
+            raise Refused(f"A branch {branch} has been made meanwhile. Rename it, then try again.")
+        branches.create_branch(repo, branch)
+    subject = run["goal"].splitlines()[0][:72]
+    return checkpoints.checkpoint(repo, branch, run["tree"], subject, {"Run": run["id"], "Cycle-State": "GIVEN"})

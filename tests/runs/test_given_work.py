@@ -1,0 +1,122 @@
+"""Runs that begin with work which the user already has."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.runs.helpers import run
+from tests.support.cast import changes, finding, rulings, statuses, write_tested
+from tests.support.in_process import Session
+from tests.support.repos import commit, git, graphcycle, graphcycle_json, write
+
+pytestmark = pytest.mark.in_process
+
+
+def committed(root):
+    return set(git(root, "diff", "--name-only", "main", "HEAD", "--", ":!tests").split())
+
+
+def test_a_run_leaves_unrelated_untracked_files_alone(project, cast):
+    write(project, {"NOTES.txt": "Mine\n", "scratch.py": "print(1)\n", "helper.py": "HELP = 1\n"})
+    cast.will("write", files={"app.py": "import helper\n"})
+    done = run(project, "--gate", "test ! -e NOTES.txt")
+    assert "NOTES.txt" in done["remarks"][0]
+    assert committed(project) == {"app.py", "helper.py"}
+    assert git(project, "status", "--porcelain") == "?? NOTES.txt\n?? scratch.py"
+    write(project, {"NOTES.txt": "More\n"})
+    graphcycle(project, "receipt")
+    graphcycle(project, "review")
+    assert "+print(1)" in cast.calls("critique")[1]["prompt"], "a later review missed a file that was left alone"
+
+
+def test_a_run_builds_on_edits_and_the_new_files_that_they_need(project, cast):
+    mine = {"other.py": "OTHER = subtract(2)\n", "sums.py": "def subtract(a): ...\n", "scratch.py": "x = 1\n"}
+    write(project, mine)
+    cast.will("spec", reply={"scope": ["app.py"]})
+    cast.will("write", reply={"summary": "The lock file is not updated."})
+    done = run(project)
+    assert (done["findings"], done["remarks"][0]) == ([], "It includes your uncommitted other.py, sums.py.")
+    assert done["writer_says"] == "The lock file is not updated."
+    assert committed(project) == {"app.py", "other.py", "sums.py"}
+    assert "+OTHER = subtract(2)" in cast.calls("critique")[0]["prompt"]
+
+
+def test_a_run_starts_from_the_base_that_is_named(project, cast):
+    git(project, "switch", "-qc", "release")
+    tip = commit(project, {"other.py": "RELEASED = 1\n"})
+    git(project, "switch", "-q", "main")
+    done = run(project, "--base", "release")
+    assert git(project, "rev-parse", f"{done['branch']}^") == tip
+    assert "RELEASED" not in cast.calls("critique")[0]["prompt"]
+    assert "no branch 'nowhere'" in graphcycle(project, "run", "x", "--base", "nowhere", status=2).stderr
+
+
+def test_if_nothing_is_wrong_with_a_change_nothing_is_written(project, cast):
+    write_tested(project, {"app.py": "VALUE = 1\n"})
+    write(project, {"NOTES.txt": "Mine\n"})
+    before = [git(project, *ask) for ask in (["status", "--porcelain"], ["branch", "-v"])]
+    done = graphcycle_json(project, "review", "--fix")
+    assert (done["state"], cast.steps()) == ("done", ["critique"])
+    assert [git(project, *ask) for ask in (["status", "--porcelain"], ["branch", "-v"])] == before
+    assert "the tests fail without this change" in graphcycle_json(project, "receipt")["shown"]
+
+
+def test_a_fix_goes_on_a_branch_after_a_commit_of_the_users_own_work(project, cast):
+    write(project, {"app.py": "VALUE = 7\n"})
+    with Session(project) as session:
+        done = session.call("critique", fix=True)
+    assert [found["title"] for found in done["findings"]] == ["No test shows this change"]
+    assert cast.steps() == ["critique", "triage", "write", "critique"]
+    assert (done["state"], done["branch"]) == ("done", "graph/my-change")
+    assert [git(project, "show", f"{at}:app.py") for at in ("main", "HEAD^", "HEAD")] == [
+        "VALUE = 0",
+        "VALUE = 7",
+        "VALUE = 1",
+    ]
+    graphcycle(project, "receipt", "--commit", "HEAD")
+
+
+def test_a_branch_that_fails_the_gate_is_mended_where_it_is(project, cast):
+    git(project, "switch", "-qc", "topic")
+    commit(project, {"app.py": "BROKEN\n"})
+    git(project, "switch", "-q", "main")
+    assert "no change here" in graphcycle(project, "review", "--fix", status=2).stderr
+    done = graphcycle_json(project, "review", "--fix", "--branch", "topic")
+    assert (done["branch"], cast.steps()) == ("topic", ["write", "critique"])
+    assert Path(done["worktree"], "app.py").read_text() == "VALUE = 1\n"
+    assert git(project, "branch", "--show-current") == "main"
+
+
+def test_an_earlier_reviews_findings_are_fixed_with_no_second_look_first(project, cast):
+    write_tested(project, {"app.py": "VALUE = 7\n"})
+    cast.will("critique", reply=changes(finding()))
+    assert "review --fix --again" in graphcycle_json(project, "review", status=1)["next"]
+    done = graphcycle_json(project, "review", "--fix", "--again")
+    assert (statuses(done), cast.steps()[2:]) == ({"F001": "resolved"}, ["write", "critique"])
+
+
+def test_a_fix_that_is_committed_after_a_reviewed_commit_gets_a_second_round(project, cast):
+    commit(project, {"app.py": "VALUE = 7\n"})
+    commit(project, {"other.py": "OTHER = 1\n"})
+    cast.will("critique", reply=changes(finding()))
+    graphcycle(project, "review", "--commits", "HEAD~1", status=1)
+    commit(project, {"app.py": "VALUE = 8\n"})
+    assert statuses(graphcycle_json(project, "review", "--again")) == {"F001": "resolved"}
+    assert "+VALUE = 8" in cast.calls("critique")[1]["prompt"]
+
+
+def test_a_focus_given_in_a_write_run_reaches_the_critic(project, cast):
+    with Session(project) as session:
+        session.call("run_start", goal="Do it", writer="session")
+        write_tested(project, {"app.py": "VALUE = 1\n"})
+        assert session.call("critique", focus="The rounding")["state"] == "done"
+    assert "The rounding" in cast.calls("critique")[0]["prompt"]
+
+
+@pytest.mark.parametrize("ruling", ["false_positive", "valid"])
+def test_a_file_that_the_scope_forgot_is_no_question(project, cast, ruling):
+    cast.will("spec", reply={"scope": ["app.py"]})
+    cast.will("write", files={"app.py": "VALUE = 1\n", "CHANGES.md": "Raised.\n"})
+    cast.will("triage", reply={"rulings": rulings(F001=ruling)})
+    cast.will("write", files={}, reply={"answers": [{"id": "F001", "action": "disputed", "note": "Asked for."}]})
+    assert run(project)["state"] == "done"
