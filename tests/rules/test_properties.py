@@ -66,7 +66,8 @@ class World:
                     "started",
                     {**started, "seats": {name: {**seat, "agent": agent} for name, agent in seats.items()}},
                 ),
-                *[findings.raised(findings.report("major", "t", "p", "e"), "critic")] * (mode == "fix" and self.chance(0.3)),
+                *[findings.raised(findings.report("major", "t", "p", "e"), "critic")]
+                * (mode == "fix" and self.chance(0.3)),
             ]
         )
 
@@ -92,7 +93,7 @@ class World:
             self.require_heard(data["outcome"])
         if kind == "noted" and data["stage"] in findings.CLOSED_STAGES:
             assert data["by"] != "writer"
-            if data["stage"] == "resolved" and (tries := self.reproduced.get(data["id"], [""]))[0] == "fails":
+            if data["act"] == "resolved" and (tries := self.reproduced.get(data["id"], [""]))[0] == "fails":
                 assert tries[-1] == "passes", "it was resolved while its repro failed"
             wrote = any(call["step"] == "write" for call in self.run["calls"])
             own_work = wrote and self.run["seats"]["arbiter"]["agent"] == "a"

@@ -137,7 +137,9 @@ def test_a_worktree_leaves_a_dirty_tree_alone_and_says_so_first(project, cast):
         },
     )
     write(project, {"app.py": "mine\n"})
-    assert "WITHOUT your uncommitted edits to app.py" in graphcycle(project, "run", "Do it", "--worktree").stderr
+    assert (
+        "WITHOUT your uncommitted edits to app.py" in graphcycle(project, "run", "Do it", "--worktree").stderr
+    )
     done = graphcycle_json(project, "status")
     assert (project / "app.py").read_text() == "mine\n"
     assert git(project, "branch", "--show-current") == "main"

@@ -26,7 +26,9 @@ def test_a_run_leaves_unrelated_untracked_files_alone(project, cast):
     write(project, {"NOTES.txt": "More\n"})
     graphcycle(project, "receipt")
     graphcycle(project, "review")
-    assert "+print(1)" in cast.calls("critique")[1]["prompt"], "a later review missed a file that was left alone"
+    assert "+print(1)" in cast.calls("critique")[1]["prompt"], (
+        "a later review missed a file that was left alone"
+    )
 
 
 def test_a_run_builds_on_edits_and_the_new_files_that_they_need(project, cast):
@@ -118,5 +120,7 @@ def test_a_file_that_the_scope_forgot_is_no_question(project, cast, ruling):
     cast.will("spec", reply={"scope": ["app.py"]})
     cast.will("write", files={"app.py": "VALUE = 1\n", "CHANGES.md": "Raised.\n"})
     cast.will("triage", reply={"rulings": rulings(F001=ruling)})
-    cast.will("write", files={}, reply={"answers": [{"id": "F001", "action": "disputed", "note": "Asked for."}]})
+    cast.will(
+        "write", files={}, reply={"answers": [{"id": "F001", "action": "disputed", "note": "Asked for."}]}
+    )
     assert run(project)["state"] == "done"

@@ -55,7 +55,7 @@ def git(root, *args):
     return subprocess.run(["git", *args], cwd=root, capture_output=True, check=False).stdout
 
 
-def add_a_test(root, is_fix=False):
+def add_a_test(root, is_fix=False, not_own=()):
     """One that fails until the files that were just changed differ from how they were committed.
 
     A fix needs none, unless it has undone what an earlier one looks for.
@@ -73,7 +73,7 @@ def add_a_test(root, is_fix=False):
     for path in map(os.fsdecode, changed[:20]):
         now = git(root, "hash-object", "--", path)
         before = {git(root, "rev-parse", "--verify", "-q", f"{tip}:{path}") for tip in ("HEAD", "main")}
-        if now not in before and not path.startswith(("tests/", ".env")):
+        if now not in before and path not in not_own and not path.startswith(("tests/", ".env")):
             blob = f"$(git hash-object -- {shlex.quote(path)} 2>/dev/null)"
             conditions += [f'[ "{blob}" != "{old.decode().strip()}" ]' for old in sorted(before)]
     if conditions:
@@ -85,6 +85,8 @@ def play(folder, name, request):
     """What it prints, and its exit status."""
     part, count = take(folder, name, request)
     files = part.get("files", {"app.py": f"VALUE = {count}\n"} if request["writable"] else {})
+    others = git(request["cwd"], "ls-files", "-z", "--others") if request["writable"] else b""
+    untracked = set(os.fsdecode(others).split("\0"))
     for path, text in files.items():
         file = Path(request["cwd"], path)
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -92,7 +94,7 @@ def play(folder, name, request):
     if "shell" in part:
         subprocess.run(part["shell"], shell=True, cwd=request["cwd"], check=True, stdout=2)
     if request["writable"] and part.get("tested", True) and Path(request["cwd"], "checks/test.sh").exists():
-        add_a_test(Path(request["cwd"]), is_fix=bool(request["open_findings"]))
+        add_a_test(Path(request["cwd"]), bool(request["open_findings"]), untracked - files.keys())
     while "hold" in part and not (folder / part["hold"]).exists():
         time.sleep(0.02)
     reply = {**usual(request, count), **part.get("reply", {})}

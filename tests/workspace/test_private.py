@@ -39,7 +39,7 @@ def test_what_was_ignored_enters_no_commit_and_outlasts_a_switch(repo, rules, st
 
 def test_a_pin_ends_when_the_user_commits_the_file(repo):
     write(repo, {"notes.txt": "1"})
-    private.pin(Repo(repo), also=["notes.txt"])
+    private.pin(Repo(repo), unrelated=["notes.txt"])
     assert changed(repo) == []
     commit(repo, {})
     write(repo, {"notes.txt": "2"})

@@ -65,7 +65,16 @@ def say_run(shown: RunView) -> None:
         colour=colour,
         bold=True,
     )
-    for name in ("goal", "reviewed", "branch", "worktree", "includes", "writer_says", "summary", "independence"):
+    for name in (
+        "goal",
+        "reviewed",
+        "branch",
+        "worktree",
+        "includes",
+        "writer_says",
+        "summary",
+        "independence",
+    ):
         if name in shown:
             say(f"  {name.replace('_', ' ')}: {shown[name]}")
     for remark in shown["remarks"] if "remarks" in shown else ():

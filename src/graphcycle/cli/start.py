@@ -1,6 +1,5 @@
 """`run`, `review` and `plan`."""
 
-from graphcycle.app.runs import finishing
 import sys
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import click
 
 from graphcycle.app import inputs
-from graphcycle.app.runs import plans, pull_requests, reviews, start
+from graphcycle.app.runs import finishing, plans, pull_requests, reviews, start
 from graphcycle.app.runs.start import Starter
 from graphcycle.app.seating import Wishes
 from graphcycle.app.views import run_view, sarif
@@ -99,7 +98,9 @@ def run(
         given["test"] = [inputs.canonical(command, "--test") for command in test]
     project = here()
     paths = [inputs.relative(project.root, Path(path).absolute()) for path in scope]
-    work = start.Work(goal, mode, scope=paths, checks=given, worktree=worktree, name=name, plan=plan, base_branch=base)
+    work = start.Work(
+        goal, mode, scope=paths, checks=given, worktree=worktree, name=name, plan=plan, base_branch=base
+    )
     finish(
         project,
         start.start_work(project, starter(wishes, elevated, passes, approve_spec=approve_spec), work),
@@ -159,7 +160,9 @@ def review(
     if fix:
         if pr is not None or as_sarif:
             raise Refused("--fix works on your own change, and prints a run. Leave out --pr and --sarif.")
-        finish(project, finishing.start_fix(project, starter(wishes, elevated, passes), subject, again), as_json)
+        finish(
+            project, finishing.start_fix(project, starter(wishes, elevated, passes), subject, again), as_json
+        )
     if pr is not None:
         if paths or base or branch or commits:
             raise Refused("--pr says what to review, so leave out paths, --base, --branch and --commits.")

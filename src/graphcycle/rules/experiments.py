@@ -43,7 +43,7 @@ class Experiments(TypedDict):
     losses: list[Loss]
     loss_count: int
     failing_on_base: list[str]
-    """The test commands that fail on the base too, with no word on single tests."""
+    """The test commands that fail on the base too, in a way that no result for a single test explains."""
     criteria: dict[str, CriterionShown]
     """By command, for each criterion's check that passes on the new tree."""
     changed: list[str]

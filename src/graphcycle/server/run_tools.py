@@ -192,7 +192,9 @@ async def critique(
     starter = _starter(call, None, critic, None, elevated)
     subject = reviews.Subject(focus, base, branch, commits, paths or (), kind)
     start = finishing.critique if fix else reviews.critique
-    return await until_needed(call, await call.blocking(start, call.project, starter, subject, run or call.pinned_run))
+    return await until_needed(
+        call, await call.blocking(start, call.project, starter, subject, run or call.pinned_run)
+    )
 
 
 async def triage(call: Call, rulings: list[Ruling], run: str | None = None) -> RunView:

@@ -32,6 +32,10 @@ def test_a_fresh_report_shows_a_failure_behind_a_pipe_and_a_stale_one_shows_noth
     assert (later.tests, later.result["outcome"]) == (None, "passed")
 
 
+def test_a_report_that_ends_at_its_failure_may_hide_others(run):
+    assert [run(f"{UNHOOKED} {option}", SUITE).explained for option in ("", "-x")] == [True, False]
+
+
 def test_a_runner_with_a_hook_is_not_counted_twice(run):
     assert len(statuses(run("pytest --junitxml=report.xml", SUITE))) == 3
 

@@ -1,9 +1,9 @@
 """The jobs that the engine does with git alone. Each is safe to repeat after a crash."""
 
-from graphcycle.app.runs import given_work
 from collections.abc import Callable
 
 from graphcycle.app.driver.inspection import inspect
+from graphcycle.app.runs import given_work
 from graphcycle.app.runs.plan_file import publish
 from graphcycle.errors import Refused
 from graphcycle.rules.run.jobs import Committed, EngineResult, Job, Looked

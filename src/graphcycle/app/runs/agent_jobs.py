@@ -1,6 +1,5 @@
 """A seat's job: what the agent is given, and how its reply is judged. A session's goes the same way."""
 
-from graphcycle.workspace.git import unrelated
 import posixpath
 from collections.abc import Callable
 from functools import partial
@@ -20,7 +19,7 @@ from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.steps import STEPS, schemas
 from graphcycle.rules.run.steps.faults import Assignment
 from graphcycle.rules.run.table import WRITE_MODES
-from graphcycle.workspace.git import Repo, read, tree_of
+from graphcycle.workspace.git import Repo, read, tree_of, unrelated
 from graphcycle.workspace.git.changes import changed_paths, changes
 from graphcycle.workspace.git.drift import changed_since
 from graphcycle.workspace.git.snapshot import snapshot

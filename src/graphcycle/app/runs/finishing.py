@@ -1,6 +1,5 @@
-"""`review --fix`: the change that the user already has, taken through checks, review and fixes to a receipt."""
+"""`review --fix`: a change that the user has, taken through checks, review and fixes to a receipt."""
 
-from graphcycle.rules.run import proof
 from pathlib import Path
 
 from graphcycle.app import config, inputs, lookup
@@ -9,7 +8,7 @@ from graphcycle.app.runs import checks, given_work, house_rules, reviews
 from graphcycle.app.runs.reviews import Subject
 from graphcycle.app.runs.start import Starter, begin, opening, require_free, under_way
 from graphcycle.errors import Refused
-from graphcycle.rules.run import labels
+from graphcycle.rules.run import labels, proof
 from graphcycle.rules.run.facts import Opening
 from graphcycle.rules.run.requests import starting
 from graphcycle.rules.run.state import Run
@@ -22,7 +21,9 @@ GOAL = "Finish this change, keeping what its author meant"
 def _earlier_review(project: Project, again: str) -> Run:
     journal = project.journal
     latest = again == reviews.LATEST
-    review = lookup.latest(journal, labels.reviewed_in(project.root)) if latest else lookup.named(journal, again)
+    review = (
+        lookup.latest(journal, labels.reviewed_in(project.root)) if latest else lookup.named(journal, again)
+    )
     if review is None or review["mode"] != "review":
         raise Refused("There is no such review to take findings from. Leave out --again.")
     if review["ended"] != "done":
@@ -55,7 +56,9 @@ def _base(repo: Repo, subject: Subject, has_edits: bool) -> str | None:
     if subject.commits:
         first, last = reviews.ends(repo, subject, branches.status(repo))
         if last != git.resolve(repo, "HEAD"):
-            raise Refused("Fixes go on top of what is checked out, and these commits do not end there. Use --branch.")
+            raise Refused(
+                "Fixes go on top of what is checked out, and these commits do not end there. Use --branch."
+            )
         return first
     if has_edits and not (subject.base or subject.branch):
         return git.resolve(repo, "HEAD")
@@ -89,7 +92,11 @@ def start_fix(project: Project, starter: Starter, subject: Subject, again: str |
 
 def critique(project: Project, starter: Starter, subject: Subject, name: str | None) -> Run:
     """A session's request. It goes on from the review that it names, or from its own unfinished one."""
-    own = lookup.named(project.journal, name) if name else lookup.latest(project.journal, labels.of_session(starter.caller.id))
+    own = (
+        lookup.named(project.journal, name)
+        if name
+        else lookup.latest(project.journal, labels.of_session(starter.caller.id))
+    )
     has_findings = own and own["mode"] == "review" and proof.verdict(own) == "changes_requested"
     is_meant = has_findings and (name or subject == Subject(subject.focus))
     return start_fix(project, starter, subject, own["id"] if own and is_meant else None)

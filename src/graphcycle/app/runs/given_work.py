@@ -21,29 +21,35 @@ class Given(NamedTuple):
 
 
 def taken(repo: Repo, base_tree: str, goal: str, belongs: Callable[[str], bool]) -> Given:
-    """Edits to tracked files are built upon. So are the untracked files that `belongs` or the change asks for."""
+    """Edits to tracked files are built upon. So are untracked ones that `belongs` or the change asks for."""
     private.pin(repo, unrelated=(path for path in unrelated.untracked(repo) if not belongs(path)))
     unrelated.take_in(repo, base_tree, goal)
     tree, secrets = snapshot(repo)
     committed, remarks = tree_of(repo, "HEAD"), []
     if tree != committed:
-        remarks.append(f"It includes your uncommitted {some_of(changed_paths(repo, committed, tree), NAMED)}.")
+        remarks.append(
+            f"It includes your uncommitted {some_of(changed_paths(repo, committed, tree), NAMED)}."
+        )
     if alone := unrelated.left_alone(repo):
         remarks.append(f"It leaves your untracked {some_of(alone, NAMED)} alone, unless the change needs it.")
     return Given(tree, secrets, remarks)
 
 
-def not_taken(repo: Repo, looking: Repo) -> list[str]:
-    """For a run in a worktree of its own. `looking` is the same repository, with its snapshots kept elsewhere."""
-    edited = set(changed_paths(looking, tree_of(repo, "HEAD"), snapshot(looking).tree))
+def not_taken(repo: Repo) -> list[str]:
+    """For a run in a worktree of its own."""
+    edited = set(changed_paths(repo, tree_of(repo, "HEAD"), snapshot(repo).tree))
     if tracked := sorted(edited - set(unrelated.untracked(repo))):
-        return [f"It works in a separate worktree, WITHOUT your uncommitted edits to {some_of(tracked, NAMED)}."]
+        return [
+            f"It works in a separate worktree, WITHOUT your uncommitted edits to {some_of(tracked, NAMED)}."
+        ]
     return []
 
 
 def require_a_start(status: branches.Status, in_worktree: bool = False) -> None:
     if status.head is None:
-        raise Refused("This repository has no commit yet, so there is no base to compare with. Make one first.")
+        raise Refused(
+            "This repository has no commit yet, so there is no base to compare with. Make one first."
+        )
     if status.operation and not in_worktree:
         raise Refused(f"A {status.operation} is in progress. Finish or abort it, or use --worktree.")
 
@@ -57,4 +63,6 @@ def commit(repo: Repo, run: Run) -> str:
             raise Refused(f"A branch {branch} has been made meanwhile. Rename it, then try again.")
         branches.create_branch(repo, branch)
     subject = run["goal"].splitlines()[0][:72]
-    return checkpoints.checkpoint(repo, branch, run["tree"], subject, {"Run": run["id"], "Cycle-State": "GIVEN"})
+    return checkpoints.checkpoint(
+        repo, branch, run["tree"], subject, {"Run": run["id"], "Cycle-State": "GIVEN"}
+    )

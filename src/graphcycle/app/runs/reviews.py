@@ -1,7 +1,5 @@
 """Review mode: what is to be reviewed, and asking again after a fix."""
 
-from graphcycle.rules.run.facts import Focused
-from graphcycle.rules.run.requests import steering
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, get_args
@@ -14,8 +12,8 @@ from graphcycle.app.runs.start import Starter, begin, opening, under_way
 from graphcycle.errors import Refused
 from graphcycle.rules import risk
 from graphcycle.rules.run import labels, table
-from graphcycle.rules.run.facts import Opening, Resubmitted
-from graphcycle.rules.run.requests import another_round
+from graphcycle.rules.run.facts import Focused, Opening, Resubmitted
+from graphcycle.rules.run.requests import another_round, steering
 from graphcycle.rules.run.requests.another_round import ReviewRequest
 from graphcycle.rules.run.shapes import ReviewKind, Target, only_triggers, whole_change
 from graphcycle.rules.run.state import Run, job_for

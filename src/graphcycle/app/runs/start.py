@@ -1,9 +1,5 @@
 """Starting a run. Whatever can be refused is refused here, before anything is written or paid for."""
 
-from graphcycle.workspace.experiments.trees import with_files
-from graphcycle.workspace.git import base_branch, read
-from graphcycle.app.runs import given_work, repos
-from graphcycle.rules.run.facts import RunFact
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -14,28 +10,27 @@ from graphcycle.app import config, inputs, lookup, seating
 from graphcycle.app.commit_run import record
 from graphcycle.app.config import Config
 from graphcycle.app.project import Project
-from graphcycle.app.runs import checks, house_rules, plan_file
+from graphcycle.app.runs import checks, given_work, house_rules, plan_file, repos
 from graphcycle.app.seating import Wishes
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Reader, Transaction
 from graphcycle.rules.board.names import LOOP
 from graphcycle.rules.checks import CheckKind
 from graphcycle.rules.identity import Caller
-from graphcycle.rules.lengths import some_of
 from graphcycle.rules.permissions import require_human
 from graphcycle.rules.run import labels
-from graphcycle.rules.run.facts import Opening
+from graphcycle.rules.run.facts import Opening, RunFact
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.nodes.reviewing import ELEVATED_PASSES
 from graphcycle.rules.run.replies import Criterion
 from graphcycle.rules.run.requests import starting
 from graphcycle.rules.run.seats import LENSES
-from graphcycle.rules.run.shapes import FollowedPlan, Settings, SettingsChange, only_triggers, whole_change
+from graphcycle.rules.run.shapes import Settings, SettingsChange, only_triggers, whole_change
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.table import Mode
-from graphcycle.workspace.git import Repo, branches, contains, has_commit, tree_of
+from graphcycle.workspace.experiments.trees import with_files
+from graphcycle.workspace.git import Repo, base_branch, branches, contains, has_commit, read, tree_of
 from graphcycle.workspace.git.changes import changed_paths
-from graphcycle.workspace.git.snapshot import snapshot
 
 PASSES = 3
 STREAK = 2
@@ -189,7 +184,7 @@ def _here(repo: Repo, started: Opening) -> Opening:
 
 def _elsewhere(project: Project, started: Opening) -> Opening:
     repo = Repo(project.root)
-    tree, remarks = tree_of(repo, started["base"]), given_work.not_taken(repo, repos.untouched(project))
+    tree, remarks = tree_of(repo, started["base"]), given_work.not_taken(repos.untouched(project))
     return {**started, "base_tree": tree, "tree": tree, "target": {**started["target"], "remarks": remarks}}
 
 
@@ -234,7 +229,11 @@ def start_work(project: Project, starter: Starter, work: Work) -> Run:
     plan = approved.plan if approved else None
     goal = inputs.canonical(work.goal or (approved.requirement if approved else ""), "The goal")
     asked = starter.asked(
-        criteria=work.criteria, scope=work.scope, checks=dict(work.checks), plan=work.plan, base=work.base_branch
+        criteria=work.criteria,
+        scope=work.scope,
+        checks=dict(work.checks),
+        plan=work.plan,
+        base=work.base_branch,
     )
 
     def is_same(run: Run) -> bool:

@@ -83,10 +83,11 @@ def _finished(run: Run, session: bool) -> str:
         if run["target"]["commits"] and not run["target"]["in_work_tree"]:
             return "Fix the open findings, then review the new commits."
         commit = "" if run["target"]["in_work_tree"] else " and commit"
+        fix = "`critique(fix=true)`" if session else "`graphcycle review --fix --again`"
         return (
             f"Fix the open findings{commit}, then "
             f"{'call `critique`' if session else 'run `graphcycle review --again`'} for another round. "
-            f"To have them fixed: {'`critique(fix=true)`' if session else '`graphcycle review --fix --again`'}."
+            f"To have them fixed: {fix}."
         )
     return (
         "Rejected: the approach is wrong, and this review has ended."

@@ -46,7 +46,9 @@ def _completed(kind: str, data: Json, run: Run | None) -> tuple[str, dict[str, o
 
 
 def _opening(data: Json) -> dict[str, object]:
-    unset = dict.fromkeys(("branch", "base", "task", "plan", "planning", "holder", "spec", "environment", "next_branch"))
+    unset = dict.fromkeys(
+        ("branch", "base", "task", "plan", "planning", "holder", "spec", "environment", "next_branch")
+    )
     empty = {"secrets": [], "setup": [], "checks": {}, "spares": {}, "asked": {}, "edited": False}
     opening = {**unset, **empty, "target": {}, "inspection": {}, **data}
     if opening["mode"] == "plan" and opening["plan"]:

@@ -30,15 +30,22 @@ def base_waiver_key(run: Run, command: str) -> str:
     return f"{ON_BASE}{run['base_tree']}:{command}"
 
 
-def can_be_waived_on_base(run: Run, result: CheckResult) -> bool:
-    """With results for single tests, those are excused one by one. A criterion's check must pass."""
-    is_criterion = result["command"] in criteria_commands(run)
-    return result["outcome"] == "failed" and "tally" not in result and not is_criterion
+def fails_on_base_too(run: Run, result: CheckResult) -> bool:
+    """Nothing can then tell an old failure from a new one. A criterion's check must pass all the same."""
+    command, found = result["command"], experiments(run)
+    if result["outcome"] != "failed" or command in criteria_commands(run):
+        return False
+    return bool(found and command in found["failing_on_base"])
 
 
 def waiver_of(run: Run, result: CheckResult) -> Waiver | None:
     waivers, command = run["waivers"], result["command"]
-    on_base = waivers.get(base_waiver_key(run, command)) if can_be_waived_on_base(run, result) else None
+    is_failed_gate = result["outcome"] == "failed" and command in commands(run, "gate")
+    on_base = (
+        waivers.get(base_waiver_key(run, command))
+        if is_failed_gate or fails_on_base_too(run, result)
+        else None
+    )
     return waivers.get(waiver_key(run, command)) or on_base
 
 
@@ -96,14 +103,6 @@ def checked(run: Run, what: Literal["gate", "tests"]) -> ChecksEvidence | None:
 def experiments(run: Run) -> Experiments | None:
     tests = checked(run, "tests")
     return tests["experiments"] if tests else None
-
-
-def fails_on_base_too(run: Run, result: CheckResult) -> bool:
-    """Nothing can then tell an old failure from a new one, but the human."""
-    found = experiments(run)
-    return can_be_waived_on_base(run, result) and bool(
-        found and result["command"] in found["failing_on_base"]
-    )
 
 
 def probed(run: Run) -> Probed | None:

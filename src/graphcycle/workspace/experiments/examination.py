@@ -6,7 +6,13 @@ from graphcycle.rules.experiments import MOST_NAMED, CriterionShown, Experiments
 from graphcycle.workspace.checks.results.model import TestRun
 from graphcycle.workspace.experiments import red_first
 from graphcycle.workspace.experiments.bench import Bench, Lab, cases, passed, trial_bench, with_status
-from graphcycle.workspace.experiments.failures import excused, failures, steadied, whole_run
+from graphcycle.workspace.experiments.failures import (
+    cannot_be_told_apart,
+    excused,
+    failures,
+    steadied,
+    whole_run,
+)
 from graphcycle.workspace.experiments.old_tests import dropped_tests, run_old_tests
 from graphcycle.workspace.experiments.sides import Split
 from graphcycle.workspace.experiments.sources import Sources
@@ -61,9 +67,7 @@ def examine(
         still_passing=still_passing,
         losses=list(losses.values())[:MOST_NAMED],
         loss_count=len(losses),
-        failing_on_base=[
-            command for command, run in old.items() if run.tests is None and run.result["outcome"] == "failed"
-        ],
+        failing_on_base=[command for command in old if cannot_be_told_apart(old[command], new[command])],
         criteria=criteria,
         changed=altered[:MOST_NAMED],
     )

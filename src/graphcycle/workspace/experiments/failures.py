@@ -66,6 +66,17 @@ def excused(bench: Bench, base_tree: str, tree: str, before: TestRun, after: Tes
     return {**result, "excused": failures(after)[:MOST_NAMED]}
 
 
+def cannot_be_told_apart(before: TestRun, after: TestRun) -> bool:
+    """Both fail, and no result for a single test says whether they do so for the same reason."""
+    if not before.result["outcome"] == after.result["outcome"] == "failed":
+        return False
+    if after.tests is None:
+        return before.tests is None
+    has_no_new_failure = set(failures(after)) <= set(failures(before))
+    ran_alike = after.finished and bool(with_status(after, "passed")) and has_no_new_failure
+    return ran_alike and not (after.explained or before.explained)
+
+
 def noted(result: CheckResult, notes: list[str]) -> CheckResult:
     said = "".join(f"\ngraphcycle: {note}" for note in notes[:MOST_SAID])
     return {**result, "output": result["output"] + said}

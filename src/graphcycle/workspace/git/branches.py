@@ -72,7 +72,9 @@ def add_worktree(
     if (left / ".git").is_file() and unrecorded(left) and _is_as_made(Repo(left), wanted_branch, commit):
         _copy_submodules(repo, Repo(left))
         return left, wanted_branch
-    name = next(name for name in _free_names(repo, wanted_branch) if not os.path.lexists(folder_for(repo, name)))
+    name = next(
+        name for name in _free_names(repo, wanted_branch) if not os.path.lexists(folder_for(repo, name))
+    )
     root = folder_for(repo, name)
     git(repo, "branch", "--no-track", name, commit)
     try:

@@ -4,10 +4,10 @@ A writer can rewrite the ignore rules, so a run first pins what they cover. The 
 where no confined agent can write, and each holds until the user commits its file.
 """
 
-import time
 import json
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -83,7 +83,9 @@ def save(repo: Repo, pinned: Pins) -> None:
     file = _pin_file(repo)
     try:
         file.parent.mkdir(exist_ok=True)
-        (draft := file.with_suffix(f".{os.urandom(4).hex()}")).write_text(json.dumps(pinned._asdict(), default=sorted))
+        (draft := file.with_suffix(f".{os.urandom(4).hex()}")).write_text(
+            json.dumps(pinned._asdict(), default=sorted)
+        )
         draft.replace(file)
     except OSError as error:
         raise Refused(f"Could not write {file}: {error.strerror}. Fix that, then try again.") from error

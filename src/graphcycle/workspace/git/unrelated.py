@@ -24,7 +24,11 @@ MOST_COMPARED = 200
 def untracked(repo: Repo) -> list[str]:
     listed = map(os.fsdecode, records(git(repo, "ls-files", "-z", "--others", "--exclude-standard")))
     pins = private.pins(repo)
-    return [path for path in listed if not (path.endswith("/") or pins.covering(path) or is_secret(repo.root / path))]
+    return [
+        path
+        for path in listed
+        if not (path.endswith("/") or pins.covering(path) or is_secret(repo.root / path))
+    ]
 
 
 def is_code(path: str) -> bool:
@@ -49,12 +53,16 @@ def _mentions(text: str, name: str) -> bool:
 
 def _new_words(repo: Repo, base_tree: str, words: set[str]) -> set[str]:
     patterns = "\n".join(sorted(words)).encode()
-    found = git(repo, "grep", "-IFwoh", "-f", "-", base_tree, "--", stdin=patterns, allow=[1]) if words else b""
+    found = (
+        git(repo, "grep", "-IFwoh", "-f", "-", base_tree, "--", stdin=patterns, allow=[1]) if words else b""
+    )
     return words - set(found.decode().split())
 
 
-def _needed(repo: Repo, base_tree: str, candidates: Collection[str], added: str, modules: set[str]) -> set[str]:
-    """Those that the added text names, the tests of changed modules, and code that shares a new name with it."""
+def _needed(
+    repo: Repo, base_tree: str, candidates: Collection[str], added: str, modules: set[str]
+) -> set[str]:
+    """Those that the added text names or shares a new name with, and the tests of changed modules."""
     code = [path for path in candidates if is_implementation(path)]
     needed = {path for path in candidates if _mentions(added, PurePosixPath(path).name)}
     needed |= {path for path in code if _mentions(added, _module(path))}
@@ -76,7 +84,9 @@ def take_in(repo: Repo, base_tree: str, goal: str = "") -> None:
         modules = {_module(change.path) for change in changed if is_implementation(change.path)}
         joining = _needed(repo, base_tree, present, added, modules)
         joining |= {path for path in present if _mentions(goal, PurePosixPath(path).name)}
-        joining |= {path for path in present if is_code(path) and (repo.root / path).lstat().st_mtime > pins.at}
+        joining |= {
+            path for path in present if is_code(path) and (repo.root / path).lstat().st_mtime > pins.at
+        }
         if any(is_manifest(change.path) for change in changed):
             joining |= set(filter(is_lock_file, present))
         if not joining:

@@ -288,7 +288,7 @@ def unproven_test(run: Run, result: CheckResult, finding: RunFact) -> Question:
     offers = [fix] if standing == "flaky" else [*_remedies(run, result, rerun), fix]
     if proof.fails_on_base_too(run, result):
         text = (
-            f"`{result['command']}` fails on the base too. It gives no results for single tests, "
+            f"`{result['command']}` fails on the base too. No result for a single test explains that, "
             "so a new failure could hide behind the old one. What now?"
         )
         return stop("unproven test", text, _output(result), *offers, _waive_on_base(run, result), waive)

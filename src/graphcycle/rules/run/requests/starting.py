@@ -1,14 +1,12 @@
 """What a new run begins with."""
 
-from graphcycle.rules.run.facts import RunFact
-from graphcycle.rules.run import findings
 from collections.abc import Mapping, Sequence
 
 from graphcycle.errors import Refused
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.permissions import require_human
-from graphcycle.rules.run import plan_criteria, proof
-from graphcycle.rules.run.facts import Opening
+from graphcycle.rules.run import findings, plan_criteria, proof
+from graphcycle.rules.run.facts import Opening, RunFact
 from graphcycle.rules.run.replies import Criterion
 from graphcycle.rules.run.seats import SESSION
 from graphcycle.rules.run.shapes import SettingsChange, Spec

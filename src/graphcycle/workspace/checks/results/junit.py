@@ -52,13 +52,18 @@ def read_fresh(results: Results, before: dict[Path, int], *, maven_went_on: bool
         return False  # With some of the results unknown, only the exit status can judge.
     known = {test_id.partition("::")[2] for test_id in results.tests}
     stopped = False
+    in_order: list[TestStatus] = []
     for file, tests in reports.items():
         if known and all(test.title.rpartition("::")[2] in known for test in tests):
             continue  # Converted afterwards, as gotestsum does.
         by_maven = file.parent.name in MAVEN_FOLDERS
         end = End(event="end", selected=False, status=None, withheld=by_maven and maven_went_on)
         results.read([*tests, end])
+        if not by_maven:
+            in_order += [test.status for test in tests]
         stopped = stopped or (by_maven and results.invocations[-1].has_failures)
+    if "failed" in in_order:
+        results.may_have_stopped = set(in_order[in_order.index("failed") + 1 :]) <= {"skipped"}
     return stopped
 
 

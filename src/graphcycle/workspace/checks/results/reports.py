@@ -62,6 +62,8 @@ class Results:
         self.tests: dict[str, TestCase] = {}
         self.broken_files: set[str] = set()
         self.invocations: list[RunnerStart] = []
+        self.may_have_stopped = False
+        """Nothing shows that the runner went on past its failure."""
         self._messages = 0
         self._lifetimes: list[range] = []
 

@@ -24,7 +24,8 @@ def judge(result: CheckResult, results: Results) -> TestRun:
     finished = in_time and len(ends) == len(results.invocations)
     broken = sorted(results.broken_files)
     failed = [test_id for test_id, test in results.tests.items() if test.status == "failed"]
-    explained = finished and bool(failed or broken) and _nothing_else_failed(result, results)
+    went_on = finished and not results.may_have_stopped
+    explained = went_on and bool(failed or broken) and _nothing_else_failed(result, results)
     counts = Counter(test.status for test in results.tests.values())
 
     result = result.copy()
