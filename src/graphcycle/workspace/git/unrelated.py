@@ -12,7 +12,6 @@ from graphcycle.rules.path_kinds import is_implementation, is_lock_file, is_mani
 from graphcycle.workspace.git import Repo, git, path_text, private, records
 from graphcycle.workspace.git.changes import changes
 from graphcycle.workspace.git.snapshot import snapshot
-from graphcycle.workspace.secrets.secret_files import is_secret
 
 WORD = re.compile(r"[A-Za-z_]\w{2,}")
 NAMED_BY_FOLDER = ("__init__", "index", "mod")
@@ -24,11 +23,7 @@ MOST_COMPARED = 200
 def untracked(repo: Repo) -> list[str]:
     listed = map(os.fsdecode, records(git(repo, "ls-files", "-z", "--others", "--exclude-standard")))
     pins = private.pins(repo)
-    return [
-        path
-        for path in listed
-        if not (path.endswith("/") or pins.covering(path) or is_secret(repo.root / path))
-    ]
+    return [path for path in listed if not (path.endswith("/") or pins.covering(path))]
 
 
 def is_code(path: str) -> bool:
