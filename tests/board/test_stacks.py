@@ -137,8 +137,8 @@ def test_a_base_that_was_merged_as_it_was_needs_no_new_review(board):
 
 
 def test_a_merged_worktree_is_removed_only_if_nothing_in_it_would_be_lost(home):
-    board = Board(make_repo(home / "other", {".gitignore": ".env\n*.db\nnode_modules/\n", "a": ""}))
-    left = ["node_modules/x/y.js", "a", "new.txt", ".env", "data/mine.db", "committed"]
+    board = Board(make_repo(home / "other", {".gitignore": ".env\n*.db\nnode_modules/\nbuild/\n", "a": ""}))
+    left = ["node_modules/x/y.js", "a", "new.txt", ".env", "data/mine.db", "committed", "app/build/ops.py"]
     roots = []
     for name in left:
         id, root = built(board, {"b": ""})
@@ -146,7 +146,7 @@ def test_a_merged_worktree_is_removed_only_if_nothing_in_it_would_be_lost(home):
         board.report(id, *delivered(board[id]["commit"], "m0"))
         roots.append(root)
     board.tick()
-    assert [root.exists() for root in roots] == [False, True, True, True, True, True]
+    assert [root.exists() for root in roots] == [False, *[True] * 6]
     assert board["T5"]["tidied"].endswith("no commit holds data/mine.db")
     assert board.tick().taken == set()
 

@@ -1,8 +1,10 @@
 import json
+import os
 import time
 
 import pytest
 
+from graphcycle.agents.confinement import MODEL_KEYS, secret_variables
 from graphcycle.errors import Refused
 from graphcycle.workspace.checks import run_check
 from graphcycle.workspace.git import Repo
@@ -172,6 +174,7 @@ def test_the_environments_secrets_are_masked_in_each_spelling_and_its_settings_a
         monkeypatch.setenv(name, value)
     spellings = [*secret.values(), json.dumps(secret["PGPASSWORD"])[1:-1], "p@ss99word", "p%40ss99word"]
     assert masked(" ".join(spellings), repo).split() == ["[secret]"] * len(spellings)
+    assert set(secret_variables(os.environ)) - set(MODEL_KEYS) == {*secret, "DATABASE_URL", "SSH_AUTH_SOCK"}
     assert masked(said := " ".join(plain.values()), repo) == said
 
 

@@ -2,7 +2,7 @@
 
 import re
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from graphcycle.journal.locate import cache_folder
 from graphcycle.workspace import git, sandbox
 from graphcycle.workspace.checks.environment import NEVER_PASSED, NOT_PASSED_WHEN_CONFINED
 from graphcycle.workspace.sandbox.policy import Policy, for_check, git_places
+from graphcycle.workspace.secrets import values
 from graphcycle.workspace.secrets.sources import within_reach
 
 # Named even when unset here, since a launcher or a shell profile may set them.
@@ -108,9 +109,10 @@ def _secrets(request: Request) -> list[Path]:
     return sorted(secrets)
 
 
-def secret_variables(names: Iterable[str]) -> list[str]:
-    kinds = NEVER_PASSED, NOT_PASSED_WHEN_CONFINED
-    return sorted({*MODEL_KEYS, *(name for name in names if any(kind.fullmatch(name) for kind in kinds))})
+def secret_variables(env: Mapping[str, str]) -> list[str]:
+    """What an agent's shell prints reaches its model unmasked, so it gets no variable that holds a secret."""
+    named = (name for name in env if NEVER_PASSED.fullmatch(name) or NOT_PASSED_WHEN_CONFINED.fullmatch(name))
+    return sorted({*MODEL_KEYS, *named, *(name for name in env if values.in_variable(name, env[name]))})
 
 
 def pattern(path: Path) -> str:

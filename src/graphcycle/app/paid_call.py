@@ -17,7 +17,7 @@ from graphcycle.rules.run.steps import Context, Result, Step
 from graphcycle.rules.run.steps.schemas import Schema
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.review_copy import frozen
-from graphcycle.workspace.secrets.masking import masked
+from graphcycle.workspace.secrets.masking import Masker
 
 REPLY_LIMIT = 500_000
 MISFITS_NAMED = 10
@@ -82,11 +82,11 @@ def require_sound(faults: list[str]) -> None:
 
 def pay_for(step: Step[Any, Any], order: Order, judge: Callable[[Heard[Any], Path], Taken]) -> Paid[Taken]:
     """`judge` gets a reply that fits the step's schema, and the agent's folder. It may refuse the reply."""
-    agent = order.seat["agent"]
+    agent, masker = order.seat["agent"], Masker(order.repo.root)
     with frozen(order.repo, order.tree, order.base) if order.tree else nullcontext(order.repo.root) as cwd:
         request = Request(
             step=step.known_as,
-            prompt=masked(order.prompt, order.repo.root),
+            prompt=masker.text(order.prompt),
             schema=dict(step.schema),
             cwd=cwd,
             writable=step.writes,
@@ -99,7 +99,7 @@ def pay_for(step: Step[Any, Any], order: Order, judge: Callable[[Heard[Any], Pat
         )
         if order.on_wait:
             request = request._replace(on_wait=order.on_wait, patience=PATIENCE_SECONDS)
-        ended = call(order.seat, request)
+        ended = masker.prose(call(order.seat, request))
         account = Call(
             agent=agent,
             name=agent,

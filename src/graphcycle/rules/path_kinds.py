@@ -15,11 +15,6 @@ TOOL_FOLDERS: dict[FolderKind, tuple[str, ...]] = {
     "cache": ("__pycache__", ".*_cache", ".gradle", ".turbo", ".hypothesis", "coverage", "htmlcov"),
 }
 """Globs for the names of folders that tools fill. Tools can make all but vendored code again."""
-REBUILDABLE = (
-    *(glob for kind, globs in TOOL_FOLDERS.items() if kind != "vendored" for glob in globs),
-    *("*.pyc", "*.tsbuildinfo", ".coverage", ".DS_Store"),
-)
-"""Globs for the names of files and folders that, if git ignores them, can be deleted with nothing lost."""
 _TOOL_FOLDER = {
     kind: re.compile("|".join(map(fnmatch.translate, globs))) for kind, globs in TOOL_FOLDERS.items()
 }

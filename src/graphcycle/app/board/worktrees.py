@@ -1,7 +1,6 @@
 """A task's worktree: making it, moving its branch onto a new base, and removing it. No work is ever lost."""
 
 import os
-from fnmatch import fnmatch
 from pathlib import Path
 
 from graphcycle.app import commit_task, inputs
@@ -20,8 +19,17 @@ from graphcycle.rules.board.events import (
 )
 from graphcycle.rules.board.names import LOOP
 from graphcycle.rules.board.state import Task
-from graphcycle.rules.path_kinds import REBUILDABLE
-from graphcycle.workspace.git import Repo, branches, checkpoints, contains, git, records, resolve, tree_of
+from graphcycle.workspace.git import (
+    Repo,
+    branches,
+    checkpoints,
+    contains,
+    git,
+    leftovers,
+    records,
+    resolve,
+    tree_of,
+)
 from graphcycle.workspace.git.head import current_branch
 from graphcycle.workspace.git.snapshot import snapshot
 
@@ -111,25 +119,19 @@ def _restack(project: Project, task: Task, repo: Repo, new: Base) -> Task:
     return tasks.report(project, task["id"], ("restacked", Restacked(base=new)))
 
 
-def _would_lose(repo: Repo, task: Task) -> str | None:
+def _would_lose(project: Project, repo: Repo, task: Task) -> str | None:
     pushed = task["pull_request"]["commit"] if task["pull_request"] else None
     merged = task["commit"] if task["merged_locally"] else pushed
     if current_branch(repo) != task["branch"] or resolve(repo, "HEAD") != merged:
         return "it is no longer at the commit that was merged"
-    if snapshot(repo) != (tree_of(repo, "HEAD"), []):
-        return "it has uncommitted changes"
-    ignored = git(repo, "status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=all")
-    for path in (Path(os.fsdecode(entry[3:])) for entry in records(ignored)):
-        if not any(fnmatch(part, pattern) for part in path.parts for pattern in REBUILDABLE):
-            return f"no commit holds {path}"
-    return None
+    return leftovers.would_lose(repo, project.root)
 
 
 def tidy(project: Project, task: Task) -> None:
     """Remove a merged task's worktree. Its branch stays."""
     root = Path(str(task["worktree"]))
     try:
-        why = _would_lose(Repo(root), task) if root.exists() else None
+        why = _would_lose(project, Repo(root), task) if root.exists() else None
         if not why and root.exists():
             with claims.wait_for(project, "worktrees"):
                 git(Repo(project.root), "worktree", "remove", str(root))

@@ -16,6 +16,7 @@ from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.requests import steering
 from graphcycle.rules.run.shapes import Draft, Planning
 from graphcycle.rules.run.state import Run
+from graphcycle.workspace.secrets.masking import masked
 from graphcycle.workspace.secrets.secret_files import is_secret
 
 NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,79}")
@@ -37,7 +38,9 @@ def _context(root: Path, files: Sequence[Path]) -> dict[str, str]:
                 f"{path} looks like a secret file, so it enters no prompt. Attach a copy without the secrets."
             )
     texts = {
-        str(path.relative_to(root)) if path.is_relative_to(root) else str(path): inputs.read_text(path)
+        str(path.relative_to(root)) if path.is_relative_to(root) else str(path): masked(
+            inputs.read_text(path), root
+        )
         for path in files
     }
     inputs.within_limit("".join(texts.values()), "The attached context")

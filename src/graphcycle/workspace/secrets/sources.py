@@ -32,8 +32,8 @@ class SecretSource(NamedTuple):
 
 def of(root: Path) -> list[SecretSource]:
     """In a linked work tree, the main one's files count too."""
-    found = {value for name, text in os.environ.items() for value in values.of_setting(name, text)}
-    sources = [SecretSource(None, frozenset({*found, *values.recognised("\n".join(os.environ.values()))}))]
+    found = {value for name, text in os.environ.items() for value in values.in_variable(name, text)}
+    sources = [SecretSource(None, frozenset(found))]
     if (root / ".git").exists():
         trees = {folders(Repo(root)).main_tree or root.resolve(), root.resolve()}
         sources += [source for tree in sorted(trees) for source in _in_tree(Repo(tree))]

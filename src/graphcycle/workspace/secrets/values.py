@@ -59,14 +59,18 @@ def in_file(text: str, *, is_code: bool, is_secret: bool) -> Iterator[str]:
         yield text.strip()
     for name, value, is_quoted in _settings(text):
         if is_quoted or not is_code:
-            yield from of_setting(name, value)
+            yield from _of_setting(name, value)
+
+
+def in_variable(name: str, text: str) -> set[str]:
+    return {*_of_setting(name, text), *in_file(text, is_code=False, is_secret=False)}
 
 
 def long_settings(text: str) -> Iterator[str]:
     return (value for _, value, _ in _settings(text) if len(value) >= 12 and _is_worth_masking(value))
 
 
-def of_setting(name: str, value: str) -> Iterator[str]:
+def _of_setting(name: str, value: str) -> Iterator[str]:
     if ABOUT_ONE.match(name) or not _is_worth_masking(value):
         return
     is_word = re.fullmatch(r"[A-Z][a-z]+|[a-z]{,7}|[A-Z].* .*|\d{,7}", value)
