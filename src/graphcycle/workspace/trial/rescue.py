@@ -6,6 +6,7 @@ from pathlib import Path
 
 from graphcycle.rules.path_kinds import folder_kind
 from graphcycle.workspace.trial import files
+from graphcycle.workspace.trial.environment import Entry
 from graphcycle.workspace.trial.store import Store
 
 LARGEST_CHANGED = 1024**2
@@ -18,9 +19,7 @@ def rescue(root: Path, store: Path, environment: str, folder: Path) -> list[str]
     with files.refusing(f"keep the ignored files that changed in {folder}"), (kept := Store(store)).in_use():
         captured = kept.load(environment)
         for name, entry in captured.entries.items() if captured else ():
-            if entry.kind != "file" or entry.packaged or any(map(folder_kind, name.split("/")[:-1])):
-                continue
-            if not (folder / name).exists() and _is_lost(root / name, entry.source, entry.version):
+            if _is_users(name, entry) and not (folder / name).exists() and _is_lost(root / name, entry):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(entry.source, folder / name)
@@ -28,7 +27,12 @@ def rescue(root: Path, store: Path, environment: str, folder: Path) -> list[str]
     return rescued
 
 
-def _is_lost(file: Path, copy: str, version: str) -> bool:
+def _is_users(name: str, entry: Entry) -> bool:
+    is_tools = entry.packaged or any(map(folder_kind, name.split("/")[:-1]))
+    return entry.kind in ("file", "template") and not is_tools
+
+
+def _is_lost(file: Path, entry: Entry) -> bool:
     if not file.is_file():
         return True
-    return os.path.getsize(copy) <= LARGEST_CHANGED and files.digest(str(file)) != version
+    return os.path.getsize(entry.source) <= LARGEST_CHANGED and files.digest(str(file)) != entry.version
