@@ -2,6 +2,9 @@
 
 import pytest
 
+from graphcycle.app.project import open_project
+from tests.console.driving import as_human, served
+from tests.support.cast import changes, finding
 from tests.support.repos import commit, git, graphcycle, graphcycle_json, write
 
 
@@ -39,3 +42,43 @@ def test_mail_is_masked(project, monkeypatch):
     monkeypatch.setenv("PGPASSWORD", "walrus42")
     graphcycle(project, "team", "send", f"Use walrus42 and sk_live_{key(1)} on localhost")
     assert "Use [secret] and [secret] on localhost" in graphcycle(project, "journal", "export").stdout
+
+
+def test_no_kind_of_secret_outlives_a_failing_run(project, cast, home, monkeypatch):
+    exported = {
+        "PGPASSWORD": "walrus41",
+        "STRIPE_SECRET_KEY": key(1),
+        "DATABASE_URL": "mysql://a:walrus42@db/x",
+    }
+    for name, value in exported.items():
+        monkeypatch.setenv(name, value)
+    files = {
+        "local_settings.py": f'SECRET_KEY = "{key(2)}"\n',
+        "wide.cfg": "password = walrus43\n".encode("utf-16"),
+        ".env": f"API_TOKEN={key(3)}\n",
+    }
+    shaped = "ghp_" + key(4) + "a1B2c3D4e5F6"
+    markers = [*(f"walrus4{n}" for n in range(1, 5)), *map(key, range(1, 4)), shaped]
+    printed = f"echo $PGPASSWORD $STRIPE_SECRET_KEY $DATABASE_URL; cat {' '.join(files)} db.ini out.txt"
+    test = f"grep -q 'VALUE = 0' app.py || {{ {printed}; echo still readable; exit 1; }}\n"
+    ignored = "\n".join([*files, "out.txt"])
+    commit(project, {".gitignore": ignored, "db.ini": "password=\n", "checks/test.sh": test})
+    git(project, "update-index", "--skip-worktree", "db.ini")
+    write(project, {**files, "db.ini": "password=walrus44\n", "out.txt": shaped})
+    said = " ".join(markers)
+    cast.configure("[limits]\npasses = 1")
+    cast.will("write", stdout=f"Not JSON: {said}")
+    cast.will("write", reply={"summary": said})
+    cast.will("critique", reply={**changes(finding(said)), "summary": said})
+
+    done = graphcycle(project, "run", f"Raise the value, with {said}", status=3)
+    prompts = [call["prompt"] for call in cast.calls()]
+    journal = graphcycle(project, "journal", "export").stdout
+    with served(open_project(project)) as console:
+        paths = ["/", *(f"/runs/R1?tab={tab}" for tab in ("overview", "checks", "changes"))]
+        pages = "".join(as_human(console, path).text for path in paths)
+    assert all("still readable" in text and "[secret]" in text for text in ("".join(prompts), journal, pages))
+    assert_absent(
+        markers, *prompts, journal, pages, done.stdout, done.stderr, git(project, "log", "--all", "-p")
+    )
+    assert "walrus" not in git(project, "branch")

@@ -27,7 +27,10 @@ _LISTS: dict[Literal["left_out", "unreviewed", "consider_elevated"], str] = {
     "unreviewed": "changed since, and unreviewed",
     "consider_elevated": "consider --elevated",
 }
-_KEPT = {"edits": "your edits are kept in", "ignored": "ignored files that changed are kept as they were in"}
+_KEPT = {
+    "edits": "your edits are kept in",
+    "untracked": "untracked files that changed are kept as they were in",
+}
 
 
 def here() -> Project:

@@ -19,7 +19,7 @@ from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.steps import STEPS, schemas
 from graphcycle.rules.run.steps.faults import Assignment
 from graphcycle.rules.run.table import WRITE_MODES
-from graphcycle.workspace.git import Repo, read, tree_of, unrelated
+from graphcycle.workspace.git import Repo, lfs, read, tree_of, unrelated
 from graphcycle.workspace.git.changes import changed_paths, changes
 from graphcycle.workspace.git.drift import changed_since
 from graphcycle.workspace.git.snapshot import snapshot
@@ -67,7 +67,8 @@ def _misplaced(repo: Repo, run: Run, report: Report, cwd: Path) -> list[str]:
         content = read(repo, run["base_tree"], path)
     if content is None:
         return [f"{path} is not a file in the reviewed tree"]
-    length = max(1, len(content.splitlines()))
+    stored = lfs.stored(repo, content)
+    length = max(1, len((stored.read_bytes() if stored else content).splitlines()))
     if line and not 0 < line <= length:
         return [f"{path} has {length} lines, so there is no line {line}"]
     return []

@@ -14,6 +14,7 @@ from graphcycle.rules.run.requests import starting
 from graphcycle.rules.run.state import Run
 from graphcycle.workspace import git
 from graphcycle.workspace.git import Repo, base_branch, branches, unrelated
+from graphcycle.workspace.secrets.masking import masked
 
 GOAL = "Finish this change, keeping what its author meant"
 
@@ -72,11 +73,11 @@ def start_fix(project: Project, starter: Starter, subject: Subject, again: str |
     review = _earlier_review(project, again) if again else None
     if review and subject == Subject(subject.focus):
         subject = _subject_of(review, subject.focus)
-    goal = inputs.within_limit(subject.focus, "The focus").strip() or GOAL
+    goal = masked(inputs.within_limit(subject.focus, "The focus").strip(), project.root) or GOAL
     asked = starter.asked(base=subject.base, branch=subject.branch, commits=subject.commits)
     if joined := under_way(project.journal, project.root, "fix", asked, lambda run: run["goal"] == goal):
         return joined
-    name = inputs.slug(subject.branch or subject.focus or "my change")
+    name = inputs.slug(subject.branch or (subject.focus and goal) or "my change")
     settings = config.load(project.root)
     started = opening(project, starter, settings, "fix", name, goal)
     repo = _work_tree(project, subject)

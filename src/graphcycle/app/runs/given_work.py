@@ -10,6 +10,7 @@ from graphcycle.workspace.git import Repo, branches, checkpoints, private, tree_
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.git.head import current_branch
 from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.secrets import sources
 from graphcycle.workspace.secrets.secret_files import is_secret
 
 NAMED = 5
@@ -24,7 +25,7 @@ class Given(NamedTuple):
 def taken(repo: Repo, base_tree: str, goal: str, belongs: Callable[[str], bool]) -> Given:
     """Edits to tracked files are built upon. So are untracked ones that `belongs` or the change asks for."""
     ordinary = (path for path in unrelated.untracked(repo) if not is_secret(repo.root / path))
-    private.pin(repo, unrelated=[path for path in ordinary if not belongs(path)])
+    private.pin(repo, [path for path in ordinary if not belongs(path)], sources.filled_in(repo.root))
     unrelated.take_in(repo, base_tree, goal)
     tree, secrets = snapshot(repo)
     committed, remarks = tree_of(repo, "HEAD"), []

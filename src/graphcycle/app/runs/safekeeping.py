@@ -13,7 +13,7 @@ from graphcycle.rules.run.seats import SESSION
 from graphcycle.rules.run.shapes import Kept
 from graphcycle.rules.run.state import Run, last_written
 from graphcycle.rules.run.table import WRITE_MODES
-from graphcycle.workspace.git import Repo, checkpoints, folders, path_text, tree_of
+from graphcycle.workspace.git import Repo, checkpoints, folders, path_text, private, tree_of
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.git.snapshot import snapshot
 
@@ -22,6 +22,8 @@ def around(project: Project, repo: Repo, run: Run, job: Job, do: Callable[[Run],
     """Do a driver's job. Its outcome then also says what was kept."""
     if run["mode"] not in WRITE_MODES:
         return do(run)
+    if job["step"] == "baseline":
+        _keep_the_start(project, repo, run)
     if job["step"] == "write":
         finished, kept = _write(repo, run, do)
     else:
@@ -30,7 +32,7 @@ def around(project: Project, repo: Repo, run: Run, job: Job, do: Callable[[Run],
     if job["step"] in ("write", "inspect"):
         # A paid reply must not be lost for want of a copy. The next inspection tries again.
         with suppress(Refused):
-            kept += _keep_ignored(project, repo, run)
+            kept += _keep_untracked(project, repo, run)
     return {**finished, "kept": kept}
 
 
@@ -56,6 +58,20 @@ def tree_in(result: EngineResult | SeatResult | None) -> str | None:
         case {"tree": str(tree)}:
             return tree
     return None
+
+
+def _keep_the_start(project: Project, repo: Repo, run: Run) -> None:
+    """Before the setup commands or a session can write."""
+    from graphcycle.workspace.trial.rescue import remember
+
+    if run["tree"] != tree_of(repo, "HEAD") and not repo.store:
+        checkpoints.keep(repo, run["tree"], run["id"])
+    remember(repo.root, trial_store(project), _left_alone(run), private.pins(repo).unrelated)
+
+
+def _left_alone(run: Run) -> str:
+    """The name under which the run's unrelated files are captured."""
+    return f"left alone by {run['id']} at {run['started_at']}"
 
 
 def _write(repo: Repo, run: Run, do: Callable[[Run], Finished]) -> tuple[Finished, list[Kept]]:
@@ -90,13 +106,14 @@ def _keep_edits(repo: Repo, run: Run, tree: str | None) -> list[Kept]:
     return [Kept(what="edits", where=checkpoints.keep(repo, tree, run["id"]), paths=paths)]
 
 
-def _keep_ignored(project: Project, repo: Repo, run: Run) -> list[Kept]:
+def _keep_untracked(project: Project, repo: Repo, run: Run) -> list[Kept]:
     """They enter no commit, so their old content goes to a folder. A worktree of ours has only copies."""
     from graphcycle.workspace.trial.rescue import rescue
 
     if not run["environment"] or run["task"] or run["root"] != run["origin"]:
         return []
     folder = project.folder / "stash" / run["id"]
-    names = rescue(repo.root, trial_store(project), run["environment"], folder)
+    captures = (run["environment"], _left_alone(run))
+    names = [name for each in captures for name in rescue(repo.root, trial_store(project), each, folder)]
     paths = [path_text(os.fsencode(name)) for name in names]
-    return [Kept(what="ignored", where=str(folder), paths=paths)] if paths else []
+    return [Kept(what="untracked", where=str(folder), paths=paths)] if paths else []

@@ -31,6 +31,7 @@ from graphcycle.rules.run.table import Mode
 from graphcycle.workspace.experiments.trees import with_files
 from graphcycle.workspace.git import Repo, base_branch, branches, contains, has_commit, read, tree_of
 from graphcycle.workspace.git.changes import changed_paths
+from graphcycle.workspace.secrets.masking import masked
 
 PASSES = 3
 STREAK = 2
@@ -228,6 +229,7 @@ def start_work(project: Project, starter: Starter, work: Work) -> Run:
     approved = plan_file.approved(project, work.plan) if work.plan else None
     plan = approved.plan if approved else None
     goal = inputs.canonical(work.goal or (approved.requirement if approved else ""), "The goal")
+    goal = masked(goal, project.root)  # Before it names a branch.
     asked = starter.asked(
         criteria=work.criteria,
         scope=work.scope,

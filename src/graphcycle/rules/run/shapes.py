@@ -167,8 +167,8 @@ def only_triggers(tree: str, triggers: list[str]) -> Inspection:
 class Kept(TypedDict):
     """A state of the user's files that can be got back."""
 
-    what: Literal["edits", "ignored"]
-    """Edits made outside a writer's call, or ignored files as they were before they changed."""
+    what: Literal["edits", "untracked"]
+    """Edits made outside a writer's call, or ignored and untracked files as they were before they changed."""
     where: str
     """A ref for the first, and a folder for the second."""
     paths: list[str]

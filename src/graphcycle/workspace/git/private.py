@@ -70,9 +70,10 @@ def pins(repo: Repo) -> Pins:
         raise Refused(f"{file} cannot be read. Check your ignore rules, then delete it.") from error
 
 
-def pin(repo: Repo, unrelated: Iterable[str] = ()) -> None:
-    """Call it before a writer starts."""
+def pin(repo: Repo, unrelated: Iterable[str] = (), filled_in: Iterable[str] = ()) -> None:
+    """Call it before a writer starts. The edits to the tracked files in `filled_in` count as skipped."""
     found = local(repo, pins(repo))
+    found.skipped.update({name: oid for name in filled_in if (oid := lookup(repo, f"HEAD:{name}"))})
     names = frozenset(each for name in found.private for each in _spelled_out(repo.root, name))
     commit = lookup(repo, "HEAD")
     outside = {target: links.digest(target) for target in links.targets_outside(repo, tree_of(repo, commit))}

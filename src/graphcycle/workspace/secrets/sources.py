@@ -51,6 +51,17 @@ def within_reach(root: Path, *, uncommitted_too: bool = False) -> set[Path]:
     }
 
 
+def filled_in(root: Path) -> list[str]:
+    """Tracked files such as `.env.development` into which the user has put a secret."""
+    named = (
+        each for each in _in_tree(Repo(root)) if each.file and secret_files.has_secret_name(each.file.name)
+    )
+    filled = (
+        each.file for each in named if not each.is_secret and each.values - committed(root, each.values)
+    )
+    return [str(file.relative_to(root)) for file in filled if file]
+
+
 def committed(root: Path, candidates: frozenset[str], revision: str = "HEAD") -> frozenset[str]:
     """Those that a commit holds, which are therefore no secrets of this machine."""
     commit = lookup(Repo(root), revision) if candidates and (root / ".git").exists() else None
@@ -86,7 +97,10 @@ def _in_tree(repo: Repo) -> Iterator[SecretSource]:
                     source.values and (is_private or not (is_work or path_kinds.is_generated(name)))
                 ):
                     is_old = not pins.at or status.st_mtime <= pins.at or pins.covering(name) == name
-                    yield source._replace(is_secret=is_secret, is_users=is_secret or (is_private and is_old))
+                    yield source._replace(
+                        is_secret=is_secret,
+                        is_users=is_secret or (is_private and is_old) or name in pins.unrelated,
+                    )
 
 
 @lru_cache(maxsize=4 * secret_files.MAX_OPENED)
