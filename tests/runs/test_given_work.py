@@ -61,6 +61,11 @@ def test_if_nothing_is_wrong_with_a_change_nothing_is_written(project, cast):
     assert (done["state"], cast.steps()) == ("done", ["critique"])
     assert [git(project, *ask) for ask in (["status", "--porcelain"], ["branch", "-v"])] == before
     assert "the tests fail without this change" in graphcycle_json(project, "receipt")["shown"]
+    graphcycle(project, "ship", "--local")
+    assert (git(project, "show", "main:app.py"), git(project, "status", "--porcelain")) == (
+        "VALUE = 1",
+        "?? NOTES.txt",
+    )
 
 
 def test_a_fix_goes_on_a_branch_after_a_commit_of_the_users_own_work(project, cast):

@@ -68,13 +68,14 @@ def test_endless_hardening_ideas_reach_the_human_and_are_never_approved(project,
 
 
 @pytest.mark.quick
-def test_a_tree_that_changes_during_a_review_is_unreviewed(project, cast):
-    cast.will("critique", files={"other.py": "planted\n"})
+def test_a_tree_that_changes_during_a_review_is_reviewed_again_but_not_without_end(project, cast):
+    for number in range(3):
+        cast.will("critique", files={"other.py": f"edited {number}\n"})
     asking = run(project, status=3)
     assert "other.py" in asking["questions"][0]["context"]
     assert graphcycle_json(project, "receipt", status=1)["review"] is None
     assert answer(project, "review")["state"] == "done"
-    assert "+planted" in cast.calls("critique")[1]["prompt"]
+    assert "+edited 2" in cast.calls("critique")[3]["prompt"]
 
 
 @pytest.mark.quick

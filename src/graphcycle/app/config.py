@@ -117,11 +117,17 @@ class ProjectBoard(Table):
     """Patterns for the files that have a UI. Empty means all."""
 
 
+class Notify(Table):
+    desktop: Annotated[bool, _truth] = True
+    command: Annotated[list[str], Meta(min_length=1)] | None = None
+
+
 class UserConfig(Table):
     agents: dict[str, Agent] = field(default_factory=dict)
     seats: Seats = field(default_factory=Seats)
     limits: Limits = field(default_factory=Limits)
     runs: Runs = field(default_factory=Runs)
+    notify: Notify = field(default_factory=Notify)
     board: UserBoard = field(default_factory=UserBoard)
 
 

@@ -19,6 +19,7 @@ MODULES = {
     "plan": "start",
     "status": "status",
     "show": "show",
+    "logs": "logs",
     "resume": "steer",
     "cancel": "steer",
     "answer": "steer",

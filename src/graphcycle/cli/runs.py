@@ -13,6 +13,7 @@ from graphcycle.app.project import Project, open_project
 from graphcycle.app.views import run_view
 from graphcycle.app.views.freshness import fresh_view
 from graphcycle.app.views.shapes import FindingView, QuestionView, RunView
+from graphcycle.app.watching import progress
 from graphcycle.cli.caller import caller
 from graphcycle.cli.output import emit, say
 from graphcycle.errors import Refused
@@ -134,7 +135,7 @@ def follow(project: Project, run: Run, as_json: bool) -> Run:
 
     def show(now: Run) -> None:
         nonlocal last
-        if now["jobs"] and not as_json and (activity := run_view.activity(project, now)) != last:
+        if now["jobs"] and not as_json and (activity := progress.line(project, now)) != last:
             last = activity
             say(activity, colour="bright_black", err=True)
 
@@ -157,4 +158,9 @@ def finish(project: Project, run: Run, as_json: bool) -> NoReturn:
         say(remark, colour="yellow", err=True)
     shown = fresh_view(project, follow(project, run, as_json))
     (emit if as_json else say_run)(shown)
+    if shown["questions"]:
+        # A question at the very start has had no driver to announce it.
+        from graphcycle.app.watching import notices
+
+        notices.about_run(project, lookup.named(project.journal, run["id"]))
     exit_for(shown)

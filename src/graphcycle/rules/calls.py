@@ -11,6 +11,10 @@ FailureKind = Literal[
 # An invalid reply gets one repair, and these other failures one retry. The rest would only fail again:
 # a `transient` one is reported only once it has been waited out in vain.
 _WORTH_A_RETRY: tuple[FailureKind, ...] = ("invalid", "timeout", "empty", "error")
+UNKNOWN_LIMIT_SECONDS = 30 * 60
+"""How long to leave a usage limit that names no time."""
+SHORTEST_PAUSE_SECONDS = 5
+"""Or a limit that names a time which has passed would be met again and again at once."""
 
 
 class Call(TypedDict):
@@ -58,6 +62,20 @@ class Cost(TypedDict):
 def exhausted(failures: Sequence[Failure]) -> bool:
     """Whether a step has had all the tries that it gets without asking."""
     return len(failures) > 1 or any(failed["kind"] not in _WORTH_A_RETRY for failed in failures)
+
+
+def resets_unix(failed: Failure) -> int | None:
+    return failed["resets_unix"] if "resets_unix" in failed else None
+
+
+def limit_end(failures: Sequence[Failure], met_at: float) -> float | None:
+    """When to go on after these failures, if a usage limit is among them."""
+    ends = [
+        resets_unix(failed) or met_at + UNKNOWN_LIMIT_SECONDS
+        for failed in failures
+        if failed["kind"] == "limit"
+    ]
+    return max(*ends, met_at + SHORTEST_PAUSE_SECONDS) if ends else None
 
 
 def cost_of(calls: Sequence[Call]) -> Cost:

@@ -12,7 +12,7 @@ FOLD_VERSIONS = {
     "member": 1,
     "message": 1,
     "remembered": 3,
-    "run": 5,
+    "run": 6,
     "session": 1,
     "shipment": 1,
     "task": 4,

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from mcp_types import ClientCapabilities, ElicitRequestFormParams
 
+from graphcycle.app.own_command import spelled_out
 from graphcycle.errors import Refused
 from graphcycle.rules import questions
 from graphcycle.rules.questions import Option, Question
@@ -24,9 +25,12 @@ def form(question: Question, problem: str) -> ElicitRequestFormParams:
     labels = {option["id"]: _label(option, question["recommended"]) for option in question["options"]}
     labels[OWN_WORDS] = "Answer in my own words"
     lines = list(filter(None, (problem, f"{question['id']}: {question['text']}", question["context"])))
+    below = question["now"]
     if sum(len(line) // COLUMNS + 1 for line in "\n".join(lines).splitlines()) > LINES_SHOWN:
-        lines.insert(0, f"If this is cut short, `graphcycle answer {question['id']}` shows it all.")
-    choice = {"type": "string", "title": "Answer", "description": question["now"]}
+        below += spelled_out(
+            f" If the question is cut short, `graphcycle answer {question['id']}` shows it all."
+        )
+    choice = {"type": "string", "title": "Answer", "description": below}
     choice_from = {"enum": list(labels), "enumNames": list(labels.values())}
     return ElicitRequestFormParams(
         message="\n".join(lines),

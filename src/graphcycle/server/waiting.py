@@ -4,6 +4,7 @@ from graphcycle.app import lookup, questions
 from graphcycle.app.views import run_view
 from graphcycle.app.views.freshness import fresh_view
 from graphcycle.app.views.shapes import RunView
+from graphcycle.app.watching import progress
 from graphcycle.rules.questions import Question, still_open
 from graphcycle.rules.run.state import Run
 from graphcycle.server.call import Call
@@ -16,7 +17,7 @@ def meant(call: Call, name: str | None, *, to_change: bool = True) -> Run:
 async def until_stopped(call: Call, run_id: str, seconds: float | None = None) -> Run:
     def stopped() -> bool:
         run = lookup.named(call.project.journal, run_id)
-        call.progress(run_view.activity(call.project, run))
+        call.progress(progress.line(call.project, run))
         return run_view.has_stopped(call.project, run, call.caller.id)
 
     await call.wait(stopped, seconds)

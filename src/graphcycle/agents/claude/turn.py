@@ -10,6 +10,7 @@ from graphcycle.agents.turn import amount
 from graphcycle.rules.calls import FailureKind
 from graphcycle.rules.events import Json
 from graphcycle.rules.run.seats import Seat
+from graphcycle.workspace.processes import activity
 
 FAILURES: dict[str, FailureKind] = {
     "authentication_failed": "auth",
@@ -18,6 +19,7 @@ FAILURES: dict[str, FailureKind] = {
     "overloaded": "transient",
     "server_error": "transient",
 }
+SUBJECTS = ("command", "file_path", "pattern")
 INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
@@ -83,6 +85,10 @@ class ClaudeTurn(StreamedTurn):
                     self.message = json.dumps(reply)
                 case {"type": "tool_use", "id": str(use), "name": str(name), "input": dict(arguments)}:
                     self._pending[use] = name, arguments.get("file_path")
+                    subject = next((arguments[key] for key in SUBJECTS if key in arguments), "")
+                    activity.say(f"{name} {str(subject).removeprefix(f'{self.request.cwd}/')}")
+                case {"type": "text", "text": str(text)}:
+                    activity.say(text)
 
     def _tool_returned(self, block: Json) -> None:
         match block:

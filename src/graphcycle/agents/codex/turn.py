@@ -17,6 +17,7 @@ from graphcycle.agents.turn import MAX_MESSAGE_BYTES, amount, parse, shell_worke
 from graphcycle.rules.calls import Thread
 from graphcycle.rules.events import Json
 from graphcycle.rules.run.seats import Seat
+from graphcycle.workspace.processes import activity
 
 READERS = {"cat", "head", "tail", "nl", "sed"}
 # Longer commands carry a script or a file's text, and `shlex` is slow.
@@ -58,6 +59,7 @@ class CodexTurn(StreamedTurn):
                 self._refused(text)
             case {"type": "item.started"}:
                 self.waits.end()
+                _announce(event.get("item"))
 
     def _refused(self, text: str) -> None:
         """Codex honours Retry-After but does not print it. The time between two refusals shows it."""
@@ -117,6 +119,14 @@ class CodexTurn(StreamedTurn):
             return None
         counted: CountedThread = {**thread, "in": self._total_in, "out": self._total_out}
         return counted
+
+
+def _announce(item: object) -> None:
+    match item:
+        case {"type": "command_execution", "command": str(command)}:
+            activity.say(f"Run {command}")
+        case {"type": "file_change", "changes": [{"path": str(path)}, *_]}:
+            activity.say(f"Edit {path}")
 
 
 def _files_shown(command: str) -> list[str]:

@@ -37,6 +37,7 @@ class Loop:
         self.taken: set[str] = set()
         self.delivered: list[str] = []
         """Tasks that delivery, in its own thread, has had news of."""
+        self._looked_at_pauses = -LOOK_AGAIN_SECONDS
         self.held_back: str | None = None
         """Why new work waits, as of the last tick."""
 
@@ -71,6 +72,8 @@ class Loop:
     def tick(self) -> None:
         """Checks and housekeeping always go on. `schedule` says what paid work may begin."""
         journal = self.journal
+        if journal.count(TASK, labels.column("blocked")):
+            self._end_pauses()
         running, to_check = journal.find(TASK, labels.due("follow")), journal.find(TASK, labels.due("check"))
         ready = journal.count(TASK, labels.column("ready"))
         blocked = journal.count(TASK, labels.column("blocked"))
@@ -96,6 +99,13 @@ class Loop:
 
         ids, self.taken = sorted(self.taken, key=lambda id: int(id[1:])), self.taken & set(self.threads)
         return [views.card(commit_task.named(self.journal, id)) for id in ids]
+
+    def _end_pauses(self) -> None:
+        if time.monotonic() - self._looked_at_pauses >= LOOK_AGAIN_SECONDS:
+            from graphcycle.app.board import pauses
+
+            self._looked_at_pauses = time.monotonic()
+            self._guarded(lambda: pauses.end_those_due(self.project))
 
     def _oldest(self, label: Label, most: int) -> list[Task]:
         return self.journal.find(TASK, label, limit=most)
@@ -149,12 +159,14 @@ class Loop:
         due = before or self.journal.count(SHIPMENT, FOLLOWED) or self.settings.review_requests
         if due and (held := claims.claim(self.project, "delivery")):
             from graphcycle.app.board import delivery, draft_reviews
+            from graphcycle.app.watching import notices
 
             with held:
                 self._guarded(lambda: delivery.tick(self.project))
-                self.delivered += [
-                    task["id"] for task in before if self.journal.get(TASK, task["id"]) != task
-                ]
+                for task in before:
+                    if (now := self.journal.get(TASK, task["id"])) and now != task:
+                        self.delivered.append(task["id"])
+                        notices.about_task(self.project, now)
                 if self.settings.review_requests:
                     self._guarded(lambda: draft_reviews.tick(self.project, self.settings.parallel))
 

@@ -12,6 +12,7 @@ from graphcycle.app.private_paths import hidden_from_checks
 from graphcycle.app.project import Project
 from graphcycle.app.runs import checks
 from graphcycle.app.runs.start import Starter, Work, start_work
+from graphcycle.app.watching import notices
 from graphcycle.errors import Refused, described
 from graphcycle.rules.board import labels, stops, table
 from graphcycle.rules.board.events import (
@@ -151,5 +152,6 @@ def carry(project: Project, id: str, may_spend: bool) -> None:
         task = commit_task.named(project.journal, id)
         due = duty(task)
         if due is None or (due in PAID_DUTIES and not may_spend):
+            notices.about_task(project, task)
             return
         _attempt(project, task, due, JOBS[due])

@@ -25,7 +25,9 @@ def seat_script(script: str) -> None:
     """Write a configuration in which this Python file fills every seat."""
     agents = {f"scripted-{seat}": {"command": [sys.executable, "-I", "-S", script]} for seat in ROLES}
     seats = {seat: f"scripted-{seat}" for seat in ROLES}
-    config_file().write_text(tomlkit.dumps({"agents": agents, "seats": seats}), encoding="utf-8")
+    config_file().write_text(
+        tomlkit.dumps({"agents": agents, "seats": seats, "notify": {"desktop": False}}), encoding="utf-8"
+    )
 
 
 def prepare(folder: Path) -> Project:

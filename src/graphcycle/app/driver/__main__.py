@@ -3,7 +3,7 @@
 import gc
 import sys
 import threading
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 
@@ -11,8 +11,10 @@ from graphcycle.app import commit_run
 from graphcycle.app.driver.check_jobs import CHECK_JOBS, Site
 from graphcycle.app.driver.engine_jobs import ENGINE_JOBS
 from graphcycle.app.project import Project, project_at
-from graphcycle.app.runs import agent_jobs, safekeeping, waits
+from graphcycle.app.runs import agent_jobs, safekeeping
 from graphcycle.app.runs.repos import repo_of, trial_store
+from graphcycle.app.watching import notices, progress
+from graphcycle.app.watching.log import EntryKind, Log
 from graphcycle.errors import Refused, described
 from graphcycle.rules.calls import failure
 from graphcycle.rules.run.facts import Finished
@@ -20,7 +22,7 @@ from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.jobs import Job, as_seat_job
 from graphcycle.rules.run.state import Run, driver_jobs
 from graphcycle.workspace.git import Repo
-from graphcycle.workspace.processes import detached, process
+from graphcycle.workspace.processes import activity, detached, process
 from graphcycle.workspace.secrets.masking import Masker, masked
 
 LOOK_AGAIN_SECONDS = 1
@@ -52,10 +54,28 @@ def _masked_if_possible(project: Project, text: str) -> str:
 
 
 def _do(project: Project, repo: Repo, job: Job, unwanted: threading.Event, run: Run) -> Finished:
-    if call := as_seat_job(job):
-        threading.Thread(target=lambda: list(map(import_module, SOON_NEEDED)), daemon=True).start()
-        waits.note(project, run, job, "")  # An earlier driver may have died in one.
-        return agent_jobs.perform(repo, run, call, partial(waits.note, project, run, job))
+    log, who = Log(project, run["id"]), progress.who_does(run, job)
+    masker = cache(partial(Masker, repo.root))
+
+    def note(kind: EntryKind, words: str) -> None:
+        log.add(job, who, kind, masker().text(words) if kind == "does" else words)
+
+    note("begins", progress.name_of(job))
+    with activity.heard_by(partial(note, "does")):
+        if call := as_seat_job(job):
+            threading.Thread(target=lambda: list(map(import_module, SOON_NEEDED)), daemon=True).start()
+            finished = agent_jobs.perform(
+                repo, run, call, lambda words: note("waits" if words else "does", words)
+            )
+        else:
+            finished = _do_without_an_agent(project, repo, job, unwanted, run)
+    note("ends", finished["failure"]["kind"] if "failure" in finished else "")
+    return finished
+
+
+def _do_without_an_agent(
+    project: Project, repo: Repo, job: Job, unwanted: threading.Event, run: Run
+) -> Finished:
     if job["step"] in CHECK_JOBS:
         site = Site(repo, trial_store(project), unwanted)
         return Finished(job=job, result=CHECK_JOBS[job["step"]](site, run, job))
@@ -92,7 +112,10 @@ class Driver:
     def _busy(self) -> bool:
         with self.turn:
             run = self.project.journal.get(RUN, self.run_id)
-            return run is not None and self._start(run)
+            busy = run is not None and self._start(run)
+        if run and not (busy and run["ended"]):
+            notices.about_run(self.project, run)
+        return busy
 
     def _left(self) -> bool:
         with self.turn, self.project.journal.write() as tx:

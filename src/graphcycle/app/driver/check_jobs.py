@@ -1,6 +1,7 @@
-"""The jobs that run the project's own code. Each is safe to repeat after a crash."""
+"""The jobs that run the project's own code, or that wait. Each is safe to repeat after a crash."""
 
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from graphcycle.app.private_paths import hidden_from_checks
 from graphcycle.app.runs import checks
 from graphcycle.errors import Refused
 from graphcycle.rules.checks import CheckResult
+from graphcycle.rules.events import Nothing
 from graphcycle.rules.experiments import Experiments, Probed, Reproduction
 from graphcycle.rules.run import proof
 from graphcycle.rules.run.jobs import BaseChecked, Captured, Checked, EngineResult, Job, Reproduced
@@ -18,6 +20,7 @@ from graphcycle.workspace import experiments, sandbox, trial
 from graphcycle.workspace.experiments import Lab
 from graphcycle.workspace.git import Repo, lookup, tree_of
 from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.processes import activity
 
 
 class Site(NamedTuple):
@@ -147,6 +150,15 @@ def reproduce(site: Site, run: Run, job: Job) -> Reproduced:
     }
 
 
+def wait(site: Site, run: Run, job: Job) -> Nothing:
+    """By the wall clock, which goes on while the machine sleeps."""
+    until = run["not_before"] or 0
+    activity.say(f"for the usage limit to end, at {time.strftime('%H:%M', time.localtime(until))}")
+    while time.time() < until and not site.unwanted.wait(1):
+        pass
+    return Nothing()
+
+
 CHECK_JOBS: dict[str, Callable[[Site, Run, Job], EngineResult]] = {
-    job.__name__: job for job in (baseline, capture, gate, tests, probe, reproduce)
+    job.__name__: job for job in (baseline, capture, gate, tests, probe, reproduce, wait)
 }

@@ -9,7 +9,7 @@ from graphcycle.rules.run.jobs import Job
 from graphcycle.rules.run.shapes import Inspection, Redefinition
 from graphcycle.rules.run.state import Run, users_files
 from graphcycle.workspace.git import Repo, path_text, private
-from graphcycle.workspace.git.changes import changes
+from graphcycle.workspace.git.changes import changed_paths, changes
 from graphcycle.workspace.git.snapshot import snapshot
 
 LINKED = "a symlink leads to it, out of the work tree, where no review sees a change and no commit holds it"
@@ -29,6 +29,13 @@ def inspect(repo: Repo, run: Run, job: Job) -> Inspection:
     redefined = discovery.redefined(repo, base, tree, sorted(blobs), commands)
     scope = run["spec"]["scope"] if run["spec"] else []
     users = {*users_files(run), *safekeeping.users_edits(repo, run, tree)}
+    if given := run["target"]["given"]:
+        own = set(changed_paths(repo, base, given))
+        users |= own
+        if not run["holders"]:
+            # The human needs no asking about their own edit to the checks, while it stands as they made it.
+            own -= set(changed_paths(repo, given, tree))
+            redefined = {path: why for path, why in redefined.items() if path not in own}
     writers = [change for change in changed if change.path not in users]
     for target, content in private.edited_outside(repo, tree).items():
         name = path_text(os.fsencode(target))

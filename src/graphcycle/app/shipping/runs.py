@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphcycle.app import lookup
+from graphcycle.app.commit_run import record
 from graphcycle.app.project import Project
+from graphcycle.app.runs import given_work, repos
 from graphcycle.app.shipping import commits, pull_requests
 from graphcycle.app.shipping.commits import Change
 from graphcycle.app.views import receipts
@@ -13,6 +15,7 @@ from graphcycle.errors import Refused
 from graphcycle.rules.board.state import Delivery
 from graphcycle.rules.run import labels
 from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.run.shapes import Checkpoint
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.shipping import shipments, wording
 from graphcycle.rules.shipping.shipments import SHIPMENT, Manner, Shipped
@@ -40,6 +43,9 @@ def meant(project: Project, name: str | None) -> Run:
     journal = project.journal
     if name:
         return lookup.named(journal, name)
+    latest = lookup.latest(journal, labels.wrote_in(project.root))
+    if latest and latest["next_branch"] and latest["ended"] == "done":
+        return latest
     branch = current_branch(Repo(project.root))
     if here := branch and lookup.latest(journal, labels.committed_to(branch)):
         return here
@@ -116,7 +122,19 @@ def _open_pull_request(project: Project, change: Change, manner: Manner, fork_po
     return Outcome(run_id, change.branch, target, pushed["commit"], url=pushed["url"])
 
 
+def _committed(project: Project, run: Run) -> Run:
+    """A `review --fix` that found nothing to fix has left the user's work as it was."""
+    if problems := receipts.receipt(project, run)["problems"]:
+        raise Refused(f"{run['id']} has no fresh receipt ({'; '.join(problems)}), so nothing was shipped.")
+    commit = given_work.commit(repos.repo_of(project, run), run)
+    kept = Checkpoint(commit=commit, tree=run["tree"], round=run["round"])
+    with project.journal.write() as tx:
+        return record(project, tx, run["id"], [("checkpointed", kept)])
+
+
 def ship(project: Project, run: Run, manner: Manner) -> Outcome:
+    if run["next_branch"]:
+        run = _committed(project, run)
     repo, head = Repo(project.root), _fresh_head(project, run)
     target = base_branch.find(repo, run["target"]["base"])
     if target.name == run["branch"]:

@@ -29,7 +29,7 @@ from graphcycle.rules.questions import (
 )
 
 WAITS = "The task is blocked. Nothing new is started for it, and its work stays as it is."
-CYCLE, ORPHAN = "cycle", "abandoned prerequisite"
+CYCLE, ORPHAN, NO_BRIEF = "cycle", "abandoned prerequisite", "failed expand"
 
 
 def _option(id: str, label: str, *then: TaskFact, needs: str = "") -> Option:
@@ -74,7 +74,7 @@ def no_brief(failures: Sequence[Failure]) -> Question:
     context = "\n".join(failure["detail"] for failure in failures)
     skip = _option("skip", "Go on without a brief", ("brief_skipped", Signed()))
     again = _retry(("brief_retried", Signed()))
-    return stop("failed expand", "The agent gave no usable brief. What now?", context, again, skip)
+    return stop(NO_BRIEF, "The agent gave no usable brief. What now?", context, again, skip)
 
 
 def cycle(members: Sequence[str], own: Sequence[str]) -> Question:

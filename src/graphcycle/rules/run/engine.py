@@ -47,6 +47,8 @@ def decide(run: Run) -> Decision:
         if exhausted(failures):
             return ask(stops.failed_job(run, job, failures))
     paid = [job for job in with_seats(decision.jobs) if run["seats"][job["seat"]]["agent"] != SESSION]
+    if paid and run["not_before"]:
+        return do(engine_job(run, "wait"))
     cost, settings = proof.cost(run), run["settings"]
     if paid and (cost["calls"] + len(paid) > settings["calls"] or cost["usd"] >= settings["spend"]):
         return ask(stops.budget(run, len(paid)))

@@ -104,6 +104,11 @@ class Retried(TypedDict):
 Seated = TypedDict("Seated", {"seat": str, "as": Seat})
 
 
+class Postponed(TypedDict):
+    until: int | None
+    """A Unix time. None ends the wait."""
+
+
 class Held(TypedDict):
     session: str
 
@@ -188,6 +193,7 @@ RunFact = (
     | tuple[Literal["scheduled"], Scheduled]
     | tuple[Literal["finished"], Finished]
     | tuple[Literal["retried"], Retried]
+    | tuple[Literal["postponed"], Postponed]
     | tuple[Literal["seated"], Seated]
     | tuple[Literal["held"], Held]
     | tuple[Literal["claimed"], Claim]

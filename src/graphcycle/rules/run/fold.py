@@ -49,6 +49,7 @@ def _begin(opening: Opening, event: Event[RunFact]) -> Run:
         "jobs": [],
         "results": no_results(),
         "failures": {},
+        "not_before": None,
         "claim": None,
         "critics": [],
         "submitted": {},
@@ -66,6 +67,7 @@ def _begin(opening: Opening, event: Event[RunFact]) -> Run:
         "waivers": {},
         "gate_failures": 0,
         "round": 0,
+        "voided": 0,
         "lensed": False,
         "checkpoints": [],
         "kept": [],
@@ -103,6 +105,8 @@ def _record(run: Run, fact: RunFact, at: float) -> Run:
         case "retried", retried:
             for name in retried["jobs"]:
                 run["failures"].pop(name, None)
+        case "postponed", postponed:
+            run["not_before"] = postponed["until"]
         case "seated", seated:
             _seat(run, seated)
         case "held", held:
@@ -182,6 +186,8 @@ def _move(run: Run, move: Moved) -> None:
     run["node"] = move["to"]
     if move["outcome"] == "tree changed":
         run["edited"] = True
+    if move["from"] in READING_STEPS:
+        run["voided"] = run["voided"] + 1 if move["outcome"] == "tree changed" else 0
     run["ended"] = "done" if move["to"] in FINAL_NODES else None
     _begin_visit(run)
 
@@ -220,6 +226,8 @@ def _keep_outcome(run: Run, finished: Finished) -> None:
         return
     elif result is None:
         run["failures"].setdefault(job["name"], []).append({**finished["failure"], "seat": job["seat"]})
+    elif job["step"] == "wait":
+        run["not_before"] = None
     elif job["step"] == "capture":
         run["environment"] = cast(Captured, result)["environment"]
     elif job["step"] == "reproduce":

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, TypedDict, cast
 
 from graphcycle.rules.checks import CheckResult
+from graphcycle.rules.events import Nothing
 from graphcycle.rules.experiments import Experiments, Probed, Reproduction
 from graphcycle.rules.run.replies import (
     ClassifyReply,
@@ -19,8 +20,9 @@ from graphcycle.rules.run.shapes import Inspection, Published, Written
 ReadingStep = Literal["critique", "challenge"]
 SeatStep = Literal["spec", "write", "draft", "triage", "classify", "rebut", "merge"] | ReadingStep
 EngineStep = Literal[
-    "baseline", "capture", "inspect", "gate", "tests", "probe", "reproduce", "checkpoint", "look", "publish"
-]
+    "baseline", "capture", "inspect", "gate", "tests", "probe", "reproduce",
+    "wait", "checkpoint", "look", "publish",
+]  # fmt: skip
 READING_STEPS: tuple[ReadingStep, ...] = ("critique", "challenge")
 
 
@@ -178,6 +180,7 @@ EngineResult = (
     | Committed
     | Looked
     | Published
+    | Nothing
 )
 SeatResult = (
     Heard[SpecReply]

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from graphcycle.rules.calls import Call, Failure, Thread
+from graphcycle.rules.calls import Call, Failure, Thread, limit_end
 from graphcycle.rules.checks import Waiver
 from graphcycle.rules.experiments import Reproduction
-from graphcycle.rules.questions import Question
+from graphcycle.rules.questions import Question, still_open
 from graphcycle.rules.run.facts import Opening
 from graphcycle.rules.run.findings import Finding
 from graphcycle.rules.run.jobs import EngineStep, Job, Results, SeatJob, SeatStep, is_critic, with_seats
@@ -40,6 +40,8 @@ class Run(Opening):
     results: Results
     failures: dict[str, list[JobFailure]]
     """Of this visit, by the job's name."""
+    not_before: int | None
+    """No agent is called until this Unix time, at which a usage limit ends."""
     claim: Claim | None
     critics: list[str]
     """Every session that has claimed a round."""
@@ -65,6 +67,8 @@ class Run(Opening):
     gate_failures: int
     """How many of the writer's tries in a row have failed the gate."""
     round: int
+    voided: int
+    """How many reviews in a row were of a tree that changed under them."""
     lensed: bool
     checkpoints: list[Checkpoint]
     kept: list[Kept]
@@ -76,6 +80,14 @@ class Run(Opening):
     started_at: float
     updated_at: float
     seq: int
+
+
+def limit_ends_at(run: Run) -> float | None:
+    """For a paused run."""
+    waiting = still_open(run["questions"])
+    if not waiting or any(question["cause"] != PAUSE for question in waiting):
+        return None
+    return limit_end([failures[-1] for failures in run["failures"].values()], waiting[0]["asked_at"])
 
 
 def last_written(run: Run) -> str | None:

@@ -14,7 +14,7 @@ from graphcycle.workspace.checks import environment, outcome
 from graphcycle.workspace.checks.output import LINE, Output, excerpt
 from graphcycle.workspace.checks.results import injection, junit, reports, verdict
 from graphcycle.workspace.checks.results.model import Selection, TestCase, TestRun, TestStatus
-from graphcycle.workspace.processes import process
+from graphcycle.workspace.processes import activity, process
 from graphcycle.workspace.sandbox import fetching, policy
 from graphcycle.workspace.sandbox.policy import Policy, Reach
 from graphcycle.workspace.secrets import masking
@@ -151,6 +151,7 @@ def _run(
 ) -> CheckResult:
     unkept = [root / name for name in INCIDENTAL_LOCK_FILES if not os.path.lexists(root / name)]
     output = Output()
+    activity.say(f"$ {command}")
     settings = [f"{name}={value}" for name, value in added.items()]
     argv = ["/usr/bin/env", *settings, "/bin/sh", "-c", 'exec /bin/sh -c "$0" 2>&1', command]
     inherited, allowed, internet = limits
@@ -184,6 +185,8 @@ def _run(
         text = text if refused in text else f"{refused[:LINE]}\n{text}"
     elif outcome.is_missing(done.status, lines):
         result = "missing"
+    ending = "" if result == "passed" else f"\n{text[-1000:]}"
+    activity.say(f"{result} after {done.seconds:.1f} s: {command}{ending}")
     return CheckResult(
         command=command,
         outcome=result,

@@ -30,6 +30,7 @@ from graphcycle.rules.run.steps.faults import duplicate_of
 from graphcycle.rules.run.table import WRITE_MODES, Outcome
 
 ELEVATED_PASSES = 5
+MOST_VOIDED = 2
 
 
 class Progress(NamedTuple):
@@ -87,7 +88,10 @@ def _witness(
 
 def _voided(run: Run, results: Sequence[Reading]) -> Decision | None:
     changed = sorted({path for result in results for path in result["changed"]})
-    return ask(stops.tree_changed(run, changed)) if changed else None
+    if not changed:
+        return None
+    # The user may edit at any time, but reviews must not be paid for without end.
+    return ask(stops.tree_changed(run, changed)) if run["voided"] >= MOST_VOIDED else go(run, "tree changed")
 
 
 def triggers(run: Run) -> list[str]:

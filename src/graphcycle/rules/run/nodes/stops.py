@@ -1,14 +1,24 @@
 """The questions on which a run stops."""
 
+import re
 from collections.abc import Sequence
 
 from graphcycle.rules import questions
-from graphcycle.rules.calls import Failure
+from graphcycle.rules.calls import Failure, resets_unix
 from graphcycle.rules.checks import CheckKind, CheckResult, failed_check
 from graphcycle.rules.events import Nothing
+from graphcycle.rules.lengths import clipped
 from graphcycle.rules.questions import Option, Question, Signed, question
 from graphcycle.rules.run import findings, proof
-from graphcycle.rules.run.facts import ChecksChosen, EvidenceDropped, Retried, RunFact, Seated, Waived
+from graphcycle.rules.run.facts import (
+    ChecksChosen,
+    EvidenceDropped,
+    Postponed,
+    Retried,
+    RunFact,
+    Seated,
+    Waived,
+)
 from graphcycle.rules.run.findings import Finding
 from graphcycle.rules.run.jobs import Job, as_seat_job
 from graphcycle.rules.run.nodes.decision import REVISIT, configure, moved, witness_gate
@@ -27,6 +37,7 @@ def option(id: str, label: str, *then: RunFact, needs: str = "") -> Option:
 CANCEL = option("cancel", "Cancel the run, keeping its work", ("cancelled", Signed()))
 MENDED: RunFact = ("environment_mended", Nothing())
 """The human may have installed or set something, which the checks must now get."""
+_NAMES_A_CAUSE = re.compile(r"(?i)(error|exception)(\[\w+\])?:|^E  |not found|denied|refused|no such|:\d+:")
 ELEVATE = "elevate"
 WAITS = "The run waits. Nothing is spent, and its work stays as it is."
 CHECK_NAMES: dict[CheckKind, str] = {"gate": "gate (lint, types, build)", "test": "tests"}
@@ -100,7 +111,15 @@ def no_sandbox() -> Question:
 
 
 def _output(result: CheckResult) -> str:
-    return f"$ {result['command']}\n{result['output']}".strip()
+    """A form has room for only a few lines, so the one that names the cause comes first."""
+    lines = [line.strip() for line in result["output"].splitlines() if line.strip()]
+    cause = next(filter(_NAMES_A_CAUSE.search, lines), lines[-1] if lines else "")
+    lead = f"{clipped(cause, 200)}\n" if len(lines) > 1 else ""
+    return f"{lead}$ {result['command']}\n{result['output']}".strip()
+
+
+def _recommending(option_id: str, asked: Question) -> Question:
+    return {**asked, "recommended": option_id}
 
 
 _TROUBLE: dict[Standing, str] = {
@@ -150,7 +169,8 @@ def broken_gate(run: Run, result: CheckResult) -> Question:
         offers.append(option("writer", "Send it back to the writer", moved(run, "failed")))
     where = " on the untouched tree" if untouched else ""
     text = f"The gate {_TROUBLE[proof.standing(run, result)]}{where}. What now?"
-    return stop("broken gate", text, _output(result), *offers, *_other_checks(run, "gate"))
+    asked = stop("broken gate", text, _output(result), *offers, *_other_checks(run, "gate"))
+    return _recommending({"failed": "writer", "timeout": "longer"}.get(result["outcome"], "retry"), asked)
 
 
 def gate_writes(run: Run, paths: list[str]) -> Question:
@@ -241,11 +261,12 @@ def elevate(triggers: list[str], passes: int) -> Question:
 
 
 def tree_changed(run: Run, paths: list[str]) -> Question:
-    context = f"Changed: {', '.join(paths)}\nThe verdict names the old tree; the new one is unreviewed."
-    again = option("review", "Gate and review the tree as it is now", moved(run, "tree changed"))
-    return stop(
-        "tree changed", "The tree changed during the review, which voids it. What now?", context, again
+    context = (
+        f"Changed: {', '.join(paths)}\nEach change voids a review. "
+        "If a program writes these files, stop it or git-ignore them."
     )
+    again = option("review", "Gate and review the tree as it is now", moved(run, "tree changed"))
+    return stop("tree changed", "The tree keeps changing while it is reviewed. What now?", context, again)
 
 
 def _dismiss(about: list[Finding]) -> Option:
@@ -291,7 +312,8 @@ def unproven_test(run: Run, result: CheckResult, finding: RunFact) -> Question:
             f"`{result['command']}` fails on the base too. No result for a single test explains that, "
             "so a new failure could hide behind the old one. What now?"
         )
-        return stop("unproven test", text, _output(result), *offers, _waive_on_base(run, result), waive)
+        asked = stop("unproven test", text, _output(result), *offers, _waive_on_base(run, result), waive)
+        return _recommending("fix", asked)
     return stop(
         "unproven test",
         f"`{result['command']}` {_TROUBLE[standing]}. What now?",
@@ -334,6 +356,11 @@ def failed_job(run: Run, job: Job, failures: Sequence[Failure]) -> Question:
             )
     if last["kind"] == "limit":
         until = f" until {last['resets_at']}" if last["resets_at"] else ""
+        if (reset := resets_unix(last)) and not run["task"]:
+            postponed: RunFact = ("postponed", Postponed(until=reset))
+            offers.insert(
+                0, option("wait", "Wait until then, and go on with no more asking", postponed, again)
+            )
         return stop(PAUSE, f"{agent} has hit its usage limit{until}. What now?", context, *offers)
     verb = "review" if STEPS[call["step"]].schema is schemas.REVIEW else call["step"]
     return stop(cause, f"Could not {verb}: {agent} gave no usable reply. What now?", context, *offers)

@@ -9,7 +9,7 @@ from graphcycle.rules.identity import Caller
 from graphcycle.rules.permissions import require_human
 from graphcycle.rules.questions import Question, Signed
 from graphcycle.rules.run import findings, proof
-from graphcycle.rules.run.facts import Held, Retried, RunFact, Seated
+from graphcycle.rules.run.facts import Held, Postponed, Retried, RunFact, Seated
 from graphcycle.rules.run.findings import Override
 from graphcycle.rules.run.jobs import SeatJob, SeatStep, is_critic
 from graphcycle.rules.run.replies import Severity
@@ -68,6 +68,8 @@ def resume(run: Run, caller: Caller, new_seats: Mapping[str, Seat], live: bool) 
     ]
     if retried:
         facts.append(("retried", Retried(jobs=retried)))
+    if run["not_before"] and new_seats:
+        facts.append(("postponed", Postponed(until=None)))
     if live and caller.id not in (*run["holders"], *run["critics"]) and not awaits_live_critic(run):
         facts.append(("held", Held(session=caller.id)))
     return facts

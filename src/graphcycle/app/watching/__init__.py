@@ -1,0 +1,1 @@
+"""Keeping a user who has walked away informed: the log, progress, and notifications."""
