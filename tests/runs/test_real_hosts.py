@@ -47,7 +47,7 @@ def test_one_host_drives_the_other_through_a_cycle(hosts, project, first, second
         *writes(project, "VALUE = 1\n"),
         *writes(project, "VALUE = 2\n", "F001"),
     )
-    hosts[second].script(*edits, when=WRITER)
+    hosts[first].script(*edits, when=WRITER)
     hosts[second].script(
         reviews(**changes(finding("Real"), finding("Doubtful"))),
         reviews(previous=[stance("F002", "withdrawn")]),
@@ -58,7 +58,9 @@ def test_one_host_drives_the_other_through_a_cycle(hosts, project, first, second
 
     assert hosts[first].unplayed == hosts[second].unplayed == []
     assert "Do what each result's `next` says" in hosts[first].requests[0].text
-    assert [json.loads(each[each.index("{") :])["state"] for each in hosts[first].results] == [
+    assert [
+        json.loads(each[each.index("{") :])["state"] for each in hosts[first].results if '"next"' in each
+    ] == [
         "waiting",
         "done",
     ]
@@ -66,12 +68,15 @@ def test_one_host_drives_the_other_through_a_cycle(hosts, project, first, second
     assert statuses(done) == {"F001": "resolved", "F002": "withdrawn"}
     assert [each["outcome"] for each in done["checks"]].count("failed") == 1
     assert git(project, "show", "graph/add-rate-limiting:app.py") == "VALUE = 2"
-    assert all(call["version"] and call["tokens_in"] for call in done["calls"] if call["agent"] == second)
+    assert all(call["version"] and call["tokens_in"] for call in done["calls"] if call["agent"] != "session")
     last_review = [each for each in hosts[second].requests if CRITIC(each)][-1].text
     assert "later round" in last_review
     assert last_review.count("You are the critic") == 3, "the critic's own thread was not resumed"
     assert "You are the writer" not in last_review
     graphcycle(project, "receipt")
+    assert "app.py" in "".join(
+        line for line in graphcycle(project, "logs").stdout.splitlines() if "write:" in line
+    )
 
 
 @BOTH_WAYS

@@ -55,7 +55,7 @@ def test_an_answer_counts_only_as_the_one_reply_to_a_form_that_was_shown(repo):
 
 
 @pytest.mark.parametrize("context", ["one\n" * 4, "word " * 60])
-def test_a_form_that_a_host_may_cut_short_first_says_where_to_read_it_all(context):
-    message = forms.form({**probe_tools.QUESTION, "context": context}, "").message
-    assert "`graphcycle answer R1-Q1`" in message.splitlines()[0]
-    assert message.endswith(context)
+def test_a_form_that_a_host_may_cut_short_says_where_to_read_it_all(context):
+    form = forms.form({**probe_tools.QUESTION, "context": context}, "")
+    assert "graphcycle answer R1-Q1`" in form.requested_schema["properties"]["option"]["description"]
+    assert form.message.endswith(context)
