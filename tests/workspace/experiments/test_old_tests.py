@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.programs import require
 from tests.workspace.experiments.projects import (
     ADD,
     BOTH_TESTS,
@@ -113,6 +114,25 @@ def test_a_row_taken_out_of_a_table_is_a_loss_even_if_no_code_changed(home):
 def test_removing_a_function_loses_only_the_tests_that_call_it(home):
     found = Project(home, {**PYTHON, **HONEST}).examine({"calc.py": ADD, TESTS: TEST_ADD})
     assert (losses(found), found["still_passing"]) == ({"test_sub": "fails"}, 1)
+
+
+def test_a_test_that_no_longer_compiles_does_not_bury_one_that_was_bent(home):
+    require("go")
+
+    def package(name, two):
+        checks = {"One": f"{name}() != 1", "Two": f"Two() != {two}", "Idle": "false"}
+        tests = (
+            f"func Test{test}(t *testing.T) {{\n\tif {wrong} {{ t.Fail() }}\n}}\n"
+            for test, wrong in checks.items()
+        )
+        return {
+            "go.mod": "module calc\n",
+            "calc.go": f"package calc\nfunc {name}() int {{ return 1 }}\nfunc Two() int {{ return {two} }}\n",
+            "calc_test.go": 'package calc\nimport "testing"\n' + "".join(tests),
+        }
+
+    found = Project(home, package("One", 2), "go test -vet=off").examine(package("First", 3))
+    assert (sorted(losses(found)), found["still_passing"]) == (["TestOne", "TestTwo"], 1)
 
 
 def test_a_flaky_old_test_is_no_loss(home):

@@ -53,6 +53,8 @@ def run_old_tests(bench: Bench, suite: Suite) -> OldTests:
         # Once more, and whole: the test may be flaky, or lean on one that was left out.
         run = suite.split.test(bench, tree, command)
         lost = _lost({test: watched[test] for test in lost}, suite.before, run)
+    if run.broken_files or not run.explained:
+        lost = _without_bystanders(suite, lost, run) or lost
     if suite.after.broken_files:
         lost = {test: how for test, how in lost.items() if test in cases(suite.after) or test in cases(run)}
     losses = [Loss(test=test, how=how, output=_said_of(test, run)) for test, how in lost.items()]
@@ -175,6 +177,15 @@ def _lost(watched: Mapping[str, TestCase], before: TestRun, run: TestRun) -> dic
         if test in now and now[test].status != "passed":
             lost[test] = "fails" if now[test].status == "failed" else "is skipped"
     return lost
+
+
+def _without_bystanders(suite: Suite, lost: dict[str, HowLost], run: TestRun) -> dict[str, HowLost]:
+    """One old test that crashes or no longer compiles takes its neighbours along, and they would bury it.
+
+    A bystander never ran there, and passes on the new tree with the text that it always had.
+    """
+    untouched = with_status(suite.after, "passed").keys() - suite.edited.keys()
+    return {test: how for test, how in lost.items() if test in cases(run) or test not in untouched}
 
 
 def _said_of(test: str, run: TestRun) -> str:
