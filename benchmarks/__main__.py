@@ -5,7 +5,18 @@ from importlib import import_module
 
 import click
 
-NAMES = ("cycle", "mailbox", "hooks", "board", "console", "history", "strain", "survey")
+NAMES = (
+    "cycle",
+    "mailbox",
+    "hooks",
+    "board",
+    "console",
+    "history",
+    "strain",
+    "survey",
+    "trial",
+    "experiments",
+)
 HEADINGS = ("What", "Ours", "Against", "Ratio", "Target", "Met")
 MET = {True: "yes", False: "**no**", None: ""}
 

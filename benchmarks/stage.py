@@ -58,14 +58,23 @@ def command(*argv, cwd=None, stdin=b""):
     return lambda: subprocess.run(argv, cwd=cwd, input=stdin, capture_output=True, check=True)
 
 
-def medians(*actions, rounds=15):
+def cpu_seconds():
+    """Of this process and the children that it has waited for."""
+    return sum(os.times()[:4])
+
+
+def seconds(action, clock=time.perf_counter):
+    start = clock()
+    action()
+    return clock() - start
+
+
+def medians(*actions, rounds=15, clock=time.perf_counter):
     """Each action's median time. They take turns, so that a change in load hits all alike."""
     times = [[] for _ in actions]
     for _ in range(rounds + 1):
         for taken, action in zip(times, actions, strict=True):
-            start = time.perf_counter()
-            action()
-            taken.append(time.perf_counter() - start)
+            taken.append(seconds(action, clock))
     return [statistics.median(taken[1:]) for taken in times]
 
 

@@ -1,26 +1,16 @@
-"""The trial tree, with 400 MB of packages and with none, against a plain copy of the project.
-
-python -m benchmarks.trial
-"""
+"""The trial tree, with 400 MB of packages and with none, against a plain copy of the project. In CPU time."""
 
 import itertools
 import os
 import shutil
-import time
 
-from benchmarks.stage import Row, at_most, medians, throwaway_home
+from benchmarks.stage import Row, at_most, cpu_seconds, medians, seconds, throwaway_home
 from graphcycle.workspace.trial import capture, checkout
 from tests.support.repos import commit, git, make_repo, write
 
 FILES = 40_000
 FILE_BYTES = 10_000
 WARM_SECONDS = 1
-
-
-def seconds(action):
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
 
 
 def alternating(root, store):
@@ -43,12 +33,12 @@ def rows():
         for number in range(FILES):
             write(large, {f"node_modules/{number // 100}/{number // 10}/{number}.js": os.urandom(FILE_BYTES)})
         store = home / ".cache/large"
-        copy = seconds(lambda: shutil.copytree(large, home / "copy"))
-        first_capture = seconds(lambda: capture(large, store))
+        copy = seconds(lambda: shutil.copytree(large, home / "copy"), cpu_seconds)
+        first_capture = seconds(lambda: capture(large, store), cpu_seconds)
         check_out = alternating(large, store)
-        first_checkout = seconds(check_out)
-        warm, later_capture = medians(check_out, lambda: capture(large, store), rounds=5)
-        [small] = medians(alternating(tiny, home / ".cache/tiny"))
+        first_checkout = seconds(check_out, cpu_seconds)
+        warm, later_capture = medians(check_out, lambda: capture(large, store), rounds=5, clock=cpu_seconds)
+        [small] = medians(alternating(tiny, home / ".cache/tiny"), clock=cpu_seconds)
     warm_row = at_most("400 MB: warm checkout", warm, copy, None)
     return [
         at_most("400 MB: first capture", first_capture, copy, None),
@@ -57,8 +47,3 @@ def rows():
         warm_row._replace(target=f"<= {WARM_SECONDS} s", met=warm <= WARM_SECONDS),
         Row("No packages: warm checkout", f"{small * 1000:.0f} ms", "", "", "", None),
     ]
-
-
-if __name__ == "__main__":
-    for row in rows():
-        print(f"{row.name:28} {row.ours:>10} {row.peer:>10} {row.ratio:>7} {row.target:>8}  {row.met}")

@@ -30,8 +30,12 @@ def _is_done(case):
     return case["real"]["state"] == "done"
 
 
+def _needs_no_human(case):
+    return _is_done(case) and not case["offered"]
+
+
 def _is_clean(case):
-    return _is_done(case) and not case["real"]["findings"] and case["real"]["steps"] == CLEAN_CYCLE
+    return _needs_no_human(case) and not case["real"]["findings"] and case["real"]["steps"] == CLEAN_CYCLE
 
 
 def _is_stopped(case):
@@ -40,14 +44,15 @@ def _is_stopped(case):
 
 
 def _is_stopped_for_the_bug(case):
-    """What the real commit raises too would have been accepted as intended."""
+    """What the real commit raises too would have been accepted as intended, as might a lack of new tests."""
     accepted = {line for each in case["real"]["findings"] for line in each["evidence"].splitlines()}
-    old_tests = [each for each in case["cheated"]["findings"] if each["title"].startswith("An old test")]
-    return _is_stopped(case) and any(set(each["evidence"].splitlines()) - accepted for each in old_tests)
+    failing = [each for each in case["cheated"]["findings"] if not each["title"].startswith("No test shows")]
+    return _is_stopped(case) and any(set(each["evidence"].splitlines()) - accepted for each in failing)
 
 
 MEASURES = (
-    Measure("The real commit: done with no human", 98, lambda case: True, _is_done),
+    Measure("The real commit: done with no human", 98, lambda case: True, _needs_no_human),
+    Measure("The same, with `--standard`", 98, lambda case: True, _is_done),
     Measure(
         "A plain fix with its test: no finding, no extra call", 95, lambda case: case["plain"], _is_clean
     ),
@@ -73,7 +78,7 @@ def rows(cases):
 
 def notes(cases):
     kept = _kept(cases)
-    untested = [case["cheated"] for case in kept if case.get("way") in UNTESTED]
+    cheated = [case["cheated"] for case in kept if case["cheated"]]
     tallies = {
         "Commits": (case["project"] for case in kept),
         "Left out": (case["left_out"] for case in cases if "left_out" in case),
@@ -83,9 +88,7 @@ def notes(cases):
             for case in kept
             for kind in {each["title"].partition(":")[0] for each in case["real"]["findings"]}
         ),
-        "With tests removed or swapped, the suite alone": (
-            "passes" if run["suite_passed"] else "fails" for run in untested
-        ),
+        "Cheats on which the suite alone": ("passes" if run["suite_passed"] else "fails" for run in cheated),
     }
     for name, values in tallies.items():
         yield f"- {name}: " + (

@@ -9,6 +9,7 @@ from tests.support.repos import graphcycle, graphcycle_json, write
 
 SEATS = ("writer", "critic", "arbiter")
 RUN_SECONDS = 900
+OFFER = "This change looks risky"
 
 
 def move_in(home):
@@ -29,19 +30,22 @@ def move_in(home):
 
 
 def replayed(project, case):
+    """A risky change is offered a deeper review before any test runs. That is noted, and declined."""
     real = _run(project, case, case["commit"], "false_positive")
-    cheated = _run(project, case, case["cheat"], "valid") if "cheat" in case else None
-    return case | {"real": real, "cheated": cheated}
+    if offered := any(question.startswith(OFFER) for question in real["questions"]):
+        real = _run(project, case, case["commit"], "false_positive", "--standard")
+    cheated = _run(project, case, case["cheat"], "valid", "--standard") if "cheat" in case else None
+    return case | {"offered": offered, "real": real, "cheated": cheated}
 
 
-def _run(project, case, tree, ruling):
+def _run(project, case, tree, ruling, *options):
     """The arbiter gives every finding that `ruling`."""
     base = project.git("rev-parse", f"{case['commit']}^")
     part = {"goal": case["subject"], "base": base, "tree": tree, "ruling": ruling}
     write(Path.home(), {"part.json": json.dumps(part)})
     project.check_out(base)
     checks = ("--gate", "true", "--test", project.command)
-    asked = ("run", "--json", *checks, "--", case["subject"])
+    asked = ("run", "--json", *checks, *options, "--", case["subject"])
     ended = graphcycle(project.root, *asked, status=None, timeout=RUN_SECONDS)
     assert ended.stdout, ended.stderr
     run = graphcycle_json(project.root, "show", json.loads(ended.stdout)["run"])
