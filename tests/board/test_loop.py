@@ -11,7 +11,7 @@ from graphcycle.app import commit_run, questions
 from graphcycle.app.board import screenshots, tasks, views, worktrees
 from graphcycle.errors import Refused
 from graphcycle.journal.sqlite.attachments import FOLDER as ATTACHMENTS
-from graphcycle.rules.identity import HUMAN
+from graphcycle.rules.identity import HUMAN, Caller
 from graphcycle.rules.run import findings
 from tests.board.boards import Board
 from tests.support.cast import FILES, finding, rulings
@@ -84,7 +84,7 @@ def test_a_question_on_a_task_holds_its_run_and_the_answer_wins_over_the_writers
     ticking = Thread(target=board.tick)
     ticking.start()
     cast.reached("write")
-    tasks.note(board.project, HUMAN, id, "A note stops nothing")
+    tasks.note(board.project, Caller("claude", "1"), id, "A note stops nothing")
     assert board.columns(id) == ["outstanding"]
     board.ask(id)
     ticking.join()

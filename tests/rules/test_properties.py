@@ -8,7 +8,7 @@ import pytest
 
 from graphcycle.rules import questions
 from graphcycle.rules.events import Event
-from graphcycle.rules.run import engine, findings, proof, table
+from graphcycle.rules.run import engine, findings, human_word, proof, table
 from graphcycle.rules.run.fold import apply
 from graphcycle.rules.run.seats import LENSES
 from graphcycle.rules.run.state import driver_jobs
@@ -91,6 +91,9 @@ class World:
             self.moves[data["from"], data["outcome"], self.run["mode"]] += 1
         if kind == "moved" and data["from"] in ("critique", "rebut", "challenge"):
             self.require_heard(data["outcome"])
+        if kind == "noted" and data["by"] != "human":
+            noted = next(finding for finding in self.run["findings"] if finding["id"] == data["id"])
+            assert not human_word.closing_note(noted), "an agent reopened the human's ruling"
         if kind == "noted" and data["stage"] in findings.CLOSED_STAGES:
             assert data["by"] != "writer"
             if data["act"] == "resolved" and (tries := self.reproduced.get(data["id"], [""]))[0] == "fails":
@@ -100,10 +103,10 @@ class World:
             assert not (own_work and data["by"] == "arbiter" and data["stage"] == "dismissed")
 
     def require_heard(self, outcome):
-        """A critic who does not approve leaves a blocker open, unless the human has changed severities."""
+        """A critic who does not approve leaves a blocker open, unless the human has ruled."""
         ledger, results = self.run["findings"], self.run["results"]
         said = [each["reply"] for each in (*results["readings"].values(), results["rebut"]) if each]
-        lowered = any(note["act"] == "severity" for each in ledger for note in each["history"])
+        lowered = any(note["by"] == "human" for each in ledger for note in each["history"])
         if any(each["verdict"] != "approved" for each in said if each) and outcome != "tree changed":
             assert lowered or findings.blocking(ledger)
 
@@ -300,6 +303,10 @@ def worlds():
     return {mode: [World(seed, mode).play() for seed in SEEDS] for mode in table.MODES}
 
 
+def overruled(run, key):
+    return any(found["key"].startswith(key) and human_word.closing_note(found) for found in run["findings"])
+
+
 def test_no_run_is_done_unless_gate_review_and_tests_name_its_final_tree(worlds):
     finished = [world for mode in table.WRITE_MODES for world in worlds[mode] if world.run["ended"] == "done"]
     assert len(finished) > len(SEEDS)
@@ -314,6 +321,7 @@ def test_no_run_is_done_unless_gate_review_and_tests_name_its_final_tree(worlds)
             for command in checks["commands"]:
                 keys = {f"check:{tree}:{command}", f"base:{run['base_tree']}:{command}"}
                 waivers = [run["waivers"][key]["by"] for key in keys & run["waivers"].keys()]
+                waivers += ["human"] * overruled(run, f"tests:{command}")
                 assert (tree, command) in world.passed or set(waivers) == {"human"}
 
 
@@ -327,7 +335,8 @@ def test_no_run_is_done_with_a_lost_test_or_an_unshown_change_that_nobody_ruled_
         assert run["tree"] != run["base_tree"]
         assert not found["losses"] or "An old test fails" in set_aside
         is_shown = found["showing"] or "proven" in found["criteria"].values()
-        assert is_shown or run["waivers"] or run["checks"]["test"]["opt_out"] or "No test shows" in set_aside
+        is_waived = run["waivers"] or overruled(run, "tests:")
+        assert is_shown or is_waived or run["checks"]["test"]["opt_out"] or "No test shows" in set_aside
     assert any(world.examined[world.run["tree"]]["losses"] for world in finished)
 
 

@@ -68,7 +68,8 @@ def test_one_host_drives_the_other_through_a_cycle(hosts, project, first, second
     assert statuses(done) == {"F001": "resolved", "F002": "withdrawn"}
     assert [each["outcome"] for each in done["checks"]].count("failed") == 1
     assert git(project, "show", "graph/add-rate-limiting:app.py") == "VALUE = 2"
-    assert all(call["version"] and call["tokens_in"] for call in done["calls"] if call["agent"] != "session")
+    paid = [call for call in done["calls"] if call["agent"] != "session"]
+    assert [call for call in paid if not (call["version"] and call["tokens_in"])] == []
     last_review = [each for each in hosts[second].requests if CRITIC(each)][-1].text
     assert "later round" in last_review
     assert last_review.count("You are the critic") == 3, "the critic's own thread was not resumed"

@@ -43,8 +43,8 @@ def _append_one(tx: Transaction, run_id: str, fact: RunFact) -> Run:
     run = tx.append(RUN, run_id, fact)
     if choice := project_choices.outlasting(fact):
         tx.append(project_choices.CHOICES, project_choices.KEY, choice)
-    if fact[0] == "noted" and fact[1]["stage"] == "deferred":
-        commit_task.defer(tx, run, fact[1]["id"])
+    if fact[0] == "noted":
+        commit_task.follow_finding(tx, run, fact[1]["id"])
     return run
 
 

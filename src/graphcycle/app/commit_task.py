@@ -6,11 +6,12 @@ from functools import cache, partial
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Reader, Transaction
 from graphcycle.rules.board import into_run, labels, order, rework, runs, stops, table
-from graphcycle.rules.board.events import Added, TaskFact
+from graphcycle.rules.board.events import Added, Noted, TaskFact, moved
 from graphcycle.rules.board.fold import TASK
-from graphcycle.rules.board.names import BUILT
+from graphcycle.rules.board.names import BUILT, LOOP
 from graphcycle.rules.board.state import Task
 from graphcycle.rules.events import UnexpectedEvent
+from graphcycle.rules.run import findings
 from graphcycle.rules.run.facts import RunFact
 from graphcycle.rules.run.state import Run
 
@@ -101,7 +102,15 @@ def follow(tx: Transaction, run: Run, answered: bool) -> None:
         append(tx, task["id"], facts, answered=answered)
 
 
-def defer(tx: Transaction, run: Run, finding_id: str) -> None:
-    fields = runs.deferred(run, next(found for found in run["findings"] if found["id"] == finding_id))
-    if not tx.count(TASK, labels.deferred_from(fields["source"])):
+def follow_finding(tx: Transaction, run: Run, finding_id: str) -> None:
+    """A deferred finding becomes a task. If it is closed in another way after all, that task is needless."""
+    finding = next(found for found in run["findings"] if found["id"] == finding_id)
+    if findings.is_open(finding) or all(note["act"] != "deferred" for note in finding["history"]):
+        return
+    fields = runs.deferred(run, finding)
+    made = tx.find(TASK, labels.deferred_from(fields["source"]))
+    if finding["stage"] == "deferred" and not made:
         add(tx, fields)
+    elif finding["stage"] != "deferred" and made and made[0]["column"] == "paused" and not made[0]["branch"]:
+        why = Noted(by=LOOP, text=f"{finding['id']} was {finding['stage']} in {run['id']} after all.")
+        append(tx, made[0]["id"], [("noted", why), moved("abandoned", LOOP)])

@@ -18,8 +18,10 @@ def for_run(task: Task, run: Run) -> list[RunFact]:
     rework = [
         Rework(by=said["by"], asks=said["text"]) for said in task["rework"][task["met"] : task["given"]]
     ]
+    late = (note for note in task["notes"] if note["by"] == HUMAN_NAME and note["at"] > run["started_at"])
     return (
         from_task.carry_over(run, task["carried"])
+        or from_task.pass_on(run, [note["text"] for note in late])
         or from_task.relay(run, task["questions"])
         or from_task.quote(run, answers(task), rework, task["touched"])
     )

@@ -8,7 +8,7 @@ from graphcycle.rules.board.state import Task
 
 
 def _of_edit(task: Task, edit: Edit) -> str | None:
-    if "text" in edit and task["branch"] and task["run_state"] != "done":
+    if ("text" in edit or "title" in edit) and task["branch"] and task["run_state"] != "done":
         return "The task's text has changed. Follow it as it is now."
     return None
 

@@ -5,7 +5,7 @@ from typing import Literal, TypedDict
 from graphcycle.rules.calls import Cost, cost_of
 from graphcycle.rules.checks import CheckKind, CheckOutcome, CheckResult, Waiver
 from graphcycle.rules.experiments import Experiments, Probed
-from graphcycle.rules.run import findings, seats
+from graphcycle.rules.run import findings, human_word, seats
 from graphcycle.rules.run.jobs import SeatStep
 from graphcycle.rules.run.replies import Criterion, Verdict
 from graphcycle.rules.run.shapes import ChecksEvidence, ReviewEvidence
@@ -46,7 +46,15 @@ def waiver_of(run: Run, result: CheckResult) -> Waiver | None:
         if is_failed_gate or fails_on_base_too(run, result)
         else None
     )
-    return waivers.get(waiver_key(run, command)) or on_base
+    return waivers.get(waiver_key(run, command)) or on_base or _overruled(run, result)
+
+
+def _overruled(run: Run, result: CheckResult) -> Waiver | None:
+    """The human's withdrawal of the finding that a test fails."""
+    for finding in findings.at(run["findings"], "withdrawn") if result["outcome"] != "passed" else ():
+        if finding["key"] == f"tests:{result['command']}" and (note := human_word.closing_note(finding)):
+            return Waiver(by=note["by"], reason=note["note"])
+    return None
 
 
 def standing(run: Run, result: CheckResult) -> Standing:
@@ -170,7 +178,9 @@ def is_over(run: Run) -> bool:
 
 
 def takes_overrides(run: Run) -> bool:
-    """A plan that is being published has been approved."""
+    """A plan that is being published has been approved. An approved review has made nothing to take back."""
+    if run["mode"] == "review" and verdict(run) == "approved":
+        return True
     return not is_over(run) and run["node"] != "publish"
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from graphcycle.rules.checks import CheckResult
 from graphcycle.rules.experiments import Experiments
-from graphcycle.rules.run import findings, proof, repros
+from graphcycle.rules.run import findings, human_word, proof, repros
 from graphcycle.rules.run.findings import ENGINE, Act, Finding, LedgerFact, OpenStage, Stage
 from graphcycle.rules.run.nodes import experiment_problems
 from graphcycle.rules.run.replies import Report, ReviewReply, Severity, Stance, WritersAnswer
@@ -43,7 +43,8 @@ def _untouched(finding: Finding, reviews: list[Review]) -> bool:
 
 def _survives(run: Run, finding: Finding, reviews: list[Review]) -> OpenStage:
     """Where a finding goes when a critic says that it is still there."""
-    if run["mode"] == "plan":
+    # One that is still to be fixed has not been before a writer yet.
+    if run["mode"] == "plan" or finding["stage"] == "fix":
         return "fix"
     if finding["stage"] == "resolved":
         return "triage"
@@ -60,7 +61,8 @@ def _adopted(run: Run, reply: ReviewReply) -> list[Report]:
     adopted: list[Report] = []
     for finding in run["findings"]:
         under_debate = run["node"] == "rebut" and findings.is_open(finding)
-        if finding["key"] and finding["id"] in notes and not under_debate:
+        is_settled = under_debate or human_word.closing_note(finding)
+        if finding["key"] and finding["id"] in notes and not is_settled:
             problem = notes[finding["id"]] or finding["problem"]
             report = findings.report(finding["severity"], finding["title"], problem, finding["evidence"])
             adopted.append({**report, "path": finding["path"], "line": finding["line"]})
@@ -163,7 +165,7 @@ def new_findings(run: Run, reviews: list[Review]) -> list[LedgerFact]:
 
 def _about(run: Run, known: list[Finding], reviews: list[Review]) -> list[LedgerFact]:
     reports = _reports(run, reviews)
-    critics_own = (finding for finding in known if not finding["key"])
+    critics_own = (finding for finding in known if not (finding["key"] or human_word.closing_note(finding)))
     return [
         fact
         for finding in critics_own

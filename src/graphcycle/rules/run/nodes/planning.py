@@ -1,6 +1,6 @@
 """The nodes that only a plan review has. Its critique is the ordinary one."""
 
-from graphcycle.rules.run import findings
+from graphcycle.rules.run import findings, human_word
 from graphcycle.rules.run.facts import Drafted
 from graphcycle.rules.run.nodes import ledger_entries, stops
 from graphcycle.rules.run.nodes.decision import Decision, ask, do, engine_job, go, seat_job
@@ -14,7 +14,8 @@ def freeze(run: Run) -> Decision:
 def draft(run: Run) -> Decision:
     if heard := run["results"]["draft"]:
         answers = ledger_entries.answers(run, heard["reply"]["answers"])
-        return go(run, "drafted", ("drafted", Drafted(plan=heard["reply"]["plan"])), *answers)
+        undoing = human_word.undoing(run["findings"], heard["reply"]["answers"])
+        return go(run, "drafted", ("drafted", Drafted(plan=heard["reply"]["plan"])), *answers, *undoing)
     blocking, settings = findings.blocking(run["findings"]), run["settings"]
     if run["round"] and not blocking:
         return go(run, "overruled")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from graphcycle.rules.checks import CheckResult
-from graphcycle.rules.run import findings, proof, repros
+from graphcycle.rules.run import findings, human_word, proof, repros
 from graphcycle.rules.run.facts import RoundEnded, RunFact
 from graphcycle.rules.run.findings import Finding
 from graphcycle.rules.run.jobs import NOTHING_GIVEN, Given, Job, Reading, ReadingStep, SeatJob
@@ -153,15 +153,17 @@ def critique(run: Run) -> Decision:
     return stay(*facts, _witness(run, "review", readings, lensing))
 
 
-def _holds_out(reply: ReviewReply) -> bool:
+def _holds_out(run: Run, reply: ReviewReply) -> bool:
     """On an earlier blocker alone. If the human lowered that while the critic read, it must read again."""
     raises = any(report["severity"] in findings.BLOCKING for report in reply["findings"])
-    return reply["verdict"] == "changes_requested" and not raises
+    upheld = {stance["id"] for stance in reply["previous"] if stance["status"] == "still_open"}
+    overruled = {finding["id"] for finding in run["findings"] if human_word.closing_note(finding)}
+    return reply["verdict"] == "changes_requested" and not raises and not (upheld and upheld <= overruled)
 
 
 def _outcome(run: Run, review: ReviewEvidence) -> Outcome:
     if run["mode"] == "plan":
-        held = any(_holds_out(reading["reply"]) for reading in run["results"]["readings"].values())
+        held = any(_holds_out(run, reading["reply"]) for reading in run["results"]["readings"].values())
         return "revise" if held or findings.blocking(run["findings"]) else "approved"
     if run["mode"] == "review" and proof.verdict(run) == "rejected":
         return "rejected"

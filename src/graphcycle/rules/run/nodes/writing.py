@@ -6,12 +6,13 @@ import json
 from graphcycle.rules.checks import CheckResult, failed_check
 from graphcycle.rules.events import Nothing
 from graphcycle.rules.lengths import some_of
-from graphcycle.rules.run import findings, plan_criteria, proof
+from graphcycle.rules.run import findings, human_word, plan_criteria, proof
 from graphcycle.rules.run.facts import Baselined, Frozen, RunFact, Specified
 from graphcycle.rules.run.jobs import NOTHING_GIVEN, BaseChecked, Checked
 from graphcycle.rules.run.nodes import ledger_entries, stops
 from graphcycle.rules.run.nodes.decision import (
     EDITED_OUTSIDE,
+    REVISIT,
     Decision,
     ask,
     do,
@@ -112,6 +113,8 @@ def write(run: Run) -> Decision:
     only_words = wrote["tree"] == run["tree"] and proof.reviewed(run)
     left = Written(tree=wrote["tree"], secrets=wrote["secrets"], visit=run["visit"])
     answers = ledger_entries.answers(run, wrote["reply"]["answers"])
+    if undoing := human_word.undoing(run["findings"], wrote["reply"]["answers"]):
+        return stay(("written", left), *answers, *undoing, REVISIT)
     return go(run, "disputed" if only_words else "written", ("written", left), *answers)
 
 

@@ -3,13 +3,16 @@
 from graphcycle.rules import questions
 from graphcycle.rules.events import Nothing
 from graphcycle.rules.identity import HUMAN_NAME
+from graphcycle.rules.lengths import clipped
 from graphcycle.rules.questions import Question
-from graphcycle.rules.run import findings
+from graphcycle.rules.run import findings, human_word
 from graphcycle.rules.run.facts import CarriedOver, RunFact, Specified
 from graphcycle.rules.run.nodes.decision import REVISIT
 from graphcycle.rules.run.requests import steering
 from graphcycle.rules.run.shapes import Rework
 from graphcycle.rules.run.state import Run
+
+GIVEN_LATE = "It was given after work began. Where the spec or the code differs, the human's word wins."
 
 
 def _hold(asked: Question) -> RunFact:
@@ -25,13 +28,8 @@ def _overrule_guesses(run: Run, asked: Question) -> list[RunFact]:
         return []
     if run["node"] == "spec":
         return [("spec_dropped", Nothing()), REVISIT]
-    report = findings.report(
-        "major",
-        f"Follow the human's answer to {asked['id']}",
-        "It was given after work began. Where the spec or the code differs, the answer wins.",
-        questions.in_words(asked),
-    )
-    return [findings.raised(report, HUMAN_NAME, "fix")]
+    title = f"Follow the human's answer to {asked['id']}"
+    return [human_word.instruction(title, GIVEN_LATE, questions.in_words(asked))]
 
 
 def _release(run: Run, held: Question, asked: Question) -> list[RunFact]:
@@ -66,6 +64,18 @@ def _write_again(run: Run) -> list[RunFact]:
         finding["id"] for finding in findings.at(run["findings"], "fix") if finding["source"] == HUMAN_NAME
     }
     return [REVISIT] if due - heard else []
+
+
+def pass_on(run: Run, notes: list[str]) -> list[RunFact]:
+    """The human's notes that came too late for the run's goal."""
+    known = {finding["evidence"] for finding in run["findings"] if finding["source"] == HUMAN_NAME}
+    unheard = (note for note in dict.fromkeys(notes) if note not in known)
+    return [
+        human_word.instruction(
+            f"Heed the note: {clipped(note.strip().splitlines()[0], 60)}", GIVEN_LATE, note
+        )
+        for note in unheard
+    ]
 
 
 def carry_over(run: Run, carried: CarriedOver | None) -> list[RunFact]:

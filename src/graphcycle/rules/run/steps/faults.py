@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from graphcycle.errors import Refused
 from graphcycle.rules import questions
+from graphcycle.rules.identity import HUMAN_NAME
 from graphcycle.rules.questions import Question
 from graphcycle.rules.run import findings, proof
 from graphcycle.rules.run.jobs import SeatJob, Triaged, Wrote
@@ -65,7 +66,9 @@ def of_write(assignment: Assignment, wrote: Wrote) -> list[str]:
     for answer in answers:
         if answer["action"] == "disputed":
             found += _blank(answer["id"], note=answer["note"])
-    claimed = [answer["id"] for answer in answers if answer["action"] == "fixed"]
+    # What the human says may be met already, or be met by going back.
+    said = findings.ids(finding for finding in run["findings"] if finding["source"] == HUMAN_NAME)
+    claimed = [answer["id"] for answer in answers if answer["action"] == "fixed" and answer["id"] not in said]
     back_to_reviewed = wrote["tree"] == proof.last_reviewed_tree(run)
     if back_to_reviewed:
         # A repair after a failed gate may have undone a fix that was claimed before it.
