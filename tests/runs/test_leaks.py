@@ -38,9 +38,11 @@ def test_a_review_masks_keys_by_content_and_leaves_a_skipped_edit_out(project, c
 
 
 @pytest.mark.in_process
-def test_mail_is_masked(project, monkeypatch):
+def test_mail_and_tasks_are_masked(project, monkeypatch):
     monkeypatch.setenv("PGPASSWORD", "walrus42")
     graphcycle(project, "team", "send", f"Use walrus42 and sk_live_{key(1)} on localhost")
+    graphcycle(project, "task", "add", "Stop using walrus42")
+    assert "Stop using [secret]" in graphcycle(project, "journal", "export").stdout
     assert "Use [secret] and [secret] on localhost" in graphcycle(project, "journal", "export").stdout
 
 

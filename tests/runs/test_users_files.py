@@ -6,7 +6,8 @@ import pytest
 
 from graphcycle.agents.command import CommandTurn
 from tests.runs.helpers import answer, run
-from tests.support.cast import changes, finding
+from tests.support.cast import changes, finding, rulings, write_tested
+from tests.support.in_process import Session
 from tests.support.repos import commit, git, graphcycle, write
 
 pytestmark = pytest.mark.in_process
@@ -86,3 +87,17 @@ def test_an_edit_through_a_link_that_leaves_the_tree_is_not_done_unseen(project,
     cast.will("write", shell="echo 'RATE = 1' > shared.py")
     assert str(home / "shared.py") in run(project, status=3)["questions"][0]["context"]
     assert answer(project, "undo")["state"] == "done"
+
+
+def test_an_edit_during_triage_is_kept_from_a_session_that_writes(project, cast):
+    cast.configure(arbiter=None)
+    cast.will("critique", reply=changes(finding()))
+    with Session(project) as session:
+        session.call("run_start", goal="Do it", writer="session", scope=["app.py"])
+        write_tested(project, {"app.py": "VALUE = 1\n"})
+        assert session.call("quality_gate")["node"] == "triage"
+        write(project, {"notes.md": "mine"})
+        [kept] = session.call("triage", rulings=rulings(F001="valid"))["kept"]
+        write(project, {"app.py": "VALUE = 2\n"})
+        assert session.call("quality_gate")["state"] == "done"
+    assert git(project, "show", f"{kept['where']}:notes.md") == "mine"

@@ -40,6 +40,7 @@ from graphcycle.rules.team.mail import MAX_TEXT
 from graphcycle.workspace.git import tree_of
 from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.processes import descendants, detached
+from graphcycle.workspace.secrets import masking
 
 REMEMBERED = 20
 """How many of the latest messages the agent is shown."""
@@ -71,6 +72,7 @@ def say(project: Project, caller: Caller, task_id: str, text: str) -> None:
     _require_human(caller)
     require_short("message", text, MAX_TEXT)
     text, task_id = inputs.canonical(text, "The message"), commit_task.named(project.journal, task_id)["id"]
+    text = masking.masked(text, project.root)
     seating.require_ready({"arbiter": _seat(project)}, project.root)
     argv = [*descendants.python("graphcycle.app.board.chat"), str(project.folder), task_id]
     with project.journal.write() as tx:
@@ -116,7 +118,9 @@ def _reply(project: Project, task: Task, chat: Chat) -> ChatFact:
     def take(heard: Heard[ChatReply]) -> Spoken:
         reply = heard["reply"]
         return Spoken(
-            by=heard["agent"], text=clipped(reply["reply"], MAX_TEXT), proposals=_proposals(task, reply)
+            by=heard["agent"],
+            text=clipped(masking.masked(reply["reply"], project.root), MAX_TEXT),
+            proposals=_proposals(task, reply),
         )
 
     try:

@@ -34,6 +34,7 @@ from graphcycle.rules.board.state import Change, Task, open_questions
 from graphcycle.rules.board.table import Known
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.shipping.shipments import Manner
+from graphcycle.workspace.secrets import masking
 
 TITLE_LIMIT = 2_000
 TEXT_LIMIT = 100_000
@@ -55,10 +56,10 @@ def _require_seen(task: Task, version: int | None, *changes: Change) -> None:
             raise Conflict(f"{task['id']} was {change} in the meantime. Look at it again, then retry.")
 
 
-def _words(text: str, what: str, limit: int = TEXT_LIMIT) -> str:
+def _words(project: Project, text: str, what: str, limit: int = TEXT_LIMIT) -> str:
     if len(text) > limit:
         raise Refused(f"{what} is over {limit:,} characters. Shorten it, or split the task.")
-    return inputs.canonical(text, what)
+    return masking.recent(project.root).text(inputs.canonical(text, what))
 
 
 def _one_of(word: str, known: Sequence[Word], what: str) -> Word:
@@ -74,17 +75,17 @@ def column_named(word: str) -> Column:
 
 
 def _fields(
-    reader: Reader, title: str | None, text: str | None, priority: str | None, after: Sequence[str] | None
+    project: Project, title: str | None, text: str | None, priority: str | None, after: Sequence[str] | None
 ) -> Edit:
     fields = Edit()
     if title is not None:
-        fields["title"] = " ".join(_words(title, "The title", TITLE_LIMIT).split())
+        fields["title"] = " ".join(_words(project, title, "The title", TITLE_LIMIT).split())
     if text is not None:
-        fields["text"] = _words(text, "The text") if text.strip("\ufeff \t\r\n") else ""
+        fields["text"] = _words(project, text, "The text") if text.strip("\ufeff \t\r\n") else ""
     if priority is not None:
         fields["priority"] = _one_of(priority, PRIORITIES, "priority")
     if after is not None:
-        fields["after"] = list(dict.fromkeys(commit_task.named(reader, id)["id"] for id in after))
+        fields["after"] = list(dict.fromkeys(commit_task.named(project.journal, id)["id"] for id in after))
     return fields
 
 
@@ -109,7 +110,7 @@ def drafted(
     project: Project, by: str, title: str, text: str, after: Sequence[str], priority: str, base: str | None
 ) -> Added:
     """What a new task begins with, checked."""
-    added: Added = {**Added(by=by), **_fields(project.journal, title, text, priority, after)}
+    added: Added = {**Added(by=by), **_fields(project, title, text, priority, after)}
     if onto := _destination(project, base, added["after"]):
         added["onto"] = onto
     return added
@@ -143,7 +144,7 @@ def edit(
 ) -> Task:
     """None leaves a field as it is."""
     _require_human(caller, "edit a task")
-    wanted = _fields(project.journal, title, text, priority, after)
+    wanted = _fields(project, title, text, priority, after)
     with project.journal.write(TASK) as tx:
         task = commit_task.named(tx, id)
         fields = wanted.copy()
@@ -165,7 +166,7 @@ def edit(
 
 def note(project: Project, caller: Caller, id: str, text: str) -> Task:
     """It stops nothing. Agents that start later read it."""
-    return report(project, id, ("noted", Noted(by=caller.id, text=_words(text, "The note"))))
+    return report(project, id, ("noted", Noted(by=caller.id, text=_words(project, text, "The note"))))
 
 
 def report(project: Project, id: str, *facts: TaskFact) -> Task:
@@ -266,7 +267,7 @@ def move(
 ) -> Task:
     """Take a move of the table. `through` names the door, for any saved answers that this gives."""
     to, seen = column_named(column), commit_task.named(project.journal, id)
-    feedback = _words(feedback, "The feedback") if feedback.strip() else ""
+    feedback = _words(project, feedback, "The feedback") if feedback.strip() else ""
     _require_seen(seen, version, "moved", "edited")
     approved = _approval(project, caller, seen, manner or Manner()) if table.is_approval(seen, to) else None
     with project.journal.write(TASK) as tx:

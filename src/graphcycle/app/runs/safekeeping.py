@@ -64,7 +64,7 @@ def _keep_the_start(project: Project, repo: Repo, run: Run) -> None:
     """Before the setup commands or a session can write."""
     from graphcycle.workspace.trial.rescue import remember
 
-    if run["tree"] != tree_of(repo, "HEAD") and not repo.store:
+    if run["tree"] != tree_of(repo, "HEAD"):
         checkpoints.keep(repo, run["tree"], run["id"])
     remember(repo.root, trial_store(project), _left_alone(run), private.pins(repo).unrelated)
 

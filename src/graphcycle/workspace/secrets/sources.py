@@ -64,7 +64,7 @@ def filled_in(root: Path) -> list[str]:
 
 def committed(root: Path, candidates: frozenset[str], revision: str = "HEAD") -> frozenset[str]:
     """Those that a commit holds, which are therefore no secrets of this machine."""
-    commit = lookup(Repo(root), revision) if candidates and (root / ".git").exists() else None
+    commit = lookup(Repo(root), f"{revision}^{{commit}}") if candidates and (root / ".git").exists() else None
     return _held(root, commit, candidates) if commit else frozenset()
 
 
