@@ -5,6 +5,7 @@ from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.git.checkpoints import checkpoint, restore
 from graphcycle.workspace.git.leftovers import would_lose
 from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.secrets.sources import within_reach
 from graphcycle.workspace.trial import equip
 from tests.support.repos import commit, git, write
 from tests.support.submodules import add_nested_submodules
@@ -33,6 +34,7 @@ def test_what_was_ignored_enters_no_commit_and_outlasts_a_switch(repo, rules, st
     checkpoint(Repo(repo), "work", tree, "Work", {})
     private.pin(Repo(repo))  # The next run begins under the writer's rules.
     assert changed(repo) == []
+    assert within_reach(repo) == {repo / name for name in left_out[:3]}
     git(repo, "switch", "-q", "main")
     assert {name: (repo / name).read_text() for name in OWN} == OWN
 

@@ -130,6 +130,13 @@ def local(repo: Repo, pinned: Pins) -> Local:
     return found
 
 
+def exposed(repo: Repo) -> list[str]:
+    """The pinned files that git no longer ignores, and so shows to anyone who looks for new work."""
+    names = pins(repo).names
+    listed = git(repo, "ls-files", "-z", "--others", "--exclude-standard") if names else b""
+    return [name for name in map(os.fsdecode, records(listed)) if name in names]
+
+
 def skip_flags(repo: Repo) -> bytes:
     """The flags that are the user's wish. Two settings make git set flags by itself."""
     query = ("config", "--local", "--includes", "--type=bool", "--get-regexp", "^core.ignorestat$")

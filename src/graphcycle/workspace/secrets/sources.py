@@ -45,10 +45,10 @@ def within_reach(root: Path, *, uncommitted_too: bool = False) -> set[Path]:
     sources = [source for source in of(root) if source.file]
     others = [source for source in sources if not source.is_secret and (source.is_users or uncommitted_too)]
     known = committed(root, frozenset(value for source in others for value in source.values))
-    hidden = [source for source in others if source.values - known][:MOST_HIDDEN]
-    return {
-        source.file.resolve() for source in sources if source.file and (source.is_secret or source in hidden)
-    }
+    hidden = [source.file for source in others if source.values - known]
+    hidden += [root / name for name in private.exposed(Repo(root))] if (root / ".git").exists() else []
+    wholes = (source.file for source in sources if source.is_secret)
+    return {file.resolve() for file in (*wholes, *hidden[:MOST_HIDDEN]) if file and file.is_file()}
 
 
 def filled_in(root: Path) -> list[str]:
