@@ -24,6 +24,7 @@ SYSTEM_PROGRAMS = ("git", "node", "npm", "make", "bwrap")
 def system_path(tmp_path_factory):
     """A PATH with ordinary programs and no `claude`, `codex`, `gh` or `glab` of the developer's own."""
     folder = tmp_path_factory.mktemp("bin")
+    folder.chmod(0o755)  # Some tests run as another user.
     wanted = [Path(found) for name in SYSTEM_PROGRAMS if (found := shutil.which(name, path=REAL_PATH))]
     for program in (*wanted, *Path("/usr/bin").iterdir(), *Path("/bin").iterdir()):
         link = folder / program.name

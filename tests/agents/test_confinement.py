@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from graphcycle.agents.claude import settings as claude_settings
+from graphcycle.agents.codex import vendor as codex_vendor
 from graphcycle.agents.probe import problem
 from graphcycle.workspace.processes import process
 from tests.agents.asking import REPLY, ask, seat
@@ -209,7 +210,7 @@ def test_a_writer_stopped_during_a_command_leaves_nothing_in_the_tree(hosts, rep
     ],
     ids=["profiles", "read-only", "usual modes"],
 )
-def test_a_codex_that_drops_our_profile_is_never_given_a_step(hosts, repo, home, rules, refused):
+def test_a_codex_that_drops_our_profile_is_never_given_a_step(hosts, repo, home, monkeypatch, rules, refused):
     write(home, {"company/requirements.toml": rules, repo / ".env": SECRET})
     launcher = hosts.bin / "codex"
     own_etc = (
@@ -221,6 +222,10 @@ def test_a_codex_that_drops_our_profile_is_never_given_a_step(hosts, repo, home,
         hosts.codex.script(shell("cat .env"), reply(REPLY))
         assert ("requirements.toml" in ask("codex", repo, writable=writable)["detail"]) == refused
     assert bool(hosts.codex.requests) != refused and SECRET not in str(hosts.codex.requests)
+    monkeypatch.setattr(
+        codex_vendor, "_keeps_profile", lambda _: True
+    )  # As if the rules came after the probe.
+    assert ("requirements.toml" in ask("codex", repo)["detail"]) == refused
 
 
 @pytest.mark.parametrize("answer", ["approved", "rejected"])

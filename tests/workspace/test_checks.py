@@ -1,5 +1,6 @@
 import os
 import py_compile
+import sys
 import tracemalloc
 
 import pytest
@@ -13,7 +14,7 @@ from tests.support.repos import commit, git, write
 
 
 def check(command, root, timeout=120, confined=True):
-    require("bwrap")
+    require("bwrap" if sys.platform == "linux" else "sandbox-exec")
     return run_check(command, root, timeout=timeout, confined=confined, hidden=[])
 
 

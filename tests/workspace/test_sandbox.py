@@ -1,14 +1,17 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from graphcycle.errors import Refused
 from graphcycle.workspace import sandbox
 from graphcycle.workspace.checks import run_check, run_fetch
-from tests.support.programs import REAL_HOME, require
+from tests.support.processes import eventually
+from tests.support.programs import NODE_MODULES, REAL_HOME, require
 from tests.support.repos import commit, git, make_repo, write
 
 PLANTED = """
@@ -114,6 +117,20 @@ def test_git_data_of_a_linked_worktree_and_its_submodules_is_read_only(each_sand
     assert confined("git status --short && git log -1", root)["outcome"] == "passed"
 
 
+def test_a_login_that_is_replaced_during_a_check_stays_hidden(repo, home):
+    require("bwrap")
+    write(home, {".claude.json": "old secret", "notes": "notes"})
+    (home / "link").symlink_to("notes")
+    command = "touch started; until [ -e replaced ]; do sleep 0.02; done; cat ~/.claude.json ~/link"
+    with ThreadPoolExecutor() as pool:
+        check = pool.submit(confined, command, repo)
+        eventually((repo / "started").exists)
+        write(home, {"draft": "new secret"})
+        (home / "draft").replace(home / ".claude.json")
+        (repo / "replaced").touch()
+    assert check.result()["output"] == "notes"
+
+
 def test_a_work_tree_inside_a_hidden_folder_works(each_sandbox, home):
     root = make_repo(home / ".codex/worktrees/one", {"a.txt": "a"})
     write(home, {".codex/auth.json": "secret"})
@@ -192,6 +209,46 @@ def test_cargo_test_works_and_fetches_into_a_cache_that_was_not_there(each_sandb
     result = confined("cargo test --lib", repo)
     assert (result["outcome"], "1 passed" in result["output"]) == ("passed", True), result["output"]
     assert git(repo, "status", "--porcelain") == ""
+
+
+def test_codex_from_its_own_installer_lends_its_bubblewrap(paths, repo, home, monkeypatch):
+    require("codex")
+    [package] = NODE_MODULES.glob("@openai/codex-linux-*/vendor/*")
+    release = shutil.copytree(package, home / ".codex/packages/standalone/current", copy_function=os.link)
+    (home / ".local/bin").mkdir(parents=True)
+    (home / ".local/bin/codex").symlink_to(release / "bin/codex")
+    monkeypatch.setenv("PATH", f"{home}/.local/bin:{paths['codex']}")
+    assert (sandbox.available(), sandbox.problem(repo)) == ("codex", None)
+    assert confined("test ! -e ~/.codex/packages", repo)["outcome"] == "passed"
+
+
+def test_a_container_that_masks_part_of_proc_still_confines(repo):
+    container = [
+        require("bwrap"),
+        "--unshare-user",
+        "--dev-bind",
+        "/",
+        "/",
+        "--ro-bind",
+        "/dev/null",
+        "/proc/uptime",
+    ]
+    code = """
+import os, pathlib
+from graphcycle.workspace.checks import run_check
+command = f"! cat /proc/{os.getpid()}/environ && ! touch ~/new && test -c /proc/uptime"
+assert run_check(command, pathlib.Path(), timeout=120, confined=True, hidden=[])["outcome"] == "passed"
+"""
+    subprocess.run([*container, sys.executable, "-c", code], cwd=repo, check=True)
+
+
+def test_maven_keeps_its_mirror_and_loses_its_login(repo, home):
+    require("bwrap")
+    mirror = "<mirrors><mirror><id>company</id></mirror></mirrors>"
+    login = "<!-- password -->\n<servers>\n<server><password>secret</password></server>\n</servers>"
+    for rest, kept in {mirror: f"<settings>{mirror}</settings>", "<token>x</token>": "<settings/>"}.items():
+        write(home, {".m2/settings.xml": f"<settings>{login}{rest}</settings>"})
+        assert confined("tr -d '\\n' <~/.m2/settings.xml", repo)["output"] == kept
 
 
 def test_a_program_that_confines_nothing_is_no_sandbox(paths, repo, home, monkeypatch):

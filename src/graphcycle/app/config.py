@@ -122,6 +122,13 @@ class Notify(Table):
     command: Annotated[list[str], Meta(min_length=1)] | None = None
 
 
+class Sandbox(Table):
+    """Each lists folders, and holds for the projects in them."""
+
+    internet: Commands = field(default_factory=list)
+    off: Commands = field(default_factory=list)
+
+
 class UserConfig(Table):
     agents: dict[str, Agent] = field(default_factory=dict)
     seats: Seats = field(default_factory=Seats)
@@ -129,6 +136,7 @@ class UserConfig(Table):
     runs: Runs = field(default_factory=Runs)
     notify: Notify = field(default_factory=Notify)
     board: UserBoard = field(default_factory=UserBoard)
+    sandbox: Sandbox = field(default_factory=Sandbox)
 
 
 class ProjectConfig(Table):

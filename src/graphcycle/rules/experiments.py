@@ -19,6 +19,15 @@ class Baseline(TypedDict):
     """Why checks must run in the user's own work tree: the base passes there, and not in a trial tree."""
 
 
+class Need(TypedDict):
+    """A check that fails on the base in the sandbox, and does better once it is given more."""
+
+    what: Literal["the internet", "Docker"]
+    result: CheckResult
+    tests: list[str]
+    """Those that pass only with it, or the whole command."""
+
+
 class Loss(TypedDict):
     """Something that passed on the base, and no longer does."""
 

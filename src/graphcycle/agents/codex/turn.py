@@ -42,6 +42,8 @@ class CodexTurn(StreamedTurn):
         match event:
             case {"type": "thread.started", "thread_id": str(thread_id)}:
                 self.started(thread_id)
+            case {"item": {"type": "error", "message": str(text)}} if settings.PROFILE_DROPPED.search(text):
+                self.fail("error", settings.PROFILE_REFUSED)  # The rules have changed since they were probed.
             case {"type": "item.completed", "item": dict(item)}:
                 self._refusals = 0
                 self.waits.end()

@@ -52,7 +52,8 @@ def collect(project: Project, run: Run) -> Screenshots:
     try:
         (folder / ".gitignore").write_text("*\n")
         script = f"export GRAPHCYCLE_EVIDENCE={shlex.quote(str(folder))}\n{command}"
-        [result] = checks.run_in_place([script], root, settings.checks.timeout, run["settings"]["confined"])
+        confined, internet = run["settings"]["confined"], run["settings"]["internet"]
+        result = checks.run_in_place(script, root, settings.checks.timeout, confined, internet)
         if result["outcome"] != "passed":
             raise Refused(f"$ {command}\n{result['output']}\nOutcome: {result['outcome']}.")
         return {"tree": run["tree"], "shots": list(_keep(project, folder))}

@@ -17,8 +17,10 @@ from graphcycle.rules.run.jobs import BaseChecked, Captured, Checked, EngineResu
 from graphcycle.rules.run.replies import Repro
 from graphcycle.rules.run.state import Run
 from graphcycle.workspace import experiments, sandbox, trial
-from graphcycle.workspace.experiments import Lab
+from graphcycle.workspace.checks import run_fetch
+from graphcycle.workspace.experiments import Lab, needs
 from graphcycle.workspace.git import Repo, lookup, tree_of
+from graphcycle.workspace.git.base_branch import is_only_a_checkpoint
 from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.processes import activity
 
@@ -41,6 +43,7 @@ def _lab(site: Site, run: Run) -> Lab:
         settings["confined"],
         hidden_from_checks(),
         in_place=run["in_place"] is not None,
+        reach=checks.reach(settings["internet"]),
     )
 
 
@@ -62,23 +65,53 @@ def _starting_point(repo: Repo, run: Run, found: BaseChecked) -> BaseChecked:
     return found
 
 
-def _calibrated(lab: Lab, run: Run, found: BaseChecked) -> BaseChecked:
-    """The checks before any writing. What fails only in a trial tree is that tree's fault."""
+def _set_up(repo: Repo, run: Run, command: str) -> CheckResult:
+    """It is there to install things, so it has the internet. An agent's code then gets no secret."""
+    timeout, confined = run["settings"]["check_timeout"], run["settings"]["confined"]
+    if run["mode"] == "fix" or is_only_a_checkpoint(repo, "HEAD"):
+        return run_fetch(command, repo.root, timeout=timeout, confined=confined, hidden=hidden_from_checks())
+    return checks.run_in_place(command, repo.root, timeout, confined, internet=True)
+
+
+def _with_gate(lab: Lab, run: Run, found: BaseChecked) -> BaseChecked:
+    """What fails only in a trial tree is that tree's fault."""
     tree, base_tree, commands = found["tree"], found["base_tree"], proof.commands(run, "gate")
     results, changed, in_place = experiments.calibrate_gate(lab, tree, commands)
     base_gate = _not_passed(results)
     if base_gate and tree != base_tree and not in_place:
         again = [result["command"] for result in base_gate if result["command"] in commands]
         base_gate = _not_passed(experiments.run_gate(lab, base_tree, again)[0])
-    if not proof.unproven(run, base_gate):
-        in_place = experiments.baseline(lab, base_tree, proof.commands(run, "test"))["in_place"] or in_place
     return {**found, "results": results, "changed": changed, "base_gate": base_gate, "in_place": in_place}
+
+
+def _calibrated(lab: Lab, run: Run, found: BaseChecked) -> BaseChecked:
+    """The checks before any writing."""
+    base_tree, suite = found["base_tree"], proof.commands(run, "test")
+    may_try_more = lab.confined and not (
+        run["settings"]["kept_confined"] or is_only_a_checkpoint(lab.repo, found["base"])
+    )
+    found = _with_gate(lab, run, found)
+    red = [
+        result
+        for result in proof.unproven(run, found["base_gate"])
+        if result["command"] in proof.commands(run, "gate")
+    ]
+    if red and may_try_more:
+        if need := needs.of_gate(lab, base_tree, red):
+            return {**found, "need": need}
+        found = _with_gate(lab, run, found)
+    if proof.unproven(run, found["base_gate"]):
+        return found
+    if may_try_more and (need := needs.of_tests(lab, base_tree, suite)):
+        return {**found, "need": need}
+    return {**found, "in_place": experiments.baseline(lab, base_tree, suite)["in_place"] or found["in_place"]}
 
 
 def baseline(site: Site, run: Run, job: Job) -> BaseChecked:
     root, settings = site.repo.root, run["settings"]
     found = BaseChecked(
-        no_sandbox=False,
+        no_sandbox=None,
+        need=None,
         setup=[],
         results=[],
         changed=[],
@@ -89,11 +122,11 @@ def baseline(site: Site, run: Run, job: Job) -> BaseChecked:
         base=run["base"],
         base_tree=run["base_tree"],
     )
-    if settings["confined"] and not sandbox.available(root):
-        return {**found, "no_sandbox": True}
+    if settings["confined"] and (problem := sandbox.problem(root, hidden_from_checks())):
+        return {**found, "no_sandbox": problem}
     if run["origin"] != run["root"] and Path(run["origin"]).exists():
         trial.equip(root, Path(run["origin"]), confined=settings["confined"], hidden=hidden_from_checks())
-    found["setup"] = checks.run_in_place(run["setup"], root, settings["check_timeout"], settings["confined"])
+    found["setup"] = [_set_up(site.repo, run, command) for command in run["setup"]]
     if _not_passed(found["setup"]):
         return found
     lab = _lab(site, run)._replace(in_place=False)

@@ -1,9 +1,10 @@
 """Choosing a project's checks, and running them."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from graphcycle.app.config import Config, load_user
 from graphcycle.app.private_paths import hidden_from_checks
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
@@ -11,9 +12,8 @@ from graphcycle.rules.checks import CHECK_KINDS, Candidate, CheckKind, CheckResu
 from graphcycle.rules.run import project_choices
 from graphcycle.rules.run.project_choices import CHOICES, KEY, Choices
 from graphcycle.workspace.checks import run_check
-
-if TYPE_CHECKING:
-    from graphcycle.app.config import Config
+from graphcycle.workspace.git import Repo, folders
+from graphcycle.workspace.sandbox.policy import Reach
 
 PROPOSAL_LIMIT = 4000
 """The human must read a proposal whole before it can run."""
@@ -24,7 +24,20 @@ def remembered(project: Project) -> Choices:
 
 
 def confined(project: Project) -> bool:
-    return not remembered(project)["unconfined"]
+    return not (remembered(project)["unconfined"] or _is_among(project, load_user().sandbox.off))
+
+
+def has_internet(project: Project) -> bool:
+    return remembered(project)["internet"] or _is_among(project, load_user().sandbox.internet)
+
+
+def _is_among(project: Project, listed: Sequence[str]) -> bool:
+    """A task's work tree lies elsewhere, and counts as its repository's main one."""
+    if not listed:
+        return False
+    trees = [project.root, folders(Repo(project.root)).main_tree or project.root]
+    places = [(Path.home() / os.path.expanduser(folder)).resolve() for folder in listed]
+    return any(tree.resolve().is_relative_to(place) for tree in trees for place in places)
 
 
 def _settled(commands: Sequence[str], why: str, sources: str = "") -> Checks:
@@ -65,7 +78,7 @@ def _with_proposal(known: Checks, what: CheckKind, commands: list[str]) -> Check
 
 
 def resolve(
-    project: Project, config: "Config", given: Mapping[CheckKind, list[str]], by_human: bool
+    project: Project, config: Config, given: Mapping[CheckKind, list[str]], by_human: bool
 ) -> dict[CheckKind, Checks]:
     """An empty list in `given` is an opt-out. From anyone but the human, it is all only a proposal."""
     configured: dict[CheckKind, list[str]] = {
@@ -89,9 +102,11 @@ def resolve(
     return {what: checks[what] for what in CHECK_KINDS}
 
 
-def run_in_place(commands: Sequence[str], root: Path, timeout: int, confine: bool) -> list[CheckResult]:
-    """For commands whose point is what they leave in the work tree."""
+def reach(internet: bool) -> Reach:
+    return "internet" if internet else "loopback"
+
+
+def run_in_place(command: str, root: Path, timeout: int, confine: bool, internet: bool) -> CheckResult:
+    """For a command whose point is what it leaves in the work tree."""
     private = hidden_from_checks()
-    return [
-        run_check(command, root, timeout=timeout, confined=confine, hidden=private) for command in commands
-    ]
+    return run_check(command, root, timeout=timeout, confined=confine, hidden=private, reach=reach(internet))

@@ -40,7 +40,7 @@ def explain(project: Project) -> GateExplained:
 
 
 def forget(project: Project, caller: Caller) -> None:
-    """Drop the human's remembered choices of checks, and any leave to run them without a sandbox."""
+    """Drop the human's remembered choices of checks, and any answer about their sandbox."""
     require_human(caller, "forget these answers")
     with project.journal.write() as tx:
         if tx.get(CHOICES, KEY) not in (None, project_choices.none()):
@@ -58,15 +58,13 @@ def run_gate(project: Project, commands: list[str] | None = None) -> GateReport:
         )
     confine = checks.confined(project)
     if confine and not sandbox.available(project.root):
-        raise Refused(
-            "No sandbox works here. "
-            "Install bubblewrap or Codex, or start a run, which asks whether to go without."
-        )
+        raise Refused(f"{sandbox.problem(project.root)}\nOr start a run, which asks whether to go without.")
     repo = repos.untouched(project)
     tree = snapshot(repo, with_unrelated=True).tree
     store = repos.trial_store(project)
     environment = trial.capture(project.root, store)
     lab = Lab(repo, store, environment, settings.project.checks.timeout, confine, hidden_from_checks())
+    lab = lab._replace(reach=checks.reach(checks.has_internet(project)))
     results, changed, _ = experiments.calibrate_gate(lab, tree, gate)
     passed = not changed and all(result["outcome"] == "passed" for result in results)
     shown: list[CheckResult] = [

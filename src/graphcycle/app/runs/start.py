@@ -111,6 +111,8 @@ def opening(
         criteria_trusted=False,
         elevated=elevated,
         confined=checks.confined(project),
+        internet=checks.has_internet(project),
+        kept_confined=checks.remembered(project)["kept_confined"],
         probe_seconds=limits.probe_seconds,
     )
     return {

@@ -87,8 +87,8 @@ def _vendor(name: str, cwd: Path) -> Iterator[Result]:
     version = programs.version(vendor.program) or "unknown version"
     if advice := probe.problem(seat, cwd):
         yield "problem", f"{version}, not ready", advice
-    else:
-        yield "ok", f"{version}, has a login", None
+        return
+    yield "ok", f"{version}, has a login", None
     if fault := vendor.flags_problem():
         yield (
             "problem",

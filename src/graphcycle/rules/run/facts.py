@@ -200,6 +200,8 @@ RunFact = (
     # What it is held to.
     | tuple[Literal["configured"], Configured]
     | tuple[Literal["unconfined"], Signed]
+    | tuple[Literal["internet_allowed"], Signed]
+    | tuple[Literal["kept_confined"], Signed]
     | tuple[Literal["checks_chosen"], ChecksChosen]
     | tuple[Literal["waived"], Waived]
     | tuple[Literal["setup_skipped"], Nothing]

@@ -119,6 +119,10 @@ def _record(run: Run, fact: RunFact, at: float) -> Run:
             run["settings"] = {**run["settings"], **configured["settings"]}
         case "unconfined", _:
             run["settings"]["confined"] = False
+        case "internet_allowed", _:
+            run["settings"]["internet"] = True
+        case "kept_confined", _:
+            run["settings"]["kept_confined"] = True
         case "checks_chosen", choice:
             run["checks"][choice["what"]] = chosen(choice)
         case "waived", waived:

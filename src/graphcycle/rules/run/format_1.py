@@ -55,7 +55,12 @@ def _opening(data: Json) -> dict[str, object]:
         opening["plan"], opening["planning"] = None, opening["plan"]
     if opening["plan"] and "text" not in opening["plan"]:
         opening["plan"] = {**opening["plan"], "text": opening["spec"]["plan"]}
-    opening["settings"] = {"probe_seconds": 60, **opening["settings"]}
+    opening["settings"] = {
+        "probe_seconds": 60,
+        "internet": False,
+        "kept_confined": False,
+        **opening["settings"],
+    }
     opening["target"] = {**whole_change(), **opening["target"]}
     opening["inspection"] = _inspection(opening["inspection"])
     return opening
@@ -86,6 +91,10 @@ def _finished(data: Json, run: Run) -> dict[str, object]:
             base = {"base": run["base"], "base_tree": run["base_tree"], **result.get("base", {})}
             uncaptured = {"environment": None, "in_place": None, "base_gate": result.get("results", [])}
             result = {**unrun, **uncaptured, "tree": run["tree"], **result, **base}
+            result |= {
+                "no_sandbox": "Run `graphcycle doctor`." if result["no_sandbox"] else None,
+                "need": None,
+            }
     return {**data, "result": result}
 
 

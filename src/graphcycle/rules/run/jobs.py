@@ -5,7 +5,7 @@ from typing import Literal, TypedDict, cast
 
 from graphcycle.rules.checks import CheckResult
 from graphcycle.rules.events import Nothing
-from graphcycle.rules.experiments import Experiments, Probed, Reproduction
+from graphcycle.rules.experiments import Experiments, Need, Probed, Reproduction
 from graphcycle.rules.run.replies import (
     ClassifyReply,
     DraftReply,
@@ -111,7 +111,9 @@ class Captured(TypedDict):
 class BaseChecked(Checked):
     """`results` are the gate's. Nothing has run if there is `no_sandbox`, or past a failed `setup`."""
 
-    no_sandbox: bool
+    no_sandbox: str | None
+    """Why, with the cure."""
+    need: Need | None
     setup: list[CheckResult]
     base_gate: list[CheckResult]
     """The failed ones among them again, on the base. That differs if the run builds on earlier work."""

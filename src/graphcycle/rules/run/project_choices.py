@@ -17,6 +17,8 @@ MOST_WAIVERS = 20
 ChoiceFact = (
     tuple[Literal["checks_chosen"], ChecksChosen]
     | tuple[Literal["unconfined"], Signed]
+    | tuple[Literal["internet_allowed"], Signed]
+    | tuple[Literal["kept_confined"], Signed]
     | tuple[Literal["waived"], Waived]
     | tuple[Literal["forgotten"], Nothing]
 )
@@ -25,18 +27,20 @@ ChoiceFact = (
 class Choices(TypedDict):
     checks: dict[CheckKind, Checks]
     unconfined: bool
+    internet: bool
+    kept_confined: bool
     waivers: list[Waived]
     """Of commands that fail on some base. Only the latest are kept, since bases move on."""
 
 
 def none() -> Choices:
-    return Choices(checks={}, unconfined=False, waivers=[])
+    return Choices(checks={}, unconfined=False, internet=False, kept_confined=False, waivers=[])
 
 
 def outlasting(fact: RunFact) -> ChoiceFact | None:
     """The fact, if it holds for later runs too."""
     match fact:
-        case "checks_chosen" | "unconfined", _:
+        case "checks_chosen" | "unconfined" | "internet_allowed" | "kept_confined", _:
             return fact
         case "waived", waived if waived["what"].startswith(ON_BASE):
             return ("waived", waived)
@@ -56,6 +60,10 @@ def apply(choices: Choices | None, event: Event[ChoiceFact]) -> Choices:
             choices["checks"][choice["what"]] = chosen(choice)
         case "unconfined", _:
             choices["unconfined"] = True
+        case "internet_allowed", _:
+            choices["internet"] = True
+        case "kept_confined", _:
+            choices["kept_confined"] = True
         case "waived", waived:
             others = [other for other in choices["waivers"] if other["what"] != waived["what"]]
             choices["waivers"] = [*others, waived][-MOST_WAIVERS:]

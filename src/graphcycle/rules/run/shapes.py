@@ -24,6 +24,10 @@ class Settings(TypedDict):
     elevated: Elevation
     """`ask` offers it when a trigger matches."""
     confined: bool
+    internet: bool
+    """Whether confined checks may reach it."""
+    kept_confined: bool
+    """The human knows that the checks would do better with more, and said no."""
     probe_seconds: int
     """The probes may take this long, or two runs of the suite if that is more. With 0 there are none."""
 

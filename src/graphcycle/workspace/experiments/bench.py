@@ -15,6 +15,7 @@ from graphcycle.workspace.experiments import records
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.sandbox.policy import Reach
 from graphcycle.workspace.trial import Trial, checkout
 
 NEARLY_FULL = 1024 * 1024
@@ -31,6 +32,7 @@ class Lab(NamedTuple):
     hidden: Sequence[Path]
     in_place: bool = False
     """The new tree's checks run in the user's work tree."""
+    reach: Reach = "loopback"
 
     @property
     def records(self) -> Path:
@@ -42,6 +44,7 @@ class Access(TypedDict):
     hidden: Sequence[Path]
     readable: Sequence[Path]
     variables: Mapping[str, str]
+    reach: Reach
 
 
 class Bench:
@@ -117,7 +120,7 @@ class Bench:
 
     def _key(self, tree: str, command: str) -> list[str]:
         place = "trial" if self.trial else str(self.root)
-        return [tree, self.lab.environment, command, place, str(self.lab.confined)]
+        return [tree, self.lab.environment, command, place, str(self.lab.confined), self.lab.reach]
 
     def _access(self) -> Access:
         trial = self.trial
@@ -126,6 +129,7 @@ class Bench:
             hidden=[*self.lab.hidden, self.lab.records, *(trial.hidden if trial else ())],
             readable=trial.readable if trial else (),
             variables=trial.variables if trial else {},
+            reach=self.lab.reach,
         )
 
     def _require_room(self, result: CheckResult) -> None:

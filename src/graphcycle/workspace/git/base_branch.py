@@ -130,3 +130,14 @@ def _copies(repo: Repo, name: str) -> list[str]:
 
 def _commits(repo: Repo, refs: list[str]) -> list[str]:
     return [commit for ref in dict.fromkeys(refs) if (commit := lookup(repo, ref))]
+
+
+def is_only_a_checkpoint(repo: Repo, commit: str | None) -> bool:
+    """Whether it is an agent's work, which no branch or tag of the user's has taken in."""
+    if not (commit and lookup(repo, commit)):
+        return False
+    if not line(git(repo, "log", "-1", "--format=%(trailers:key=Cycle-State)", commit)):
+        return False
+    kinds = ("refs/heads", "refs/remotes", "refs/tags")
+    holders = os.fsdecode(git(repo, "for-each-ref", "--format=%(refname)", "--contains", commit, *kinds))
+    return all(any(f"/{prefix}" in name for prefix in OUR_PREFIXES) for name in holders.split())

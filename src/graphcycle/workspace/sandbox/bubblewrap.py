@@ -14,6 +14,8 @@ from graphcycle.workspace.sandbox.policy import Policy, access, own_folder
 
 ROOT = Path("/")
 CODEX_SECONDS = 30
+MOST_REBUILT = 300
+"""Bubblewrap takes longer for each mount than for the one before."""
 SWITCHES = {
     ("kernel.apparmor_restrict_unprivileged_userns", "1"): (
         "AppArmor keeps user namespaces from programs with no profile, as on Ubuntu 24.04. Allow them for "
@@ -60,19 +62,37 @@ class Bubblewrap(NamedTuple):
 
 
 def _mounts(policy: Policy, folder: Path) -> list[str]:
+    files = {path for path in policy if policy[path] in ("deny", "empty") and not path.is_dir()}
+    # Replacing a file, as Claude Code does to its logins, undoes a mount on it. So its folder is rebuilt.
+    parents = {file.parent for file in files if file.is_file() and access(policy, file.parent) == "read"}
+    rebuilt = {parent: mounts for parent in parents if (mounts := _all_others(parent, policy)) is not None}
     mounts, last = [], []
-    for path, allowed in policy.items():
-        if path == ROOT:
-            continue
-        if allowed in ("write", "read"):
-            mounts += ["--bind" if allowed == "write" else "--ro-bind", str(path), str(path)]
-        elif not path.is_dir():
+    for path in sorted({*policy, *rebuilt} - {ROOT}):
+        allowed = access(policy, path)
+        if path in files:
             mounts += ["--ro-bind", str(stand_ins.make(path, folder)), str(path)]
+        elif allowed in ("write", "read") and path not in rebuilt:
+            mounts += ["--bind" if allowed == "write" else "--ro-bind", str(path), str(path)]
         else:
-            mounts += ["--tmpfs", str(path)]
-            if allowed == "deny":
+            mounts += ["--tmpfs", str(path), *rebuilt.get(path, ())]
+            if allowed != "empty":
                 last += ["--remount-ro", str(path)]
     return [*mounts, *last]
+
+
+def _all_others(parent: Path, policy: Policy) -> list[str] | None:
+    """Puts back what the policy does not name. None if the folder is too large, or cannot be read."""
+    mounts = []
+    try:
+        entries = [path for path in parent.iterdir() if path not in policy]
+        for path in entries:
+            if os.path.islink(path):
+                mounts += ["--symlink", os.readlink(path), str(path)]
+            elif os.path.exists(path):
+                mounts += ["--ro-bind-try", str(path), str(path)]
+    except OSError:
+        return None
+    return mounts if len(entries) <= MOST_REBUILT and parent != ROOT else None
 
 
 def installed(path: str) -> Iterator[Bubblewrap]:
@@ -80,7 +100,7 @@ def installed(path: str) -> Iterator[Bubblewrap]:
     for name, find in (("bwrap", _of_system), ("codex", _of_codex)):
         if program := find(path):
             yield Bubblewrap(name, program, own_proc=True)
-            yield Bubblewrap(name, program, own_proc=False)
+            yield Bubblewrap(f"{name}, with the container's /proc", program, own_proc=False)
 
 
 def _of_system(path: str) -> str | None:

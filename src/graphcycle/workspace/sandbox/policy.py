@@ -9,6 +9,7 @@ import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from string import Template
 from typing import Literal, NamedTuple, TypedDict
@@ -23,6 +24,7 @@ Policy = dict[Path, Access]
 
 Reach = Literal["loopback", "internet", "docker"]
 """What a check can connect to. Each includes those before it."""
+ENGINE_SOCKETS = ("docker*.sock", "*/docker.sock", "*/podman.sock", "*-api.sock")
 
 
 class Caches(TypedDict):
@@ -81,6 +83,15 @@ def for_check(
     policy |= {path: "deny" for path in existing(secret) if path != root}
     reopened: Policy = dict.fromkeys(existing(readable), "read")
     return _without_repeats(policy | reopened, {root, *reopened})
+
+
+def has_container_engine() -> bool:
+    """A folder such as /run/user/1000 is there without one."""
+    engines = existing(expand(places().container_engines))
+    inside = (file for place in engines for name in ENGINE_SOCKETS for file in place.glob(name))
+    with suppress(OSError):
+        return any(path.is_socket() for path in chain(engines, inside))
+    return False
 
 
 def own_cache() -> Path:

@@ -7,7 +7,8 @@ from graphcycle.rules import questions
 from graphcycle.rules.calls import Failure, resets_unix
 from graphcycle.rules.checks import CheckKind, CheckResult, failed_check
 from graphcycle.rules.events import Nothing
-from graphcycle.rules.lengths import clipped
+from graphcycle.rules.experiments import Need
+from graphcycle.rules.lengths import clipped, some_of
 from graphcycle.rules.questions import Option, Question, Signed, question
 from graphcycle.rules.run import findings, proof
 from graphcycle.rules.run.facts import (
@@ -99,14 +100,26 @@ def _unconfined() -> Option:
     )
 
 
-def no_sandbox() -> Question:
-    context = (
-        "Checks run code that an agent wrote. Without a sandbox it has all your rights. "
-        "Installing bubblewrap or Codex gives one."
-    )
-    look = option("retry", "I have installed one; look again", REVISIT)
+def no_sandbox(cure: str) -> Question:
+    context = f"{cure}\nChecks run code that an agent wrote. Without a sandbox it has all your rights."
+    look = option("retry", "I have mended it; look again", REVISIT)
     return stop(
         "no sandbox", "No sandbox works here. May checks run without one?", context, look, _unconfined()
+    )
+
+
+def needs_more(need: Need) -> Question:
+    internet = option("internet", "Let them reach the internet", ("internet_allowed", Signed()), REVISIT)
+    keep = option("keep", "Keep the sandbox as it is", ("kept_confined", Signed()), REVISIT)
+    # Whoever can use Docker can do anything, so no sandbox around it would be worth the name.
+    offers = [_unconfined()] if need["what"] == "Docker" else [internet, _unconfined()]
+    context = (
+        f"On the base, these pass only with {need['what']}: {some_of(need['tests'], 5)}\n"
+        "Code that an agent writes would get the same, before any review. The answer holds for this project, "
+        f"as does [sandbox] in config.toml.\n{_output(need['result'])}"
+    )
+    return stop(
+        "needs more", f"This project's checks need {need['what']}. Allow that?", context, *offers, keep
     )
 
 
@@ -138,7 +151,11 @@ def _remedies(run: Run, result: CheckResult, *again: RunFact) -> list[Option]:
         offers.append(
             option("longer", f"Allow {longer} seconds", configure(check_timeout=longer), *again, REVISIT)
         )
-    if result["outcome"] == "denied" and run["settings"]["confined"]:
+    # What fails before any writing may lack something that no experiment may give it, such as a login.
+    on_base = result["outcome"] == "failed" and (
+        run["node"] == "preflight" or proof.fails_on_base_too(run, result)
+    )
+    if (on_base or result["outcome"] == "denied") and run["settings"]["confined"]:
         offers.append({**_unconfined(), "then": [*again, *_unconfined()["then"]]})
     return offers
 

@@ -52,9 +52,11 @@ def preflight(run: Run) -> Decision:
     if not (found := run["results"]["baseline"]):
         return do(engine_job(run, "baseline"))
     if found["no_sandbox"]:
-        return ask(stops.no_sandbox())
+        return ask(stops.no_sandbox(found["no_sandbox"]))
     if broken := [result for result in found["setup"] if result["outcome"] != "passed"]:
         return ask(stops.broken_setup(run, broken[0]))
+    if found["need"]:
+        return ask(stops.needs_more(found["need"]))
     if not is_witnessed(run, "gate"):
         return stay(*_baselined(run, found))
     if found["changed"]:
