@@ -125,8 +125,9 @@ def local(repo: Repo, pinned: Pins) -> Local:
             new.add(path + b"/")
         elif flag in flags:
             found.skipped[name] = oid.decode()
-    for name in map(os.fsdecode, sorted(new)):
-        (found.private if pinned.covering(name) else found.new).append(name)
+    held = {name: pinned.covering(name) for name in map(os.fsdecode, sorted(new))}
+    found.new.extend(name for name in held if not held[name])
+    found.private.extend(dict.fromkeys(filter(None, held.values())))
     return found
 
 
