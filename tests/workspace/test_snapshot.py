@@ -103,7 +103,7 @@ def test_an_edit_that_git_was_told_to_skip_is_left_out_and_named(repo, flag):
 
 
 def test_a_flag_that_git_sets_by_itself_hides_nothing(repo):
-    git(repo, "config", "core.ignoreStat", "true")
+    git(repo, "config", "--global", "core.ignoreStat", "true")
     commit(repo, {"edited": "1", "gone": "2", "same": "3"})
     write(repo, {"edited": "4", "gone": None})
     assert uncommitted(repo) == {"edited": "modified", "gone": "deleted"}

@@ -140,8 +140,8 @@ def exposed(repo: Repo) -> list[str]:
 
 def skip_flags(repo: Repo) -> bytes:
     """The flags that are the user's wish. Two settings make git set flags by itself."""
-    query = ("config", "--local", "--includes", "--type=bool", "--get-regexp", "^core.ignorestat$")
-    if git(repo, *query, allow=[1]).endswith(b"true\n"):
+    # The last value is the one that `git` itself passes.
+    if git(repo, "config", "--type=bool", "--get-all", "core.ignoreStat").split()[-2:-1] == [b"true"]:
         return b"" if is_sparse(repo) else b"Ss"
     return b"hs" if is_sparse(repo) else b"hSs"
 
