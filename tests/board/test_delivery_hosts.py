@@ -16,7 +16,7 @@ from tests.support.cast import changes, finding, stopped
 from tests.support.github_api import NAME, URL
 from tests.support.repos import commit, git, graphcycle, graphcycle_json
 
-pytestmark = pytest.mark.in_process
+pytestmark = pytest.mark.quick
 KEY = "sk_" + "live_" + "4eC39HqLyjWDarjtT1zdp7dc"
 
 
@@ -133,6 +133,18 @@ def test_a_squash_merged_stack_needs_no_further_run_or_approval(project, github,
         board.tick()
     assert (board.columns("T1", "T2", "T3"), len(cast.calls())) == (["complete"] * 3, paid)
     assert git(github.bare, "rev-parse", "main^{tree}") == board["R3"]["tree"]
+
+
+def test_another_services_failure_is_rework_once_for_each_commit(project, github):
+    board = Board(project)
+    board.add("Raise the value", brief="Brief")
+    board.tick()
+    graphcycle(project, "ship", "T1")
+    status = {"context": "jenkins", "state": "error", "description": "Out of disk", "target_url": None}
+    github.statuses = (200, {"statuses": [status]})
+    delivery.tick(board.project)
+    delivery.tick(board.project)
+    assert [said["text"] for said in board["T1"]["rework"]] == ["The check `jenkins` failed.\nOut of disk"]
 
 
 def test_the_pull_request_goes_to_a_chosen_parent_that_has_no_remote(project, github, home):

@@ -125,6 +125,7 @@ def test_the_board_merges_a_stack_here_and_a_conflict_goes_to_the_writer(project
     paid, main = len(cast.calls()), git(project, "rev-parse", "main")
     board.move("T1", "in-review")
     board.move("T2", "in-review")
+    assert "Only a ready task" in refusal(project, "T2", "--local")
     board.tick()
     assert (board.columns("T1", "T2"), len(cast.calls())) == (["complete", "complete"], paid)
     assert git(project, "log", "--format=%s", "release").splitlines() == ["Second", "First", "Start"]

@@ -1,9 +1,12 @@
 """Questions, tasks and live updates, in a real browser."""
 
+import re
+
+import pytest
 from playwright.sync_api import expect
 
 from graphcycle.app import commit_task, questions
-from graphcycle.app.board import tasks, views
+from graphcycle.app.board import draft_reviews, tasks, views
 from graphcycle.console.screens import board
 from graphcycle.journal.sqlite import attachments
 from graphcycle.rules.identity import HUMAN
@@ -171,3 +174,13 @@ def test_a_long_column_is_cut_until_all_is_asked_for(opened, console, monkeypatc
     cut, whole, found = (as_human(console, f"/board?{query}").text for query in ("", "all=1", "q=first"))
     assert [page.count('class="card"') for page in (cut, whole, found)] == [4, 6, 1]
     assert cut.count("Show all 3") == 2 and "First" not in cut
+
+
+@pytest.mark.quick
+def test_a_draft_review_waits_under_needs_you(opened, project, github, page, visit):
+    github.teammate_pushes("asked", {"app.py": "VALUE = 'asked'\n"})
+    github.pull(github.open("asked", title="<b>Faster</b>", author="maintainer"))["asked"].append("user")
+    draft_reviews.tick(opened, 1)
+    visit("/")
+    page.locator("#drafts").get_by_text("<b>Faster</b>").click()
+    expect(page).to_have_url(re.compile("/runs/R1"))

@@ -19,6 +19,8 @@ URL = f"http://{HOST}/{NAME}.git"
 class GitHub(CodeHost):
     fork = NAME
     """The repository that branches are pushed to."""
+    statuses = (403, {"message": "Resource not accessible by personal access token"})
+    """The answer about any commit's statuses."""
 
     def review(self, number, author, body, state="CHANGES_REQUESTED", comments=()):
         reviews = self.pull(number)["reviews"]
@@ -145,7 +147,7 @@ class GitHub(CodeHost):
             case "GET", "commits", sha, "check-runs":
                 return 200, {"check_runs": [self._check_run(*job) for job in self.jobs(sha)]}
             case "GET", "commits", _, "status":
-                return 200, {"state": "pending", "statuses": []}
+                return self.statuses
             case "GET", "actions", "jobs", id, "logs":
                 return 302, f"http://logs.{HOST}/logs/{id}".encode()
             case "GET", "issues", number if int(number) in (*self.issues, *self.numbers()):

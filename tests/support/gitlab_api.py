@@ -101,7 +101,10 @@ class GitLab(CodeHost):
                 fields = ("source_branch", "target_branch", "title", "description")
                 return self._single(self.open(*(body[name] for name in fields)))
             case "GET", "merge_requests", number if int(number) in self.numbers():
-                return self._single(int(number))
+                is_new = sum(route.endswith(path) for route in self.requests) == 1
+                return self._single(int(number)) | ({"diff_refs": None} if is_new else {})
+            case "GET", "repository", "branches", branch:
+                return {"name": branch, "commit": {"id": self.tip(branch)}}
             case "PUT", "merge_requests", number:
                 return self._update(int(number), body)
             case "GET", "merge_requests", number, "reviewers":

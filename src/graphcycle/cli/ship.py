@@ -4,7 +4,7 @@ import re
 
 import click
 
-from graphcycle.app import inputs
+from graphcycle.app import commit_task, inputs
 from graphcycle.app.board import delivery
 from graphcycle.app.project import Project
 from graphcycle.app.shipping import runs
@@ -12,6 +12,7 @@ from graphcycle.app.shipping.runs import Outcome
 from graphcycle.cli.caller import human
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import here, run_argument
+from graphcycle.errors import Refused
 from graphcycle.rules.shipping.shipments import Manner
 
 
@@ -19,7 +20,13 @@ def _shipped(project: Project, name: str | None, manner: Manner) -> Outcome:
     if name and re.fullmatch(r"(?i)t\d+", name.strip()):
         return delivery.ship(project, name, manner)
     run = runs.meant(project, name)
-    return delivery.ship(project, run["task"], manner) if run["task"] else runs.ship(project, run, manner)
+    if not run["task"]:
+        return runs.ship(project, run, manner)
+    if (latest := commit_task.named(project.journal, run["task"])["run"]) != run["id"]:
+        raise Refused(
+            f"{run['task']} has gone on in {latest}. To ship that, run `graphcycle ship {run['task']}`."
+        )
+    return delivery.ship(project, run["task"], manner)
 
 
 @click.command()
@@ -49,6 +56,10 @@ def ship(run: str | None, local: bool, message: str | None, no_verify: bool, as_
         emit(outcome._asdict())
     elif outcome.url:
         say(f"{outcome.run} is {outcome.commit[:12]} on {outcome.branch}: {outcome.url}")
+        say(
+            "`graphcycle loop` turns failed checks and your comments there into rework.",
+            colour="bright_black",
+        )
     else:
         say(f"{outcome.run} is {outcome.commit[:12]}, merged into {outcome.base}. Nothing was pushed.")
         if outcome.merge != outcome.commit:

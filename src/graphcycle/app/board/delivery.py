@@ -54,8 +54,9 @@ def tick(project: Project) -> None:
 def ship(project: Project, id: str, manner: Manner) -> Outcome:
     """Approve a ready task, and deliver it without waiting for the loop."""
     task = commit_task.named(project.journal, id)
-    if task["column"] == "in-review" and manner and is_delivered(task):
-        raise Refused(f"{task['id']} has its pull request already. Merge that on the code host.")
+    if manner and task["column"] not in ("ready", "complete"):
+        # An approval that it has had already would ship it in another way than is asked for now.
+        raise Refused(f"{task['id']} is {task['column']}. Only a ready task can be shipped with options.")
     if task["column"] != "complete":
         tasks.move(project, HUMAN, id, "in-review", manner=manner)
         with claims.wait_for(project, "delivery"):
@@ -105,6 +106,10 @@ def _change(project: Project, task: Task, approved: Approval) -> Change:
     return Change(runs, title, str(task["branch"]), head, base["commit"], base["branch"], task["issue"])
 
 
+def _is_still_wanted(project: Project, task: Task) -> bool:
+    return delivery.is_still_wanted(task, commit_task.named(project.journal, task["id"]))
+
+
 def _deliver(project: Project, task: Task) -> list[TaskFact]:
     task = bases.keep_up(project, task)
     repo, approved, base = Repo(project.root), task["approved"], task["base"]
@@ -119,14 +124,17 @@ def _deliver(project: Project, task: Task) -> list[TaskFact]:
     if "local" in manner:
         if base["task"]:
             raise Refused(f"It is built on {base['task']}, which is not merged. Ship that first.")
-        merged = commits.merge(project, change, manner)
+        merged = commits.prepare_merge(project, change, manner)
+        if not _is_still_wanted(project, task):
+            return []
+        commits.merge(project, change, merged)
         return [("merged_locally", MergedLocally(commit=merged.commit, merge_commit=merged.merge))]
     way = routes.find(repo)
     advice = f"Wait until {base['task']} is there" if base["task"] else f"Push {base['branch']} first"
     pull_requests.require_on_remote(repo, way.base_remote, base["branch"], base["commit"], advice)
     known = task["pull_request"]
     commit = pull_requests.prepare(project, way, change, manner, known)
-    if not delivery.is_still_wanted(task, commit_task.named(project.journal, task["id"])):
+    if not _is_still_wanted(project, task):
         return []
     pushed = pull_requests.publish(project, way, change, manner, known, commit)
     return [opened(pushed, approved["commit"], base)]

@@ -97,12 +97,9 @@ def put_on_branch(project: Project, change: Change, commit: str) -> None:
     )
 
 
-def merge(project: Project, change: Change, manner: Manner) -> Merged:
-    """Into the base branch here. Safe to repeat. Raises `Conflicting` before anything is changed."""
+def prepare_merge(project: Project, change: Change, manner: Manner) -> Merged:
+    """The commits that take it into the base branch here. No ref changes. It may raise `Conflicting`."""
     repo, name = Repo(project.root), change.base_branch
-    checkout = branches.checked_out_at(repo, name)
-    if checkout and (busy := lookup.latest(project.journal, labels.writing_in(checkout.root))):
-        raise Refused(f"{busy['id']} is writing on {name}. Let it finish, or cancel it, then try again.")
     tip = base_branch.furthest(repo, base_branch.find(repo, name).copies)
     if contains(repo, tip, change.head):
         return Merged(change.head, tip)
@@ -112,6 +109,13 @@ def merge(project: Project, change: Change, manner: Manner) -> Merged:
     commit = merged = make(project, change, manner)
     if not contains(repo, commit, tip):
         merged = shipping.signed_commit(repo, tree, f"Merge branch '{change.branch}'\n", [tip, commit])
-    shipping.advance(repo, name, merged)
-    put_on_branch(project, change, commit)
     return Merged(commit, merged)
+
+
+def merge(project: Project, change: Change, merged: Merged) -> None:
+    repo, name = Repo(project.root), change.base_branch
+    checkout = branches.checked_out_at(repo, name)
+    if checkout and (busy := lookup.latest(project.journal, labels.writing_in(checkout.root))):
+        raise Refused(f"{busy['id']} is writing on {name}. Let it finish, or cancel it, then try again.")
+    shipping.advance(repo, name, merged.merge)
+    put_on_branch(project, change, merged.commit)

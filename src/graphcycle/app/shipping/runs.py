@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 
 
 def meant(project: Project, name: str | None) -> Run:
-    """The named run; else the latest on this branch, or the latest that is done."""
+    """The named run; else the latest on this branch, or the latest that wrote anything."""
     journal = project.journal
     if name:
         return lookup.named(journal, name)
@@ -142,6 +142,7 @@ def ship(project: Project, run: Run, manner: Manner) -> Outcome:
     change = _change(project, run, head, target)
     if "local" not in manner:
         return _open_pull_request(project, change, manner, base_branch.fork_point(repo, head, target.name))
-    merged = commits.merge(project, change, manner)
+    merged = commits.prepare_merge(project, change, manner)
+    commits.merge(project, change, merged)
     _leave(project, run, target.name)
     return Outcome(run["id"], change.branch, target.name, merged.commit, merge=merged.merge)

@@ -98,7 +98,7 @@ def in_push_order(undelivered: Iterable[Task]) -> Iterator[Task]:
 
 
 def is_still_wanted(before: Task, now: Task) -> bool:
-    """The network is slow, and the human may have thought again."""
+    """Hooks and the network are slow, and the human may have thought again."""
     return is_to_deliver(now) and now["approved"] == before["approved"]
 
 

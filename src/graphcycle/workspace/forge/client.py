@@ -32,6 +32,10 @@ class Invalid(Refused):
     """The host understood the request and will not do it, so a retry would not help."""
 
 
+class Hidden(Refused):
+    """It is not there, or not for this login."""
+
+
 class Client(NamedTuple):
     title: str
     program: str
@@ -49,7 +53,7 @@ class Client(NamedTuple):
         if not shutil.which(self.program):
             return False
         done = self._run("auth", "status", "--hostname", host)
-        return host.encode() in (done.stdout + done.stderr).lower().splitlines()
+        return not done.status or host.encode() in (done.stdout + done.stderr).lower().splitlines()
 
     def no_login(self, host: str) -> Refused:
         if not shutil.which(self.program):
@@ -71,7 +75,8 @@ class Client(NamedTuple):
         if not done.stdout.startswith(b"{"):
             raise Refused(f"{host} gave no usable answer: {said}. Try again.")
         details = [detail for detail in _details(done.stdout) if detail not in said]
-        raise (Invalid if "HTTP 422" in said else Refused)(" ".join([f"{host} refused: {said}", *details]))
+        kind = Invalid if "HTTP 422" in said else Hidden if re.search("HTTP 40[34]", said) else Refused
+        raise kind(" ".join([f"{host} refused: {said}", *details]))
 
     def json(self, host: str, method: str, path: str, body: Json | None = None) -> Any:
         try:

@@ -17,7 +17,7 @@ from graphcycle.rules.board.delivery import (
 )
 from graphcycle.rules.board.names import PullRequestState
 from graphcycle.rules.events import Json
-from graphcycle.workspace.forge.client import Client, Invalid
+from graphcycle.workspace.forge.client import Client, Hidden, Invalid
 from graphcycle.workspace.forge.protocol import Repository, Source
 
 CLIENT = Client(
@@ -165,13 +165,22 @@ def _failed_run(where: Repository, run: Json) -> FailedCheck:
     return FailedCheck(run["name"], "\n".join(filter(None, said)), log)
 
 
+def _reported(where: Repository, head: str, path: str, key: str) -> list[Json]:
+    """A token need not be allowed to read checks, and all else works without them."""
+    try:
+        return list(
+            CLIENT.json(where.host, "GET", f"repos/{where.name}/commits/{head}/{path}?per_page=100")[key]
+        )
+    except Hidden:
+        return []
+
+
 def failed_checks(where: Repository, number: int, head: str) -> list[FailedCheck]:
-    commit = f"repos/{where.name}/commits/{head}"
-    runs = CLIENT.json(where.host, "GET", f"{commit}/check-runs?per_page=100")["check_runs"]
+    runs = _reported(where, head, "check-runs", "check_runs")
     if any(run["status"] in RUNNING for run in runs):
         return []
     failed = [_failed_run(where, run) for run in runs if run["conclusion"] in FAILED]
-    for status in CLIENT.json(where.host, "GET", f"{commit}/status?per_page=100")["statuses"]:
+    for status in _reported(where, head, "status", "statuses"):
         if status["state"] in FAILED:
             summary = "\n".join(filter(None, (status["description"], status["target_url"])))
             failed.append(FailedCheck(status["context"], summary, None))

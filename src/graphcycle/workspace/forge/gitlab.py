@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote, urlencode
 
-from graphcycle.errors import Refused
 from graphcycle.rules.board.delivery import (
     ChangeRequest,
     FailedCheck,
@@ -148,8 +147,9 @@ def _requests(where: Repository, merge: Json) -> Iterator[ChangeRequest]:
 def look(where: Repository, number: int) -> PullRequest:
     merge = _get(where, _merge_request(where, number))
     state, base = STATES[merge["state"]], (merge["diff_refs"] or {}).get("start_sha")
-    if not base:
-        raise Refused(f"GitLab is still preparing !{number}. Try again in a moment.")
+    if not base:  # GitLab works that out a moment after the merge request is made.
+        branch = quote(merge["target_branch"], safe="")
+        base = _get(where, f"{_project(where)}/repository/branches/{branch}")["commit"]["id"]
     # A fast-forward makes no merge commit.
     merged = merge["merge_commit_sha"] or merge["squash_commit_sha"] or merge["sha"]
     requests = list(_requests(where, merge)) if state == "open" else []
@@ -161,7 +161,7 @@ def look(where: Repository, number: int) -> PullRequest:
 def failed_checks(where: Repository, number: int, head: str) -> list[FailedCheck]:
     """The pipeline's own commit may be a trial merge, so it is the merge request's that is compared."""
     merge = _get(where, _merge_request(where, number))
-    pipeline = merge["head_pipeline"]
+    pipeline = merge.get("head_pipeline")
     if merge["sha"] != head or not pipeline or pipeline["status"] != "failed":
         return []
     project = f"projects/{pipeline['project_id']}"  # It may be the fork.
