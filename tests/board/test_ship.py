@@ -7,11 +7,9 @@ from pathlib import Path
 import pytest
 
 from tests.board.boards import Board
-from tests.support.cast import changes, finding
+from tests.support.cast import changes, finding, write_tested
 from tests.support.programs import require
 from tests.support.repos import commit, git, graphcycle, graphcycle_json, write
-
-pytestmark = pytest.mark.in_process
 
 
 def refusal(root, *args):
@@ -23,6 +21,7 @@ def hook(root, name, script, folder=".git/hooks"):
     (root / folder / name).chmod(0o755)
 
 
+@pytest.mark.quick
 def test_the_checkpoints_of_two_runs_become_one_commit_on_the_base(project, cast):
     start = git(project, "rev-parse", "main")
     assert "No run has written" in refusal(project)
@@ -53,6 +52,7 @@ def test_the_checkpoints_of_two_runs_become_one_commit_on_the_base(project, cast
     assert graphcycle_json(project, "receipt")["fresh"]
 
 
+@pytest.mark.quick
 def test_a_base_that_has_moved_gets_a_merge_and_nothing_of_the_users_is_lost(project):
     graphcycle(project, "run", "Raise the value", "--worktree")
     before = commit(project, {"app.py": "VALUE = 'mine'\n"})
@@ -77,6 +77,34 @@ def test_a_base_that_has_moved_gets_a_merge_and_nothing_of_the_users_is_lost(pro
     )
 
 
+@pytest.mark.quick
+def test_the_users_own_change_ships_with_the_users_own_words(project, cast):
+    write_tested(project, {"app.py": "VALUE = 1\n"})
+    write(project, {"NOTES.txt": "Mine\n"})
+    graphcycle(project, "review", "--fix")
+    assert "graphcycle ship --local" in refusal(project)
+    assert git(project, "branch", "--format=%(refname)") == "refs/heads/main"
+    shipped = graphcycle_json(project, "ship", "--local")
+    assert graphcycle_json(project, "ship", "--local") == shipped
+    assert git(project, "log", "--format=%s").splitlines() == ["Update app.py, tests/main-0.sh", "Start"]
+    assert git(project, "status", "-sb") == "## main\n?? NOTES.txt"
+
+    write(project, {"NOTES.txt": None})
+    git(project, "switch", "-qc", "topic")
+    write_tested(project, {"other.py": "OTHER = 1\n"})
+    commit(project, {}, "Raise the other\n\nFixes #7.\n\nSigned-off-by: Test <test@example.invalid>")
+    commit(project, {"README.md": "Other\n"}, "Say so")
+    cast.will("critique", reply=changes(finding()))
+    graphcycle(project, "review", "--fix", "--base", "main")
+    graphcycle(project, "ship", "--local")
+    assert git(project, "log", "--format=%B", f"{shipped['commit']}..main") == (
+        "Raise the other\n\nFixes #7.\n\nSay so\n\nWrote it.\n\n"
+        "Signed-off-by: Test <test@example.invalid>\nRun: R2"
+    )
+    assert git(project, "branch", "--show-current") == "topic"
+
+
+@pytest.mark.in_process
 def test_what_ships_is_signed_and_has_passed_the_hooks_which_are_confined(project, home):
     key = home / ".ssh/key"
     key.parent.mkdir()
@@ -109,6 +137,7 @@ def test_what_ships_is_signed_and_has_passed_the_hooks_which_are_confined(projec
     assert git(project, "stash", "list") == git(project, "status", "--porcelain") == ""
 
 
+@pytest.mark.quick
 def test_the_board_merges_a_stack_here_and_a_conflict_goes_to_the_writer(project, cast, home):
     git(project, "remote", "add", "origin", home / "elsewhere.git")
     git(project, "branch", "release")
@@ -144,6 +173,7 @@ def test_the_board_merges_a_stack_here_and_a_conflict_goes_to_the_writer(project
     assert (project / "app.py").read_text() == "VALUE = 'both'\n"
 
 
+@pytest.mark.in_process
 def test_a_task_is_built_and_merged_in_an_unlocked_git_crypt_repository(project, home):
     os.environ["PATH"] += f":{require('git-crypt').parent}"
     git(project, "crypt", "init")

@@ -17,14 +17,14 @@ SETS_OFF = re.compile(r"(?i)\b(fixes|closes):?\s+\S*#\d|\[skip ci\]|\x1b")
 
 @given(SAID)
 def test_an_agents_words_set_nothing_off_in_a_commit_message(said):
-    message = wording.commit_message("Subject", [said], None, ["R1"])
+    message = wording.commit_message("Subject", wording.Account(agents=[said]), ["R1"])
     assert message.startswith("Subject\n\n") and message.endswith("\n\nRun: R1\n")
     assert not SETS_OFF.search(message) and not re.search(r"(?m)^(---|#)", message)
 
 
 @given(SAID)
 def test_an_agents_words_set_nothing_off_in_a_description(said):
-    text = wording.description([said], None)
+    text = wording.description(wording.Account(agents=[said]))
     tokens = [each for token in MarkdownIt().parse(text) for each in (token, *(token.children or ()))]
     assert not {token.type for token in tokens} & {"image", "link_open", "html_block", "html_inline", "fence"}
     assert not any("@everyone" in token.content for token in tokens if token.type == "text")

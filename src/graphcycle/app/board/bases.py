@@ -55,11 +55,8 @@ def wanted(project: Project, task: Task) -> Base:
     def is_in_base(commit: str) -> bool:
         return has_commit(repo, commit) and contains(repo, base["commit"], commit)
 
-    if (
-        (conflicting := task["resolve"])
-        and is_in_base(conflicting)
-        and not contains(repo, pinned["commit"], conflicting)
-    ):
+    conflicting = task["resolve"]
+    if conflicting and is_in_base(conflicting) and not contains(repo, pinned["commit"], conflicting):
         return at(repo, conflicting, base["branch"])
     # What it rests on may be in the base as it was, or squashed. Later commits need no new review.
     forms = (

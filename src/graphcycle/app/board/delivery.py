@@ -22,6 +22,7 @@ from graphcycle.rules.identity import HUMAN
 from graphcycle.rules.run import labels as run_labels
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.shipping.shipments import FOLLOWED, SHIPMENT, Manner
+from graphcycle.rules.shipping.wording import Account
 from graphcycle.workspace import git
 from graphcycle.workspace.forge import registry, routes
 from graphcycle.workspace.git import Repo, remotes
@@ -103,7 +104,9 @@ def _change(project: Project, task: Task, approved: Approval) -> Change:
         runs, title = [last], f'Rework "{task["title"]}"'
     else:
         runs, title = project.journal.find(RUN, run_labels.of_task(task["id"])), task["title"]
-    return Change(runs, title, str(task["branch"]), head, base["commit"], base["branch"], task["issue"])
+    return Change(
+        runs, title, str(task["branch"]), head, base["commit"], base["branch"], Account(closes=task["issue"])
+    )
 
 
 def _is_still_wanted(project: Project, task: Task) -> bool:
@@ -117,10 +120,8 @@ def _deliver(project: Project, task: Task) -> list[TaskFact]:
         return []
     if not approved or not base:
         raise Refused("Nobody has approved a commit. Move it to in-review again.")
-    change, manner = (
-        _change(project, task, approved),
-        approved["manner"] if "manner" in approved else Manner(),
-    )
+    change = _change(project, task, approved)
+    manner = approved["manner"] if "manner" in approved else Manner()
     if "local" in manner:
         if base["task"]:
             raise Refused(f"It is built on {base['task']}, which is not merged. Ship that first.")

@@ -1,6 +1,6 @@
 """One commit of the tree that a receipt names: described, passed by the user's hooks, and signed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,13 +10,13 @@ from graphcycle.app.project import Project
 from graphcycle.app.runs import repos
 from graphcycle.errors import Refused
 from graphcycle.rules.run import labels, proof
-from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.shipping import wording
 from graphcycle.rules.shipping.shipments import Manner
+from graphcycle.rules.shipping.wording import Account
 from graphcycle.workspace import commit_hooks, trial
-from graphcycle.workspace.git import Repo, base_branch, branches, contains, shipping, tree_of
-from graphcycle.workspace.secrets.masking import masked
+from graphcycle.workspace.git import Repo, base_branch, branches, contains, merge_base, shipping, tree_of
+from graphcycle.workspace.secrets.masking import Masker, masked
 
 
 class Change(NamedTuple):
@@ -29,8 +29,8 @@ class Change(NamedTuple):
     head: str
     base: str
     base_branch: str
-    closes: str | None = None
-    """The issue that it came from."""
+    told: Account
+    """Without the agents' part."""
 
 
 class Merged(NamedTuple):
@@ -39,19 +39,12 @@ class Merged(NamedTuple):
     """The same as `commit` after a fast-forward."""
 
 
-def _summaries(project: Project, run: Run) -> Iterator[str]:
-    for event in project.journal.events(RUN, run["id"]):
-        done = event.data
-        wrote = event.kind == "finished" and done["job"]["step"] == "write" and "result" in done
-        if wrote and ("left" not in done or done["left"] != done["found"]):
-            yield done["result"]["reply"]["summary"]
-
-
-def account(project: Project, change: Change) -> list[str]:
-    """What the writer said of each run's work, before any fixes; then what the work had to meet."""
-    said = [next(_summaries(project, run), "") for run in change.runs]
+def account(project: Project, change: Change) -> Account:
+    """With what the writer said of each run's work, before any fixes, and what the work had to meet."""
+    said = [run["summaries"][0] for run in change.runs if run["summaries"]]
     said += [f"- {criterion['text']}" for criterion in proof.criteria(change.runs[-1])]
-    return [masked("\n\n".join(said), project.root)]
+    mask = Masker(project.root).text
+    return change.told._replace(own=list(map(mask, change.told.own)), agents=list(map(mask, said)))
 
 
 def subject(project: Project, change: Change, manner: Manner) -> str:
@@ -73,7 +66,7 @@ def _past_hooks(project: Project, run: Run, draft: commit_hooks.Draft) -> str:
         return commit_hooks.run(user, tree, draft, timeout=timeout, confined=confined, hidden=hidden)
 
 
-def make(project: Project, change: Change, manner: Manner, published: str | None = None) -> str:
+def make(project: Project, change: Change, manner: Manner, published: str | None) -> str:
     """No branch names it yet. `published` is what the remote has of the branch."""
     repo = Repo(project.root)
     tree, parents = tree_of(repo, change.head), shipping.parents(repo, change.base, published)
@@ -84,7 +77,7 @@ def make(project: Project, change: Change, manner: Manner, published: str | None
         message = f"{manner['message']}\n"
     else:
         first_line, ids = subject(project, change, manner), [run["id"] for run in change.runs]
-        message = wording.commit_message(first_line, account(project, change), change.closes, ids)
+        message = wording.commit_message(first_line, account(project, change), ids)
     if "no_verify" not in manner:
         draft = commit_hooks.Draft(change.branch, parents[0], tree, message)
         message = _past_hooks(project, change.runs[-1], draft)
@@ -103,10 +96,15 @@ def prepare_merge(project: Project, change: Change, manner: Manner) -> Merged:
     tip = base_branch.furthest(repo, base_branch.find(repo, name).copies)
     if contains(repo, tip, change.head):
         return Merged(change.head, tip)
-    tree = shipping.merged_tree(repo, tree_of(repo, change.head), change.base, name, tip)
+    # Commits of the user's that the base branch or a remote has already must stay as they are.
+    if contains(repo, shared := merge_base(repo, tip, change.head), change.base):
+        change = change._replace(base=shared)
+    published = shipping.last_pushed(repo, change.branch, change.head)
+    parents = shipping.parents(repo, change.base, published)
+    tree = shipping.merged_tree(repo, tree_of(repo, change.head), parents, name, tip)
     if tree == tree_of(repo, tip):
         return Merged(change.head, tip)
-    commit = merged = make(project, change, manner)
+    commit = merged = make(project, change, manner, published)
     if not contains(repo, commit, tip):
         merged = shipping.signed_commit(repo, tree, f"Merge branch '{change.branch}'\n", [tip, commit])
     return Merged(commit, merged)

@@ -91,7 +91,7 @@ def publish(
     pull = _existing(way, source, commit, known)
     if pull is None:
         title = commits.subject(project, change, manner)[: delivery.TITLE_LIMIT]
-        told = wording.description(commits.account(project, change), change.closes)
+        told = wording.description(commits.account(project, change))
         pull = forge.create(where, source, change.base_branch, title, delivery.with_receipt(told, receipt))
     elif pull.state == "open":
         base = change.base_branch if pull.base_branch != change.base_branch else None

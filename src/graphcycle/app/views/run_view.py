@@ -72,10 +72,11 @@ def _finding_view(run: Run, finding: Finding, room: int) -> FindingView:
 
 def _finished(run: Run, session: bool) -> str:
     verdict = proof.verdict(run)
+    ship = f"{'The human ships' if session else 'Ship'} it with `graphcycle ship {run['task'] or run['id']}`."
     if run["next_branch"]:
-        return f"Done, with nothing to fix, so your work is as you left it: {summary(run)}."
+        return f"Done, with nothing to fix, so your work is as you left it: {summary(run)}. {ship}"
     if run["mode"] in WRITE_MODES:
-        return f"Done on {run['branch']}, and reviewed: {summary(run)}. Nothing was pushed."
+        return f"Done on {run['branch']}, and reviewed: {summary(run)}. Nothing was pushed. {ship}"
     if run["published"]:
         build = f'`run_start(plan="{run["name"]}")`' if session else f"`graphcycle run --plan {run['name']}`"
         return f"Approved, and published as {run['published']['path']}. To build it: {build}."

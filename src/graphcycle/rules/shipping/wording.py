@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from graphcycle.rules.lengths import clipped
 
@@ -17,6 +18,17 @@ _CLOSES = re.compile(
 )
 _SKIPS_CI = re.compile(r"(?i)\[((?:skip|no)[ _-](?:ci|actions)|(?:ci|actions)[ _-]skip)\]")
 _CODE_SPAN = re.compile(r"(?<![`\\])(`[^`]+`)(?!`)")
+
+
+class Account(NamedTuple):
+    """What is said of a change, below its subject."""
+
+    own: Sequence[str] = ()
+    """From the user's commits whose place it takes. This stays as they wrote it."""
+    agents: Sequence[str] = ()
+    closes: str | None = None
+    """The issue that it came from."""
+    trailers: Sequence[str] = ()
 
 
 def one_line(text: str) -> str:
@@ -48,16 +60,20 @@ def _paragraphs(texts: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, defused)))
 
 
-def commit_message(first_line: str, body: Sequence[str], closes: str | None, runs: Sequence[str]) -> str:
+def _link(account: Account) -> list[str]:
+    return [f"Closes {account.closes}"] if account.closes else []
+
+
+def commit_message(first_line: str, account: Account, runs: Sequence[str]) -> str:
     """It ends with a trailer of our own, so that no line of the body is taken for one."""
     wrapped = [
         re.sub(
             r"(?m)^(?=---|#)", " ", textwrap.fill(text, WIDTH, break_long_words=False, break_on_hyphens=False)
         )
-        for text in _paragraphs(body)
+        for text in _paragraphs(account.agents)
     ]
-    link = [f"Closes {closes}"] if closes else []
-    return "\n\n".join([first_line, *wrapped, *link, f"Run: {', '.join(runs)}"]) + "\n"
+    trailers = "\n".join([*account.trailers, f"Run: {', '.join(runs)}"])
+    return "\n\n".join([first_line, *account.own, *wrapped, *_link(account), trailers]) + "\n"
 
 
 def _inert(text: str) -> str:
@@ -68,5 +84,6 @@ def _inert(text: str) -> str:
     return re.sub(r"^[/#]", r"\\\g<0>", "".join(pieces))
 
 
-def description(body: Sequence[str], closes: str | None) -> str:
-    return "\n\n".join([*map(_inert, _paragraphs(body)), *([f"Closes {closes}"] if closes else [])])
+def description(account: Account) -> str:
+    own = clipped("\n\n".join(account.own), BODY_LIMIT)
+    return "\n\n".join([own, *map(_inert, _paragraphs(account.agents)), *_link(account)]).strip()

@@ -1,11 +1,13 @@
 """The commit that takes the place of a branch's checkpoints, and merging it without a code host."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from graphcycle.errors import Refused
 from graphcycle.rules.lengths import some_of
-from graphcycle.workspace.git import Repo, contains, git, line, lookup, merge_base, records, tree_of
+from graphcycle.workspace.git import Repo, contains, git, line, lookup, merge_base, records, remotes, tree_of
 from graphcycle.workspace.git.branches import checked_out_at
 from graphcycle.workspace.git.checkpoints import commit_tree
 from graphcycle.workspace.git.head import operation
@@ -20,6 +22,28 @@ class Conflicting(Refused):
             f"Run `git merge {branch}` on its branch, resolve that, and have the result checked."
         )
         self.tip, self.paths = tip, paths
+
+
+class Message(NamedTuple):
+    subject: str
+    body: str
+    trailers: list[str]
+
+
+def users_messages(repo: Repo, base: str, head: str) -> Iterator[Message]:
+    """Oldest first. Our own commits are known by their trailers."""
+    shape = "--format=%s%x00%b%x00%(trailers)"
+    fields = git(repo, "log", "-z", "--reverse", "--no-merges", shape, head, f"^{base}", "--")
+    texts = iter(field.decode(errors="replace").strip() for field in records(fields))
+    for subject, body, trailers in zip(texts, texts, texts, strict=True):
+        if not re.search(r"(?m)^(Run: R\d|Restores: )", trailers):
+            yield Message(subject, body.removesuffix(trailers).strip(), trailers.splitlines())
+
+
+def last_pushed(repo: Repo, branch: str, head: str) -> str | None:
+    """What a remote was last seen to have of this branch, if `head` holds it."""
+    seen = (lookup(repo, f"refs/remotes/{remote}/{branch}") for remote in remotes.names(repo))
+    return next((commit for commit in seen if commit and contains(repo, head, commit)), None)
 
 
 def parents(repo: Repo, base: str, published: str | None) -> list[str]:
@@ -58,9 +82,9 @@ def replace_checkpoints(repo: Repo, branch: str, head: str, commit: str, run_id:
     git(repo, "update-ref", "-m", "graphcycle: ship", f"refs/heads/{branch}", commit, head)
 
 
-def merged_tree(repo: Repo, tree: str, base: str, branch: str, tip: str) -> str:
-    """What `tip` becomes with the change from `base` to `tree`. It touches no file."""
-    side = commit_tree(repo, tree, "Side\n", [base])
+def merged_tree(repo: Repo, tree: str, onto: Sequence[str], branch: str, tip: str) -> str:
+    """What `tip` becomes if a commit of `tree` with these parents is merged. It touches no file."""
+    side = commit_tree(repo, tree, "Side\n", onto)
     options = ("--write-tree", "-z", "--name-only", "--no-messages")
     merged, *conflicts = map(os.fsdecode, records(git(repo, "merge-tree", *options, tip, side, allow=[1])))
     if conflicts:
