@@ -182,11 +182,13 @@ def test_a_task_is_built_and_merged_in_an_unlocked_git_crypt_repository(project,
         project,
         {".gitattributes": "vault.txt filter=git-crypt\n", "vault.txt": "plain\n", "checks/gate.sh": gate},
     )
-    hook(project, "pre-commit", f"git status >/dev/null && {gate}")
+    hook(project, "pre-commit", "echo Not today; exit 1")
     board = Board(project)
     board.add("First", brief="Brief")
     board.tick()
     assert (Path(board["T1"]["worktree"]) / "vault.txt").read_text() == "plain\n"
+    assert "Not today" in refusal(project, "T1") and board.columns("T1") == ["ready"]
+    hook(project, "pre-commit", f"git status >/dev/null && {gate}")
     graphcycle(project, "ship", "T1")
     board.tick()
     assert board["T1"]["tidied"] == "worktree removed"

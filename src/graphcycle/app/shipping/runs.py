@@ -148,7 +148,9 @@ def _open_pull_request(project: Project, way: Route, change: Change, manner: Man
 
 def ship(project: Project, run: Run, manner: Manner) -> Outcome:
     if run["mode"] not in WRITE_MODES:
-        raise Refused(f"{run['id']} ran no checks, so it has no receipt. `graphcycle review --fix` earns one.")
+        raise Refused(
+            f"{run['id']} ran no checks, so it has no receipt. `graphcycle review --fix` earns one."
+        )
     repo = Repo(project.root)
     target = base_branch.find(repo, run["target"]["base"])
     way = None if "local" in manner else _route(repo, target.name)
