@@ -87,6 +87,8 @@ class GitHub(CodeHost):
             "state": "MERGED" if pull["merge"] else pull["state"].upper(),
             "baseRefName": pull["base"],
             "baseRefOid": pull["base_sha"],
+            "title": pull["title"],
+            "body": pull["body"],
             "headRefOid": pull["head_sha"],
             "mergeCommit": pull["merge"] and {"oid": pull["merge"]},
             "reviews": {"nodes": reviews},

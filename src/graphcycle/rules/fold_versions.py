@@ -12,7 +12,7 @@ FOLD_VERSIONS = {
     "member": 1,
     "message": 1,
     "remembered": 4,
-    "run": 7,
+    "run": 8,
     "session": 1,
     "shipment": 1,
     "task": 4,

@@ -175,6 +175,7 @@ async def quality_gate(
 async def critique(
     call: Call,
     focus: str = "",
+    briefing: Annotated[str, Field(description="What the change is meant to do")] = "",
     base: str | None = None,
     branch: str | None = None,
     commits: Annotated[str | None, Field(description="A commit, or A..B")] = None,
@@ -189,7 +190,7 @@ async def critique(
     again for the next round."""
     from graphcycle.app.runs import finishing, reviews
 
-    starter = _starter(call, None, critic, None, elevated)
+    starter = _starter(call, None, critic, None, elevated)._replace(briefing=briefing)
     subject = reviews.Subject(focus, base, branch, commits, paths or (), kind)
     start = finishing.critique if fix else reviews.critique
     return await until_needed(

@@ -1,28 +1,38 @@
 """The prompt for one job. Each stands alone, so a lost thread loses nothing."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from graphcycle.agents.prompts.material import Material
-from graphcycle.agents.prompts.wording import closing, data, instructions, joined, project_rules, section
+from graphcycle.agents.prompts.wording import (
+    HouseRules,
+    closing,
+    data,
+    instructions,
+    joined,
+    listed,
+    project_rules,
+    section,
+)
 from graphcycle.rules import questions
 from graphcycle.rules.run import findings, proof, repros
 from graphcycle.rules.run.findings import Finding
 from graphcycle.rules.run.jobs import READING_STEPS, SeatJob
-from graphcycle.rules.run.seats import LENSES
+from graphcycle.rules.run.seats import LENSES, SESSION
 from graphcycle.rules.run.state import Run, users_files
 from graphcycle.rules.run.steps import STEPS
 from graphcycle.rules.run.table import Mode
 
-NAMES_LISTED = 400
 _GOAL_TITLES: dict[Mode, str] = {"plan": "The requirement", "review": "The focus"}
 
 
-def prompt(run: Run, job: SeatJob, material: Material) -> str:
+def prompt(run: Run, job: SeatJob, material: Material, rules: HouseRules) -> str:
     return joined(
         *map(instructions, _roles(run, job)),
         instructions("data"),
-        project_rules(run["house_rules"]),
+        project_rules(rules, for_writer=job["step"] == "write"),
         *_purpose(run),
+        *(data(title, text) for title, text in run["intent"].items()),
+        *_checks(run, job),
         *_users_edits(run),
         *_findings(run, job),
         *_failures(run, job),
@@ -62,10 +72,18 @@ def _purpose(run: Run) -> Iterator[str]:
     yield section("The human's answers", "\n".join(f"- {answer}" for answer in answers))
 
 
+def _checks(run: Run, job: SeatJob) -> Iterator[str]:
+    if job["step"] == "write" and run["seats"][job["seat"]]["agent"] != SESSION:
+        yield instructions("shell")
+    if job["step"] in ("spec", "write"):
+        commands = proof.chosen_commands(run)
+        yield data("The project's checks, which the engine runs at the top of the tree", listed(commands))
+
+
 def _users_edits(run: Run) -> Iterator[str]:
     if files := users_files(run):
         yield instructions("user-edits")
-        yield data("Edited by the user", _listed(files))
+        yield data("Edited by the user", listed(files))
 
 
 def _described(finding: Finding, *fields: str) -> dict[str, object]:
@@ -102,19 +120,13 @@ def _unpinned(run: Run, job: SeatJob) -> Iterator[str]:
     if probed:
         when = "" if probed == proof.probed(run) else ", before the latest fix"
         places = (f"{line['path']}:{line['line']}" for line in probed["unpinned"])
-        yield data(f"Changed lines that could be broken with no test failing{when}", _listed(places))
-
-
-def _listed(names: Iterable[str]) -> str:
-    unique = list(dict.fromkeys(names))
-    rest = [f"… and {len(unique) - NAMES_LISTED} more"] if len(unique) > NAMES_LISTED else []
-    return "\n".join((*unique[:NAMES_LISTED], *rest))
+        yield data(f"Changed lines that could be broken with no test failing{when}", listed(places))
 
 
 def _change(material: Material) -> Iterator[str]:
     yield data("To review", "\n".join(piece.text for piece in material.shown))
     yield data(
         "Also changed, with no room here. Read these; what you do not read follows in another part",
-        _listed(piece.path for piece in material.waiting),
+        listed(piece.path for piece in material.waiting),
     )
-    yield data("Left out", _listed(f"{path}: {why}" for path, why in material.left_out.items()))
+    yield data("Left out", listed(f"{path}: {why}" for path, why in material.left_out.items()))

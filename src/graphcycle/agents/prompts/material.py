@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from graphcycle.rules.path_kinds import is_generated
+from graphcycle.agents.prompts.summaries import Versions, is_machine_made, summary
+from graphcycle.rules.path_kinds import is_generated, side
 from graphcycle.workspace.git.changes import Change
 
 PIECE = 20_000
@@ -11,6 +12,8 @@ PIECE = 20_000
 FIRST_PART, LATER_PART = 100_000, 400_000
 # Hosts cut a tool's result at about 40,000 characters.
 SESSION_PART = PIECE
+EACH_SUMMARY, ALL_SUMMARIES, LEAST_SUMMARY = 8_000, 15_000, 600
+SIDES = ("code", "test", "docs")
 
 
 class Piece(NamedTuple):
@@ -25,6 +28,11 @@ class Material(NamedTuple):
     shown: Sequence[Piece] = ()
     waiting: Sequence[Piece] = ()
     left_out: dict[str, str] = {}  # noqa: RUF012
+
+    @property
+    def delivered(self) -> list[str]:
+        """A summary does not deliver its file."""
+        return list(dict.fromkeys(piece.path for piece in self.shown if piece.path not in self.left_out))
 
     def unread(self, read: Sequence[str]) -> list[str]:
         return [piece.id for piece in self.waiting if not (piece.readable and piece.path in read)]
@@ -42,19 +50,38 @@ def _pieces(change: Change) -> Iterator[Piece]:
         )
 
 
-def part(
-    changes: list[Change], known_left_out: dict[str, str], unread: list[str] | None, room: int
-) -> Material:
-    """As much as fits, of the pieces in `unread` or of all."""
-    left_out = dict(known_left_out)
-    hand_written = any(not (change.binary or is_generated(change.path)) for change in changes)
-    pieces: list[Piece] = []
+def _rank(change: Change) -> tuple[bool, int]:
+    return is_generated(change.path), SIDES.index(side(change.path))
+
+
+def _summaries(changes: list[Change], versions: Versions) -> Iterator[Piece]:
     for change in changes:
-        if change.binary or (hand_written and is_generated(change.path) and len(change.patch) > FIRST_PART):
-            kind = "binary" if change.binary else "generated"
-            left_out[change.path] = f"{change.status}, {kind}, {change.size} bytes, hash {change.blob}"
+        room = max(LEAST_SUMMARY, min(EACH_SUMMARY, ALL_SUMMARIES // len(changes)))
+        heading = f"=== {change.path} ({change.status}; it looks machine-made, so this is only a summary)"
+        yield Piece(f"0:{change.path}", change.path, f"{heading}\n{summary(change, versions, room)}", False)
+
+
+def part(
+    changes: list[Change],
+    versions: Versions,
+    known_left_out: dict[str, str],
+    unread: list[str] | None,
+    room: int,
+) -> Material:
+    """As much as fits, of the pieces in `unread` or of all. Code comes first, and summaries last."""
+    left_out = dict(known_left_out)
+    pieces: list[Piece] = []
+    machine_made: list[Change] = []
+    for change in sorted(changes, key=_rank):
+        identity = f"{change.size} bytes, hash {change.blob}"
+        if change.binary:
+            left_out[change.path] = f"{change.status}, binary, {identity}"
+        elif is_machine_made(change, versions):
+            left_out[change.path] = f"{change.status}, generated and summarised, {identity}"
+            machine_made.append(change)
         else:
             pieces += _pieces(change)
+    pieces += _summaries(machine_made, versions)
     if unread is not None:
         wanted = set(unread)
         pieces = [piece for piece in pieces if piece.id in wanted]

@@ -2,10 +2,21 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from graphcycle.rules.calls import Failure
+from graphcycle.workspace.rule_files import Rule
+
+NAMES_LISTED = 400
+RULES_LISTED = 50
+
+
+class HouseRules(NamedTuple):
+    quoted: Sequence[Rule]
+    others: Sequence[Rule]
+    """For other parts of the project, or with no room."""
 
 
 def instructions(name: str) -> str:
@@ -25,8 +36,26 @@ def data(title: str, content: object) -> str:
     return section(title, f"{fence}data\n{text}\n{fence}")
 
 
-def project_rules(files: Mapping[str, str]) -> str:
-    return joined(*(section(f"The project's rules ({name})", text) for name, text in files.items()))
+def listed(names: Iterable[str], most: int = NAMES_LISTED) -> str:
+    unique = list(dict.fromkeys(names))
+    rest = [f"… and {len(unique) - most} more"] if len(unique) > most else []
+    return "\n".join((*unique[:most], *rest))
+
+
+def project_rules(rules: HouseRules, for_writer: bool = False) -> str:
+    """A reader is told of no rule for other parts, since the files that it could open are the change's."""
+    others = [rule for rule in rules.others if for_writer or not rule.reach]
+    return joined(
+        *(section(f"The project's rules ({_with_reach(rule)})", rule.text) for rule in rules.quoted),
+        section(
+            "More rule files. Read each before you work on what it is for",
+            listed(map(_with_reach, others), RULES_LISTED),
+        ),
+    )
+
+
+def _with_reach(rule: Rule) -> str:
+    return f"{rule.name}, for {rule.reach}" if rule.reach else rule.name
 
 
 def closing(failures: Iterable[Failure] = ()) -> str:

@@ -75,13 +75,14 @@ def goal(project: Project, task: Task) -> str:
     )
 
 
-def _prompt(project: Project, task: Task) -> str:
+def _prompt(project: Project, task: Task, tree: str) -> str:
     unbuilt = [commit_task.named(project.journal, id) for id in task["waits_for"]]
+    described = _described(project, task)
     return joined(
         *map(instructions, EXPAND.prompts),
         instructions("data"),
-        project_rules(house_rules.in_folder(project.root)),
-        section("The task", _described(project, task)),
+        project_rules(house_rules.for_task(Repo(project.root), tree, described)),
+        section("The task", described),
         data(
             "It builds on these tasks, which are not in the code yet", [under["title"] for under in unbuilt]
         ),
@@ -111,11 +112,12 @@ def _verdict(task: Task, paid: Paid[Expansion]) -> tuple[Expanded, list[Question
 def expand(project: Project, task: Task) -> None:
     """One paid call, recorded together with all that follows from it."""
     settings = config.load(project.root)
+    tree = bases.wanted(project, task)["tree"]
     order = Order(
         seat=seating.fill(settings, "full", "", seating.Wishes())[EXPAND.seat],
-        prompt=_prompt(project, task),
+        prompt=_prompt(project, task, tree),
         repo=Repo(project.root),
-        tree=bases.wanted(project, task)["tree"],
+        tree=tree,
         budget_usd=settings.user.limits.spend,
     )
     paid = pay_for(EXPAND, order, by_its_rules(EXPAND, None, _brief))

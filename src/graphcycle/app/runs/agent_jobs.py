@@ -10,6 +10,7 @@ from graphcycle.agents.prompts import material
 from graphcycle.agents.prompts.job_prompt import prompt
 from graphcycle.agents.prompts.material import Material
 from graphcycle.app.paid_call import Order, Unusable, pay_for, require_sound
+from graphcycle.app.runs import house_rules
 from graphcycle.rules.run import proof
 from graphcycle.rules.run.facts import Finished
 from graphcycle.rules.run.jobs import READING_STEPS, Reading, SeatJob, SeatResult, Triaged, Wrote
@@ -20,7 +21,7 @@ from graphcycle.rules.run.steps import STEPS, schemas
 from graphcycle.rules.run.steps.faults import Assignment
 from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.workspace.git import Repo, lfs, read, tree_of, unrelated
-from graphcycle.workspace.git.changes import changed_paths, changes
+from graphcycle.workspace.git.changes import Change, changed_paths, changes
 from graphcycle.workspace.git.drift import changed_since
 from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.secrets.masking import masked_patches
@@ -42,8 +43,18 @@ def material_for(repo: Repo, run: Run, job: SeatJob) -> Material:
     room = material.LATER_PART if unread else material.FIRST_PART
     if run["seats"][job["seat"]]["agent"] == SESSION:
         room = material.SESSION_PART
+    versions = partial(_versions, repo, since, run["tree"])
     # Before they are cut into pieces, since half a secret is not recognised.
-    return material.part(masked_patches(changed, repo.root), left_out, unread, room)
+    return material.part(masked_patches(changed, repo.root), versions, left_out, unread, room)
+
+
+def _versions(repo: Repo, old_tree: str, new_tree: str, change: Change) -> tuple[str, str]:
+    old, new = read(repo, old_tree, change.old_path or change.path), read(repo, new_tree, change.path)
+    return (old or b"").decode(errors="replace"), (new or b"").decode(errors="replace")
+
+
+def prompt_for(repo: Repo, run: Run, job: SeatJob, shown: Material) -> str:
+    return prompt(run, job, shown, house_rules.for_run(repo, run))
 
 
 def reads_copy(run: Run, job: SeatJob) -> bool:
@@ -82,7 +93,7 @@ def _reading(repo: Repo, run: Run, shown: Material, heard: Heard[ReviewReply]) -
     earlier = (proof.last_reviewed_tree(run) or run["target"]["given"]) if run["mode"] != "plan" else None
     return {
         **heard,
-        "delivered": list(dict.fromkeys(piece.path for piece in shown.shown)),
+        "delivered": shown.delivered,
         "unread": shown.unread(heard["read"]),
         "left_out": shown.left_out,
         "touched": changed_paths(repo, earlier, run["tree"]) if earlier else [],
@@ -114,7 +125,7 @@ def perform(repo: Repo, run: Run, job: SeatJob, on_wait: Callable[[str], None]) 
     threaded = not job["given"]["fresh"] and job["step"] != "classify"
     order = Order(
         seat=run["seats"][job["seat"]],
-        prompt=prompt(run, job, shown),
+        prompt=prompt_for(repo, run, job, shown),
         repo=repo,
         tree=tree_to_copy(repo, run) if reads_copy(run, job) else None,
         budget_usd=run["settings"]["spend"] - proof.cost(run)["usd"],

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from graphcycle.app import config, inputs, lookup
 from graphcycle.app.project import Project
-from graphcycle.app.runs import checks, given_work, house_rules, reviews
+from graphcycle.app.runs import checks, given_work, reviews
 from graphcycle.app.runs.reviews import Subject
 from graphcycle.app.runs.start import Starter, begin, opening, require_free, under_way
 from graphcycle.errors import Refused
 from graphcycle.rules.run import labels, proof
 from graphcycle.rules.run.facts import Opening
-from graphcycle.rules.run.requests import starting
+from graphcycle.rules.run.requests import intent, starting
 from graphcycle.rules.run.state import Run
 from graphcycle.workspace import git
 from graphcycle.workspace.git import Repo, base_branch, branches, unrelated
@@ -86,9 +86,11 @@ def start_fix(project: Project, starter: Starter, subject: Subject, again: str |
     started["asked"], started["spec"] = asked, starting.first_spec(started, [], ())
     started["checks"] = checks.resolve(project, settings, {}, starter.caller.human)
     carried = starting.findings_of(review, started["tree"]) if review else []
+    inherited = intent.facts(review["intent"]) if review else []
+    told = reviews.intent_of(repo, starter, subject, started["base"], "HEAD")
     with project.journal.write() as tx:
         require_free(tx, Path(started["root"]))
-        return begin(project, tx, started, *carried)
+        return begin(project, tx, started, *inherited, *told, *carried)
 
 
 def critique(project: Project, starter: Starter, subject: Subject, name: str | None) -> Run:
@@ -134,5 +136,4 @@ def _with_the_work(repo: Repo, started: Opening, subject: Subject) -> Opening:
             "given": given.tree,
             "remarks": given.remarks,
         },
-        "house_rules": started["house_rules"] | house_rules.as_before(repo, base_tree, given.tree),
     }

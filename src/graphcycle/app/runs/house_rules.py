@@ -1,35 +1,76 @@
-"""A project's own instructions to agents, as prompts quote them."""
+"""Which of a project's rule files a prompt quotes. They are the base's, so no change instructs its critic."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
-from graphcycle.workspace.git import Repo, read
+from graphcycle.agents.prompts.wording import HouseRules
+from graphcycle.rules.run import findings
+from graphcycle.rules.run.state import Run
+from graphcycle.workspace import rule_files
+from graphcycle.workspace.git import Repo, lookup, tree_of
+from graphcycle.workspace.git.changes import changed_paths
+from graphcycle.workspace.rule_files import Rule
+from graphcycle.workspace.rule_files.shelves import listing
 
-RULE_FILES = ("AGENTS.md", "CLAUDE.md")
-RULES_QUOTED = 32_000
-
-
-def in_folder(root: Path) -> dict[str, str]:
-    rules: dict[str, str] = {}
-    for name in RULE_FILES:
-        path = (root / name).resolve()
-        if path.is_file() and path.is_relative_to(root) and path.suffix.lower() == ".md":
-            with path.open(encoding="utf-8-sig", errors="replace") as file:
-                text = file.read(RULES_QUOTED).strip()
-                if file.read(1):
-                    text += f"\n(Read the rest in {name}.)"
-            if text not in rules.values():
-                rules[name] = text
-    return rules
+EACH_QUOTED, ALL_QUOTED = 32_000, 64_000
+ON_THE_OFF_CHANCE = 8_000
+"""While nothing says which files will change, rules for parts of the project are quoted up to this length."""
 
 
-def as_before(repo: Repo, old_tree: str, new_tree: str) -> dict[str, str]:
-    """The old text of those that a change alters, since it must not instruct its critic.
+def for_run(repo: Repo, run: Run) -> HouseRules:
+    # A plan, or a review of whole files, has no base.
+    has_base = run["base"] or run["target"]["commits"]
+    tree = run["base_tree"] if has_base else tree_of(repo, lookup(repo, "HEAD"))
+    changed = changed_paths(repo, tree, run["tree"]) if run["mode"] != "plan" else []
+    own = {name: text for name, text in run["house_rules"].items() if name not in changed}
+    rules = rule_files.at(repo, tree, own)
+    if not any(rule.reach for rule in rules):
+        return _chosen(rules, [])
+    cited = [finding["path"] for finding in findings.still_open(run["findings"]) if finding["path"]]
+    if run["mode"] == "review" and run["target"]["paths"]:
+        return _chosen(rules, _named(run["target"]["paths"], [*listing(repo, run["tree"]), *changed]))
+    if changed:
+        return _chosen(rules, [*changed, *cited])
+    scope = [*run["target"]["paths"], *(run["spec"]["scope"] if run["spec"] else ())]
+    files = list(listing(repo, tree))
+    return _chosen(rules, [*cited, *scope, *_named(scope, files), *_mentioned(run["goal"], files)])
 
-    A file that git ignores is in neither tree, and is the user's own.
-    """
-    rules = {}
-    for name in RULE_FILES:
-        before = read(repo, old_tree, name)
-        if before != read(repo, new_tree, name):
-            rules[name] = (before or b"").decode("utf-8-sig", "replace")[:RULES_QUOTED]
-    return rules
+
+def for_task(repo: Repo, tree: str, description: str) -> HouseRules:
+    rules = rule_files.at(repo, tree, rule_files.untracked(repo))
+    return _chosen(rules, _mentioned(description, list(listing(repo, tree))))
+
+
+def _named(scope: Sequence[str], files: list[str]) -> list[str]:
+    # It is slow to import, and `status` comes here only in a project with rules for its parts.
+    from graphcycle.workspace.integrity.scope import matcher
+
+    return list(filter(matcher(list(scope), Path("/")), files)) if scope else []
+
+
+def _mentioned(text: str, files: list[str]) -> list[str]:
+    """A file that is yet to be made counts too, if its folder is there."""
+    paths = {word.removeprefix("./").rstrip(".") for word in re.findall(r"[\w.@-]+/[\w./@-]*", text)}
+    tops = {name.partition("/")[0] for name in files}
+    known = [path for path in paths if path.partition("/")[0] in tops]
+    folders = tuple(f"{path.rstrip('/')}/" for path in known)
+    return [*known, *(name for name in files if name.startswith(folders))]
+
+
+def _chosen(rules: list[Rule], paths: list[str]) -> HouseRules:
+    everywhere = [rule for rule in rules if not rule.reach]
+    in_parts = [rule for rule in rules if rule.reach]
+    if paths or sum(len(rule.text) for rule in in_parts) > ON_THE_OFF_CHANCE:
+        in_parts = [rule for rule in in_parts if rule.covers(paths)]
+    quoted: list[Rule] = []
+    room = ALL_QUOTED
+    for rule in (*everywhere, *in_parts):
+        if len(rule.text) > EACH_QUOTED:
+            rule = rule._replace(text=f"{rule.text[:EACH_QUOTED]}\n(Read the rest in {rule.name}.)")
+        is_repeat = any(rule.text == known.text and known.reach in ("", rule.reach) for known in quoted)
+        if len(rule.text) <= room and not is_repeat:
+            quoted.append(rule)
+            room -= len(rule.text)
+    names, texts = {rule.name for rule in quoted}, {rule.text for rule in quoted}
+    return HouseRules(quoted, [rule for rule in rules if rule.name not in names and rule.text not in texts])

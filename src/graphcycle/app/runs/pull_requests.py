@@ -19,4 +19,6 @@ def subject(project: Project, number: int) -> Subject:
     hosted = registry.of_remote(repo, remote)
     pull = hosted.forge.look(hosted.repository, number)
     remotes.fetch(repo, remote, pull.base, pull.head)
-    return Subject(focus=f"Pull request #{number}", commits=f"{pull.base}..{pull.head}")
+    return Subject(
+        focus=f"Pull request #{number}", commits=f"{pull.base}..{pull.head}", description=pull.description
+    )

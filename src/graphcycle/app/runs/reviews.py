@@ -7,13 +7,13 @@ from typing import NamedTuple, get_args
 from graphcycle.app import config, inputs, lookup
 from graphcycle.app.commit_run import record
 from graphcycle.app.project import Project
-from graphcycle.app.runs import house_rules, repos, session_steps
+from graphcycle.app.runs import repos, session_steps
 from graphcycle.app.runs.start import Starter, begin, opening, under_way
 from graphcycle.errors import Refused
 from graphcycle.rules import risk
 from graphcycle.rules.run import labels, table
-from graphcycle.rules.run.facts import Focused, Opening, Resubmitted
-from graphcycle.rules.run.requests import another_round, steering
+from graphcycle.rules.run.facts import Focused, Opening, Resubmitted, RunFact
+from graphcycle.rules.run.requests import another_round, intent, steering
 from graphcycle.rules.run.requests.another_round import ReviewRequest
 from graphcycle.rules.run.shapes import ReviewKind, Target, only_triggers, whole_change
 from graphcycle.rules.run.state import Run, job_for
@@ -21,9 +21,11 @@ from graphcycle.workspace import git
 from graphcycle.workspace.git import Repo, base_branch, branches
 from graphcycle.workspace.git.changes import Change, changes
 from graphcycle.workspace.git.snapshot import Snapshot, snapshot
+from graphcycle.workspace.secrets.masking import Masker
 
 KINDS: tuple[ReviewKind, ...] = get_args(ReviewKind)
 LATEST = "latest"
+MOST_COMMITS = 100
 
 
 class Subject(NamedTuple):
@@ -35,6 +37,8 @@ class Subject(NamedTuple):
     commits: str | None = None
     paths: Sequence[str] = ()
     kind: ReviewKind | None = None
+    description: str = ""
+    """A pull request's, with its title."""
 
 
 def ends(repo: Repo, subject: Subject, status: branches.Status) -> tuple[str | None, str | None]:
@@ -51,6 +55,26 @@ def ends(repo: Repo, subject: Subject, status: branches.Status) -> tuple[str | N
         return (None if subject.paths else status.head), None
     tip = git.resolve(repo, subject.branch) if subject.branch else None
     return base_branch.fork_point(repo, subject.branch or "HEAD", subject.base), tip
+
+
+def _briefed(starter: Starter) -> list[RunFact]:
+    return intent.facts({intent.BRIEFING: inputs.within_limit(starter.briefing, "The briefing")})
+
+
+def intent_of(
+    repo: Repo, starter: Starter, subject: Subject, first: str | None, last: str | None
+) -> list[RunFact]:
+    """What the author has said of the change that comes after `first` and ends at `last`."""
+    span = f"{first}..{last}" if first else str(last)
+    log = git.git(repo, "log", f"-{MOST_COMMITS}", "--format=%x00commit %h%n%B", span, "--") if last else b""
+    messages = [message.strip() for message in log.decode(errors="replace").split("\0")[1:]]
+    # Before it is cut, since half a secret is not recognised.
+    mask = Masker(repo.root).text
+    said = {
+        intent.DESCRIPTION: intent.fitted([mask(subject.description)]),
+        intent.COMMITS: intent.fitted([mask(message) for message in reversed(messages)]),
+    }
+    return [*intent.facts(said), *_briefed(starter)]
 
 
 def _earlier(project: Project, request: ReviewRequest, again: str | None, live: bool) -> Run | None:
@@ -86,10 +110,13 @@ def critique(project: Project, starter: Starter, subject: Subject, name: str | N
     if subject == Subject(subject.focus) and (run := session_steps.writing(project, caller, name)):
         if starter.asked():
             raise Refused(f"{run['id']} chose its critic and assurance when it started. Leave those out.")
+        told = _briefed(starter)
         if (focus := inputs.within_limit(subject.focus, "The focus").strip()) not in ("", run["focus"]):
+            told.append(("focused", Focused(text=focus)))
+        if told:
             steering.require_live(run)
             with project.journal.write() as tx:
-                run = record(project, tx, run["id"], [("focused", Focused(text=focus))])
+                run = record(project, tx, run["id"], told)
         job = job_for(run, caller.id)
         writes = job is not None and job["step"] == "write"
         return session_steps.finish_writing(project, caller, run, None, None) if writes else run
@@ -126,7 +153,10 @@ def start_review(
         # A session is told its next step. An exit status would be taken for the files as they are now.
         if starter.live and not earlier["ended"]:
             return earlier
-        return _ask_again(project, request, earlier, focus or earlier["goal"], status, attended)
+        tip = status.head if earlier["target"]["in_work_tree"] else earlier["target"]["branch"]
+        last = git.lookup(repo, tip) if tip and earlier["base"] else None
+        told = intent_of(repo, starter, subject, earlier["base"], last)
+        return _ask_again(project, request, earlier, focus or earlier["goal"], status, attended, told)
 
     first, last = ends(repo, subject, status)
     # A fix to a commit of the checked-out branch lands in the work tree, so later rounds look there.
@@ -156,13 +186,19 @@ def start_review(
     }
     if started["settings"]["elevated"] == "ask" and not attended:
         started["settings"]["elevated"] = "off"
-    started["house_rules"] |= house_rules.as_before(repo, git.tree_of(repo, first or status.head), tree)
+    told = intent_of(repo, starter, subject, first, last or (first and status.head))
     with project.journal.write() as tx:
-        return begin(project, tx, started)
+        return begin(project, tx, started, *told)
 
 
 def _ask_again(
-    project: Project, request: ReviewRequest, run: Run, goal: str, status: branches.Status, attended: bool
+    project: Project,
+    request: ReviewRequest,
+    run: Run,
+    goal: str,
+    status: branches.Status,
+    attended: bool,
+    told: list[RunFact],
 ) -> Run:
     repo, target = repos.repo_of(project, run), run["target"]
     if target["in_work_tree"]:
@@ -178,4 +214,5 @@ def _ask_again(
     with project.journal.write() as tx:
         if (now := lookup.named(tx, run["id"]))["seq"] != run["seq"]:
             return now
-        return record(project, tx, run["id"], another_round.begin(run, request, work, attended, tree_lost))
+        next_round = another_round.begin(run, request, work, attended, tree_lost)
+        return record(project, tx, run["id"], [*told, *next_round])

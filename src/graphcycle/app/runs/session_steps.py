@@ -2,7 +2,6 @@
 
 import json
 
-from graphcycle.agents.prompts.job_prompt import prompt
 from graphcycle.app import lookup
 from graphcycle.app.commit_run import record
 from graphcycle.app.inputs import digest
@@ -67,7 +66,7 @@ def claim(project: Project, caller: Caller, run_id: str) -> Handout:
         if is_unclaimed(run, job):
             run = record(project, tx, run["id"], [("claimed", Claim(session=caller.id, job=job["name"]))])
     repo = repos.repo_of(project, run)
-    text = masked(prompt(run, job, agent_jobs.material_for(repo, run, job)), repo.root)
+    text = masked(agent_jobs.prompt_for(repo, run, job, agent_jobs.material_for(repo, run, job)), repo.root)
     return {
         "step": STEPS[job["step"]].known_as,
         "prompt": session_files.fitted(project, run, text),

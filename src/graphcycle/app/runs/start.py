@@ -10,7 +10,7 @@ from graphcycle.app import config, inputs, lookup, seating
 from graphcycle.app.commit_run import record
 from graphcycle.app.config import Config
 from graphcycle.app.project import Project
-from graphcycle.app.runs import checks, given_work, house_rules, plan_file, repos
+from graphcycle.app.runs import checks, given_work, plan_file, repos
 from graphcycle.app.seating import Wishes
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Reader, Transaction
@@ -28,8 +28,9 @@ from graphcycle.rules.run.seats import LENSES
 from graphcycle.rules.run.shapes import Settings, SettingsChange, only_triggers, whole_change
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.table import Mode
+from graphcycle.workspace import rule_files
 from graphcycle.workspace.experiments.trees import with_files
-from graphcycle.workspace.git import Repo, base_branch, branches, contains, has_commit, read, tree_of
+from graphcycle.workspace.git import Repo, base_branch, branches, contains, folders, has_commit, read, tree_of
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.secrets.masking import masked
 
@@ -46,6 +47,8 @@ class Starter(NamedTuple):
     """Whether the caller is a session that can take steps."""
     wishes: Wishes = Wishes()
     settings: SettingsChange = SettingsChange()
+    briefing: str = ""
+    """What a session says that its change is for."""
 
     def asked(self, **more: object) -> dict[str, object]:
         """The options given, as the journal stores them."""
@@ -137,7 +140,7 @@ def opening(
         "edited": False,
         "root": str(project.root),
         "origin": str(project.root),
-        "house_rules": house_rules.in_folder(project.root),
+        "house_rules": rule_files.untracked(Repo(project.root)),
         "settings": {**chosen, **starter.settings, "elevated": elevated if "lens-1" in seats else "off"},
         "asked": starter.asked(),
         "seats": seats,
@@ -181,7 +184,6 @@ def _here(repo: Repo, started: Opening) -> Opening:
         "secrets": given.secrets,
         "edited": is_edited,
         "target": {**started["target"], "given": given.tree if is_edited else None, "remarks": given.remarks},
-        "house_rules": started["house_rules"] | house_rules.as_before(repo, base_tree, given.tree),
     }
 
 
@@ -199,9 +201,9 @@ def _on_unapproved(project: Project, started: Opening) -> Opening:
     first = earlier["checkpoints"][0]["commit"]
     if not (has_commit(repo, first) and contains(repo, "HEAD", first)):
         return started
-    base_tree = tree_of(repo, earlier["base"])
-    started["house_rules"] |= house_rules.as_before(repo, base_tree, started["tree"])
-    return starting.on_unapproved(started, earlier, base_tree)
+    # Its writer may have left rules under ignored names.
+    started["house_rules"] = earlier["house_rules"]
+    return starting.on_unapproved(started, earlier, tree_of(repo, earlier["base"]))
 
 
 def _tidied(criterion: Criterion) -> Criterion:
@@ -272,7 +274,8 @@ def start_work(project: Project, starter: Starter, work: Work) -> Run:
         started = _as_refactor(repo, started, work.scope)
     if work.base:
         started["base"], started["base_tree"] = work.base, tree_of(repo, work.base)
-        started["house_rules"] |= house_rules.as_before(repo, started["base_tree"], started["tree"])
+        # The user's own rules are not in a task's worktree, where an earlier writer may have left some.
+        started["house_rules"] = rule_files.untracked(Repo(folders(repo).main_tree or repo.root))
     elif not delivered_to:
         started = _on_unapproved(project, started)
     if in_worktree:

@@ -6,6 +6,7 @@ from typing import cast
 from graphcycle.app import lookup
 from graphcycle.app.own_command import spelled_out
 from graphcycle.app.project import Project
+from graphcycle.app.runs import house_rules, repos
 from graphcycle.app.views.shapes import FindingView, OptionView, QuestionView, RunDetails, RunView
 from graphcycle.app.watching import progress
 from graphcycle.rules import questions
@@ -156,7 +157,8 @@ def _details(project: Project, run: Run, job: SeatJob | None, unreviewed: list[s
     if job:
         details["failed"] = proof.failed_checks(run, "gate") if job["step"] == "write" else []
         details["answers"] = questions.guidance(run["questions"])
-        details["rules"] = list(run["house_rules"])
+        rules = house_rules.for_run(repos.seen_by(project, run), run)
+        details["rules"] = [rule.name for rule in rules.quoted]
     if run["ended"] == "done" and review:
         details["summary"] = clipped(review["summary"], 1500)
         details["writer_says"] = clipped(" ".join(dict.fromkeys(run["summaries"])), 1500)

@@ -52,6 +52,8 @@ class PullRequest(NamedTuple):
     merge: str | None
     requests: list[ChangeRequest]
     """Its author's comments, and requests by people with write access who have not approved since."""
+    description: str = ""
+    """With its title."""
 
 
 class FailedCheck(NamedTuple):

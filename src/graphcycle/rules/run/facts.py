@@ -48,7 +48,7 @@ class Opening(TypedDict):
     """The latest tree that the engine has seen."""
     secrets: list[str]
     house_rules: dict[str, str]
-    """AGENTS.md and CLAUDE.md as they were at the start, so that a writer cannot instruct its critic."""
+    """The rule files that git does not track, as they were at the start. The others are in the base."""
     task: str | None
     target: Target
     plan: FollowedPlan | None
@@ -152,6 +152,11 @@ class Frozen(TypedDict):
     spec_hash: str
 
 
+class Briefed(TypedDict):
+    source: str
+    text: str
+
+
 class Focused(TypedDict):
     text: str
 
@@ -212,6 +217,7 @@ RunFact = (
     | tuple[Literal["spec_dropped"], Nothing]
     | tuple[Literal["frozen"], Frozen]
     | tuple[Literal["focused"], Focused]
+    | tuple[Literal["briefed"], Briefed]
     # The work.
     | tuple[Literal["written"], Written]
     | tuple[Literal["edited_outside"], Nothing]

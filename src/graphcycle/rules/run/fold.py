@@ -55,6 +55,7 @@ def _begin(opening: Opening, event: Event[RunFact]) -> Run:
         "submitted": {},
         "threads": {},
         "spec_hash": None,
+        "intent": {},
         "focus": "",
         "written": None,
         "summaries": [],
@@ -154,6 +155,8 @@ def _record(run: Run, fact: RunFact, at: float) -> Run:
         case "checkpointed", checkpoint:
             run["checkpoints"].append(checkpoint)
             run["branch"], run["next_branch"] = run["next_branch"] or run["branch"], None
+        case "briefed", briefed:
+            run["intent"][briefed["source"]] = briefed["text"]
         case "focused", focused:
             run["focus"] = focused["text"]
         case "drafted", drafted:

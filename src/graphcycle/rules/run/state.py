@@ -49,6 +49,8 @@ class Run(Opening):
     """The hash of each session's last reply."""
     threads: dict[str, Thread | None]
     spec_hash: str | None
+    intent: dict[str, str]
+    """What the author says that the change is for, by where it was said."""
     focus: str
     """What the author's side wants a write run's critic to look at most."""
     written: Written | None

@@ -35,7 +35,7 @@ LOOK = """
 query PullRequest($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) {
     pullRequest(number: $number) {
-      state baseRefName baseRefOid headRefOid viewerDidAuthor
+      state title body baseRefName baseRefOid headRefOid viewerDidAuthor
       author { login }
       mergeCommit { oid }
       comments(last: 100) { nodes { id body isMinimized author { login } } }
@@ -153,7 +153,13 @@ def look(where: Repository, number: int) -> PullRequest:
     requests = [*_from_reviewers(pull), *_from_author(pull)]
     merge = pull["mergeCommit"] and pull["mergeCommit"]["oid"]
     return PullRequest(
-        pull["state"].lower(), pull["baseRefName"], pull["baseRefOid"], pull["headRefOid"], merge, requests
+        pull["state"].lower(),
+        pull["baseRefName"],
+        pull["baseRefOid"],
+        pull["headRefOid"],
+        merge,
+        requests,
+        description=f"{pull['title']}\n\n{pull['body']}",
     )
 
 

@@ -154,7 +154,13 @@ def look(where: Repository, number: int) -> PullRequest:
     merged = merge["merge_commit_sha"] or merge["squash_commit_sha"] or merge["sha"]
     requests = list(_requests(where, merge)) if state == "open" else []
     return PullRequest(
-        state, merge["target_branch"], base, merge["sha"], merged if state == "merged" else None, requests
+        state,
+        merge["target_branch"],
+        base,
+        merge["sha"],
+        merged if state == "merged" else None,
+        requests,
+        description=f"{merge['title']}\n\n{merge['description'] or ''}",
     )
 
 

@@ -69,8 +69,12 @@ def is_secret(file: Path) -> bool:
     if has_secret_name(file.name):
         return True
     # A link is stored as its target's name.
-    head = b"" if file.is_symlink() else start_of(file, HEAD_BYTES)
-    login = _LOGINS.get(file.name.lower())
+    return not file.is_symlink() and holds_secret(file.name, start_of(file, HEAD_BYTES))
+
+
+def holds_secret(path: str, content: bytes) -> bool:
+    """Whether it is a key, or a tool's settings with a login in them."""
+    head, login = content[:HEAD_BYTES], _LOGINS.get(path.rpartition("/")[2].lower())
     return bool(_KEY_FILE.match(head) or (login and login.search(head)))
 
 
