@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from graphcycle.rules import path_kinds
 from graphcycle.rules.lengths import clipped
-from graphcycle.workspace import packages
+from graphcycle.workspace import lock_changes
 from graphcycle.workspace.git.changes import Change
 
 SHOWN_WHOLE = 4_000
@@ -55,8 +55,8 @@ def summary(change: Change, versions: Versions, room: int) -> str:
 
 
 @lru_cache(maxsize=8)
-def _packages(old: str, new: str) -> list[packages.Difference] | None:
-    return packages.differences(old, new)
+def _packages(old: str, new: str) -> list[lock_changes.Difference] | None:
+    return lock_changes.differences(old, new)
 
 
 def _sides(patch: str) -> tuple[str, str]:
@@ -65,7 +65,7 @@ def _sides(patch: str) -> tuple[str, str]:
     return old, new
 
 
-def _by_rarity(differences: list[packages.Difference], room: int) -> list[str]:
+def _by_rarity(differences: list[lock_changes.Difference], room: int) -> list[str]:
     """Each kind of difference gets an equal share of what the smaller kinds have left."""
     kinds: dict[str, list[str]] = {}
     for what, package in dict.fromkeys(differences):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from graphcycle.workspace.packages import differences
+from graphcycle.workspace.lock_changes import differences
 
 HERE, THERE = "https://index.example", "https://elsewhere.example"
 
