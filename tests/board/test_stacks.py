@@ -177,3 +177,6 @@ def test_a_deleted_worktree_comes_back_unless_the_user_has_its_branch_checked_ou
         worktrees.prepare(board.project, board[id])
         assert (root / "app.py").read_text() == "VALUE = 1\n"
         shutil.rmtree(root)
+    git(board.root, "worktree", "add", "--force", "--no-checkout", root, board[id]["branch"])
+    worktrees.prepare(board.project, board[id])
+    assert (git(root, "rev-parse", "HEAD"), git(root, "status", "--porcelain")) == (board[id]["commit"], "")

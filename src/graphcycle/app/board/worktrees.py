@@ -57,8 +57,10 @@ def prepare(project: Project, task: Task) -> Task:
 def present(project: Project, task: Task) -> Repo:
     """Its worktree, brought back from its branch if it was deleted."""
     root = Path(str(task["worktree"]))
-    if not root.exists():
+    if not root.exists() or os.listdir(root) == [".git"]:
         with claims.wait_for(project, "worktrees"):
+            if root.exists():  # A kill came before its files were written. That is no edit to commit.
+                git(Repo(project.root), "worktree", "remove", "--force", str(root))
             # Not by force: if the user has the branch checked out, its commits would move under their files.
             git(Repo(project.root), "worktree", "remove", str(root), allow=[128])
             branches.check_out(Repo(project.root), root, str(task["branch"]))
