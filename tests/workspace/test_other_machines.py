@@ -27,15 +27,15 @@ def test_seatbelt_is_told_to_close_the_outside_docker_the_ssh_agent_browsers_and
     write(home, {f"{folder}/file": "" for folder in hidden})
     os.environ["SSH_AUTH_SOCK"] = str(home / "agent")
     seatbelt, policy = Seatbelt("sandbox-exec"), for_check(repo, [])
-    with loopback.kept_from_checks(7423), seatbelt.command(policy, internet=False) as (_, _, profile):
-        assert profile.count("(") == profile.count(")")
+    with loopback.kept_from_checks(7423):
+        profile = seatbelt.command(policy, internet=False)[-1]
+    assert profile.count("(") == profile.count(")")
     for place in (f'(subpath "{home / folder}")' for folder in hidden):
         assert f"(deny file-read* file-write* {place})" in profile
         assert f"(deny network-outbound (remote unix-socket {place}))" in profile
     rules = ['deny network-outbound (remote ip "*:*")', '(remote ip "localhost:*")', '"localhost:7423"']
     assert sorted(rules, key=profile.index) == rules, "the last rule that matches decides"
-    with seatbelt.command(policy, internet=True) as (_, _, profile):
-        assert "remote ip" not in profile
+    assert "remote ip" not in seatbelt.command(policy, internet=True)[-1]
 
 
 @pytest.mark.parametrize("question", ["environ", "cmdline"])

@@ -15,6 +15,7 @@ from graphcycle.errors import Refused
 from graphcycle.workspace.checks import run_check
 from graphcycle.workspace.checks.environment import PROJECT_PROGRAMS
 from graphcycle.workspace.git import Repo, folders, git, line, records, without_filters
+from graphcycle.workspace.sandbox.policy import Reach
 from graphcycle.workspace.secrets.masking import masked
 from graphcycle.workspace.trial import Trial, survey
 
@@ -86,7 +87,14 @@ def _variables(repo: Repo, trial: Trial) -> dict[str, str]:
 
 
 def run(
-    repo: Repo, trial: Trial, draft: Draft, *, timeout: float, confined: bool, hidden: Sequence[Path]
+    repo: Repo,
+    trial: Trial,
+    draft: Draft,
+    *,
+    timeout: float,
+    confined: bool,
+    hidden: Sequence[Path],
+    reach: Reach,
 ) -> str:
     """The message as the hooks leave it. Refused if one fails, or stages a change. `trial` has the tree."""
     _stage(repo, trial.root, draft)
@@ -106,6 +114,7 @@ def run(
         hidden=[*hidden, *trial.hidden],
         readable=[path for path in readable if path != above],
         variables=_variables(repo, trial),
+        reach=reach,
     )
     if result["outcome"] != "passed":
         late = f"They took over {timeout:g} s.\n" if result["outcome"] == "timeout" else ""

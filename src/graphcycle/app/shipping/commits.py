@@ -7,7 +7,7 @@ from typing import NamedTuple
 from graphcycle.app import lookup
 from graphcycle.app.private_paths import hidden_from_checks
 from graphcycle.app.project import Project
-from graphcycle.app.runs import repos
+from graphcycle.app.runs import checks, repos
 from graphcycle.errors import Refused
 from graphcycle.rules.run import labels, proof
 from graphcycle.rules.run.state import Run
@@ -62,8 +62,10 @@ def _past_hooks(project: Project, run: Run, draft: commit_hooks.Draft) -> str:
     store, hidden, confined = repos.trial_store(project), hidden_from_checks(), run["settings"]["confined"]
     environment = run["environment"] or trial.capture(source, store)
     with trial.checkout(source, store, environment, draft.tree, confined=confined, hidden=hidden) as tree:
-        timeout = run["settings"]["check_timeout"]
-        return commit_hooks.run(user, tree, draft, timeout=timeout, confined=confined, hidden=hidden)
+        timeout, reach = run["settings"]["check_timeout"], checks.reach(run["settings"]["internet"])
+        return commit_hooks.run(
+            user, tree, draft, timeout=timeout, confined=confined, hidden=hidden, reach=reach
+        )
 
 
 def make(project: Project, change: Change, manner: Manner, published: str | None) -> str:

@@ -68,12 +68,12 @@ def confine(argv: Sequence[str], root: Path, policy: Policy, *, internet: bool) 
     services = loopback.services() if not internet and isinstance(sandbox, bubblewrap.Bubblewrap) else []
     if services and access(policy, loopback.PYTHON) == "deny":
         policy = {**policy, Path(sys.base_prefix).resolve(): "read"}
-    with sandbox.command(_pinned(policy), internet) as command:
-        if not services:
-            yield Confined([*command, *argv])
-            return
+    command = sandbox.command(_pinned(policy), internet)
+    if services:
         with loopback.forwarding(services) as (first, descriptor):
             yield Confined([*command, *first, *argv], [descriptor])
+    else:
+        yield Confined([*command, *argv])
 
 
 def _trusted_path(trees: Sequence[Path]) -> str:
@@ -107,9 +107,9 @@ def _probe(sandbox: Sandbox) -> process.Finished:
         folder = Path(temporary).resolve()
         (folder / "open/secret").mkdir(parents=True)
         (folder / "open/secret/key").write_text("secret")
-        with sandbox.command({folder / "open": "write", folder / "open/secret": "deny"}, False) as command:
-            argv = [*command, "/bin/sh", "-c", PROBE]
-            return process.run(argv, folder, env={}, timeout=PROBE_SECONDS, trusted=True)
+        policy: Policy = {folder / "open": "write", folder / "open/secret": "deny"}
+        argv = [*sandbox.command(policy, internet=False), "/bin/sh", "-c", PROBE]
+        return process.run(argv, folder, env={}, timeout=PROBE_SECONDS, trusted=True)
 
 
 def _last_words(done: process.Finished) -> str:

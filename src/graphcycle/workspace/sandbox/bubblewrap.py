@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,8 +45,7 @@ class Bubblewrap(NamedTuple):
     own_proc: bool
     """A container that masks parts of /proc allows no new one. Others' environments stay unreadable."""
 
-    @contextmanager
-    def command(self, policy: Policy, internet: bool) -> Iterator[list[str]]:
+    def command(self, policy: Policy, internet: bool) -> list[str]:
         # Without --cap-drop, root could undo the mounts.
         options = ["--unshare-user", "--cap-drop", "ALL", "--new-session", "--die-with-parent"]
         if not internet:
@@ -56,12 +55,10 @@ class Bubblewrap(NamedTuple):
         else:
             options += ["--ro-bind", "/", "/", "--dev", "/dev", "--unshare-pid"]
             options += ["--proc", "/proc"] if self.own_proc else []
-        # A check that runs beside this one could tamper with files in a temp folder.
-        with tempfile.TemporaryDirectory(prefix="graphcycle-", dir=own_folder()) as folder:
-            yield [self.program, *options, *_mounts(policy, Path(folder)), "--"]
+        return [self.program, *options, *_mounts(policy), "--"]
 
 
-def _mounts(policy: Policy, folder: Path) -> list[str]:
+def _mounts(policy: Policy) -> list[str]:
     files = {path for path in policy if policy[path] in ("deny", "empty") and not path.is_dir()}
     # Replacing a file, as Claude Code does to its logins, undoes a mount on it. So its folder is rebuilt.
     parents = {file.parent for file in files if file.is_file() and access(policy, file.parent) == "read"}
@@ -70,7 +67,7 @@ def _mounts(policy: Policy, folder: Path) -> list[str]:
     for path in sorted({*policy, *rebuilt} - {ROOT}):
         allowed = access(policy, path)
         if path in files:
-            mounts += ["--ro-bind", str(stand_ins.make(path, folder)), str(path)]
+            mounts += ["--ro-bind", str(stand_ins.for_file(path)), str(path)]
         elif allowed in ("write", "read") and path not in rebuilt:
             mounts += ["--bind" if allowed == "write" else "--ro-bind", str(path), str(path)]
         else:

@@ -9,7 +9,6 @@ import re
 import select
 import socket
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -33,15 +32,13 @@ Address = tuple[str, int]
 @contextmanager
 def kept_from_checks(port: int) -> Iterator[None]:
     """No check that starts meanwhile, of any project, reaches this port."""
-    with ExitStack() as stack:
-        with suppress(OSError):
-            mark = stack.enter_context(tempfile.NamedTemporaryFile(prefix=f"port-{port}-", dir=own_folder()))
-            locks.lock(mark.fileno())
+    with open(own_folder() / f"port-{port}", "a+b") as mark:
+        locks.lock(mark.fileno())
         yield
 
 
 def closed_ports() -> set[int]:
-    marks = (own_folder() or Path(tempfile.gettempdir())).glob("port-*-*")
+    marks = own_folder().glob("port-*")
     named = [value for name, value in os.environ.items() if LEADS_OUT.fullmatch(name)]
     return {
         *places().closed_ports,

@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple, TypedDict
 
 from graphcycle.errors import Refused
 from graphcycle.workspace.git import Repo, folders
+from graphcycle.workspace.processes.scratch import private_folder
 
 Access = Literal["write", "read", "deny", "empty"]
 """An "empty" folder is hidden too, but takes writes, which are thrown away."""
@@ -47,6 +48,8 @@ class Places(NamedTuple):
     manifests: list[str]
     settings: list[str]
     login_in_settings: str
+    git_settings: list[str]
+    login_in_git_settings: str
     shared_caches: list[str]
     caches: list[Caches]
     defaults: dict[str, str]
@@ -102,11 +105,11 @@ def own_cache() -> Path:
     return Path(_variables()["CACHE"], "graphcycle-checks")
 
 
-def own_folder() -> Path | None:
-    """For the sandbox's own files, where no check can write. None if there is no such place."""
+def own_folder() -> Path:
+    """For the sandbox's own files. A check that runs meanwhile could tamper with them in a temp folder."""
     folder = own_cache().with_name("graphcycle-sandbox")
     _make(folder, 0o700)
-    return folder if os.access(folder, os.W_OK) else None
+    return folder if os.access(folder, os.W_OK) else private_folder()
 
 
 def link_user_caches() -> None:

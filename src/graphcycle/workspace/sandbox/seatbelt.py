@@ -1,8 +1,6 @@
 """The sandbox of macOS. It has no loopback of its own to give, so a check shares the user's."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from graphcycle.workspace.sandbox import loopback
@@ -36,8 +34,7 @@ class Seatbelt(NamedTuple):
     program: str
     name: str = "sandbox-exec"
 
-    @contextmanager
-    def command(self, policy: Policy, internet: bool) -> Iterator[list[str]]:
+    def command(self, policy: Policy, internet: bool) -> list[str]:
         """The last rule that matches decides."""
         profile = [
             *ALWAYS,
@@ -50,7 +47,7 @@ class Seatbelt(NamedTuple):
                 f'(deny network-outbound (remote ip "localhost:{port}"))'
                 for port in sorted(loopback.closed_ports())
             )
-        yield [self.program, "-p", "\n".join(profile)]
+        return [self.program, "-p", "\n".join(profile)]
 
 
 def _quoted(path: object) -> str:
