@@ -17,6 +17,16 @@ if ! command -v glab >/dev/null && [ ! -x "$GRAPHCYCLE_TEST_TOOLS/glab/bin/glab"
     echo "Could not install glab with micromamba, so its tests will skip."
 fi
 
+# The two lines of Yarn have one program name, so each gets a folder.
+for pair in yarn:yarn@1.22.22 berry:@yarnpkg/cli-dist@4.19.0; do
+  [ -x "$GRAPHCYCLE_TEST_TOOLS/${pair%%:*}/node_modules/.bin/yarn" ] ||
+    npm install --prefix "$GRAPHCYCLE_TEST_TOOLS/${pair%%:*}" --no-audit --no-fund --loglevel error "${pair#*:}"
+done
+if [ ! -x "$GRAPHCYCLE_TEST_TOOLS/poetry/bin/poetry" ]; then
+  python3 -m venv "$GRAPHCYCLE_TEST_TOOLS/poetry"
+  "$GRAPHCYCLE_TEST_TOOLS/poetry/bin/pip" install --quiet poetry==2.5.4
+fi
+
 missing=""
 for pair in bwrap:bubblewrap socat:socat gh:gh chromium:chromium tmux:tmux zsh:zsh cargo:cargo git-lfs:git-lfs git-crypt:git-crypt go:golang-go mvn:maven; do
   command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"

@@ -18,9 +18,10 @@ _SPARES = NODE_MODULES.glob("@openai/codex-*/vendor/*/codex-resources")
 REAL_PATH = os.pathsep.join([os.environ["PATH"], *map(str, _SPARES)])
 
 
-def require(name):
-    """The path of a program. A missing one skips the test, or fails it in CI."""
-    found = shutil.which(name, path=f"{NODE_MODULES / '.bin'}:{TOOLS / 'glab/bin'}:{VENV_BIN}:{REAL_PATH}")
+def require(name, folder=None):
+    """The path of a program, which may be in a `folder` of the tools. A missing one skips, or fails in CI."""
+    usual = f"{NODE_MODULES / '.bin'}:{TOOLS / 'glab/bin'}:{VENV_BIN}:{REAL_PATH}"
+    found = shutil.which(name, path=TOOLS / folder if folder else usual)
     if found is None:
         (pytest.fail if IN_CI else pytest.skip)(f"{name} is not installed; `make tools` installs it")
     return Path(found)

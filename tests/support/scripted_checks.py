@@ -46,7 +46,7 @@ def capture(site, run, job):
 
 
 def gate(site, run, job):
-    return _checked(site, proof.commands(run, "gate"))
+    return _checked(site, proof.due(run, "gate"))
 
 
 def tests(site, run, job):

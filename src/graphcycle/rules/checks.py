@@ -1,5 +1,7 @@
 """A project's checks: which commands they are, and what came of running one."""
 
+import posixpath
+import re
 from typing import Literal, NotRequired, TypedDict
 
 CheckKind = Literal["gate", "test"]
@@ -45,6 +47,18 @@ class CheckResult(TypedDict):
     """Present where the runner gave per-test results."""
     excused: NotRequired[list[str]]
     """Present only if every failure is of a test that the base fails too, and some test passed."""
+
+
+_IN_FOLDER = re.compile(r"""cd (?P<folder>'[^']+'|"[^"$]+"|[\w@./-]+) *&&(?P<rest>.*)""", re.DOTALL)
+
+
+def folder_of(command: str) -> str | None:
+    """The folder of a command that begins `cd FOLDER &&`, and stays in it."""
+    found = _IN_FOLDER.fullmatch(command.strip())
+    if not found or re.search(r"\b(cd|pushd)\b|(?<!\.)\.\.(?!\.)", found["rest"]):
+        return None
+    folder = posixpath.normpath(found["folder"].strip("'\""))
+    return None if folder.partition("/")[0] in ("", ".", "..") else folder
 
 
 def failed_check(what: str, output: str) -> CheckResult:

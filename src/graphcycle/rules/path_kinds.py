@@ -40,6 +40,7 @@ MANIFEST = re.compile(
     r"(^|/)(pyproject\.toml|Pipfile|package\.json|Cargo\.toml|go\.mod|Gemfile|composer\.json|mix\.exs"
     r"|build\.gradle(\.kts)?|[^/]+\.(csproj|gemspec))$"
 )
+REQUIREMENTS = re.compile(r"(^|/)([^/]*requirements[^/]*|requirements/[^/]+)\.(txt|in)$")
 LOCK_FILE = re.compile(
     r"(^|/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.(work\.)?sum|packages\.lock\.json"
     r"|Package\.resolved|pylock\.toml|\.terraform\.lock\.hcl)$|\.(lock|lockb|lockfile)$"
@@ -136,6 +137,21 @@ def is_manifest(path: str) -> bool:
 
 def is_lock_file(path: str) -> bool:
     return bool(LOCK_FILE.search(path))
+
+
+def is_requirements(path: str) -> bool:
+    return bool(REQUIREMENTS.search(path))
+
+
+def bears_on_packages(path: str) -> bool:
+    """A change to it may call for other packages."""
+    is_catalog = path.endswith("pnpm-workspace.yaml")
+    return is_manifest(path) or is_lock_file(path) or is_requirements(path) or is_catalog
+
+
+def marks_a_part(path: str) -> bool:
+    """Its folder is a project of its own."""
+    return is_manifest(path) or is_requirements(path) or path.endswith(("/pom.xml", "/setup.py"))
 
 
 def is_generated(path: str) -> bool:

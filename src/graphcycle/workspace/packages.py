@@ -6,7 +6,8 @@ import re
 import tomllib
 from collections.abc import Callable, Iterator
 
-REQUIREMENTS = re.compile(r"(^|/)([^/]*requirements[^/]*|requirements/[^/]+)\.(txt|in)$")
+from graphcycle.rules.path_kinds import is_requirements
+
 _PARSERS: dict[str, Callable[[str], object]] = {
     "package.json": json.loads,
     "pyproject.toml": tomllib.loads,
@@ -50,7 +51,7 @@ def locked(path: str, content: bytes) -> dict[str, set[str]]:
 
 def declared(path: str, content: bytes) -> set[str]:
     """What a manifest asks for itself, for any purpose."""
-    if REQUIREMENTS.search(path):
+    if is_requirements(path):
         return _requirements(_text(content).splitlines())
     if posixpath.basename(path) == "go.mod":
         return set(_GO_REQUIREMENT.findall(_text(content)))

@@ -137,21 +137,6 @@ def test_the_gate_names_what_it_altered_and_leaves_the_users_files_alone(home):
     assert git(project.root, "status", "--porcelain") == ""
 
 
-def test_a_lock_file_fails_the_gate_only_if_the_change_left_it_stale(home):
-    require("uv")
-    manifest = "[project]\nname = 'calc'\nversion = '{}'\nrequires-python = '>=3.11'\n".format
-    lock = 'version = 1\nrequires-python = ">=3.11"\n\n'
-    lock += '[[package]]\nname = "calc"\nversion = "1"\nsource = { virtual = "." }\n'
-    project = Project(home, {"pyproject.toml": manifest(1), "uv.lock": lock})
-    stale = project.change({"pyproject.toml": manifest(2)})
-    [result], _ = experiments.run_gate(project.lab, stale, [], project.base)
-    assert (result["outcome"], "uv lock" in result["command"]) == ("failed", True)
-    assert experiments.run_gate(project.lab, project.change({"pyproject.toml": manifest(3)}), [], stale) == (
-        [],
-        [],
-    )
-
-
 def test_a_repro_runs_confined_on_the_tree_with_its_files(home):
     require("bwrap")
     project = Project(home)

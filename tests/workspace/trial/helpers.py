@@ -72,4 +72,5 @@ def contents(root):
 def stamps(root):
     """Differs after any write to the user's files, index or refs."""
     paths = (path for path in root.rglob("*") if not path.is_relative_to(root / ".git/objects"))
+    paths = (path for path in paths if path.name != "graphcycle-installed.json")
     return {path: (path.lstat().st_mtime_ns, path.lstat().st_ino) for path in paths if not path.is_dir()}

@@ -10,7 +10,7 @@ import zipfile
 
 import pytest
 
-from graphcycle.workspace.trial import capture, equip, stale_locks
+from graphcycle.workspace.trial import capture, equip
 from tests.support.programs import REAL_HOME, require
 from tests.support.repos import commit, git, make_repo, write
 from tests.workspace.trial.helpers import (
@@ -136,7 +136,7 @@ def test_a_standard_virtualenv_works_from_a_path_with_a_space_and_keeps_its_byte
         assert output(trial, "python -v -c 'import library' 2>&1 | grep -c 'library.*pyc matches'") == "1"
 
 
-def test_uv_runs_installs_a_changed_lock_once_and_tells_a_stale_one(home):
+def test_uv_runs_installs_a_changed_lock_once_and_updates_a_stale_one(home):
     root = home / "my calc"
     code = python_project(root, "pth")
     write_wheel(root)
@@ -148,9 +148,8 @@ def test_uv_runs_installs_a_changed_lock_once_and_tells_a_stale_one(home):
     stale = tree_now(root)
     shell(root, "uv lock -q")
     with trial_of(root, stale, environment) as trial:
-        assert [result["command"] for result in stale_locks(trial)] == ["uv lock --check --offline"]
+        assert trial.relock(stale, ["pyproject.toml"]) == ({"uv.lock": (root / "uv.lock").read_bytes()}, [])
         trial.switch(tree_now(root))
-        assert (trial.install_failure, stale_locks(trial)) == (None, [])
         assert output(trial, "python -m extra; calc") == "extra\nfine"
         trial.switch(base)
         assert check(trial, "python -m extra")["outcome"] != "passed"
@@ -221,17 +220,15 @@ def test_a_node_workspace_loads_the_trial_and_follows_its_lock(home, monkeypatch
     environment = capture(root, store())
     depend_on_tarball(root)
     with trial_of(root, environment=environment) as trial:
-        assert len(stale_locks(trial)) == 1
         shell(root, f"{manager} install {lock_only}")
         trial.switch(tree_now(root))
-        assert (trial.install_failure, stale_locks(trial)) == (None, [])
         assert output(trial, f"node -r ms -e 0 && cd packages/app && {manager} --silent test") == "fine"
     assert not (root / "node_modules/ms").exists()
 
 
-def test_a_failed_install_is_reported_and_a_missing_tool_is_no_stale_lock(repo):
+def test_a_failed_install_is_reported_but_not_of_a_fixture(repo):
     with trial_of(repo, tree_with(repo, {"package.json": "{}", "pnpm-lock.yaml": ""})) as trial:
-        assert (trial.install_failure["outcome"], stale_locks(trial)) == ("missing", [])
+        assert trial.install_failure["outcome"] == "missing"
         trial.switch(
             tree_with(repo, {"tests/fixture/package.json": "{}", "tests/fixture/pnpm-lock.yaml": ""})
         )
@@ -253,9 +250,6 @@ def test_cargo_stays_warm_and_right_and_leaves_the_users_build_alone(home, monke
         assert output(trial, "cargo run -q") == "old"
     with trial_of(root, old) as trial:
         assert "Compiling" not in output(trial, "cargo build")
-        assert stale_locks(trial) == []
-        trial.switch(tree_with(root, {"Cargo.toml": manifest.replace("0.1.0", "0.2.0")}))
-        assert len(stale_locks(trial)) == 1
     assert stamps(home / "target") == before
 
 

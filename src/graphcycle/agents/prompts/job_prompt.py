@@ -37,6 +37,7 @@ def prompt(run: Run, job: SeatJob, material: Material, rules: HouseRules) -> str
         *_findings(run, job),
         *_failures(run, job),
         *_unpinned(run, job),
+        *_new_packages(run, job),
         *_change(material),
         closing(run["failures"].get(job["name"], ())),
     )
@@ -121,6 +122,11 @@ def _unpinned(run: Run, job: SeatJob) -> Iterator[str]:
         when = "" if probed == proof.probed(run) else ", before the latest fix"
         places = (f"{line['path']}:{line['line']}" for line in probed["unpinned"])
         yield data(f"Changed lines that could be broken with no test failing{when}", listed(places))
+
+
+def _new_packages(run: Run, job: SeatJob) -> Iterator[str]:
+    if job["step"] in READING_STEPS:
+        yield data("New packages: is each needed, and rightly named?", listed(proof.new_packages(run)))
 
 
 def _change(material: Material) -> Iterator[str]:

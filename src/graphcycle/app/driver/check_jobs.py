@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from graphcycle.app.driver import gating
 from graphcycle.app.private_paths import hidden_from_checks
 from graphcycle.app.runs import checks
 from graphcycle.errors import Refused
@@ -76,7 +77,7 @@ def _set_up(repo: Repo, run: Run, command: str) -> CheckResult:
 def _with_gate(lab: Lab, run: Run, found: BaseChecked) -> BaseChecked:
     """What fails only in a trial tree is that tree's fault."""
     tree, base_tree, commands = found["tree"], found["base_tree"], proof.commands(run, "gate")
-    results, changed, in_place = experiments.calibrate_gate(lab, tree, commands)
+    results, changed, in_place = gating.calibrate(lab, run, base_tree, tree)
     base_gate = _not_passed(results)
     if base_gate and tree != base_tree and not in_place:
         again = [result["command"] for result in base_gate if result["command"] in commands]
@@ -134,13 +135,11 @@ def baseline(site: Site, run: Run, job: Job) -> BaseChecked:
 
 
 def gate(site: Site, run: Run, job: Job) -> Checked:
-    commands = proof.commands(run, "gate")
-    results, changed = experiments.run_gate(_lab(site, run), run["tree"], commands, run["base_tree"])
-    return {"results": results, "changed": changed}
+    return gating.gate(_lab(site, run), run)
 
 
 def tests(site: Site, run: Run, job: Job) -> Experiments:
-    suite, criteria = proof.commands(run, "test"), proof.criteria_commands(run)
+    suite, criteria = proof.due(run, "test"), proof.criteria_commands(run)
     return experiments.examine(_lab(site, run), run["base_tree"], run["tree"], suite, criteria)
 
 
@@ -151,7 +150,7 @@ def probe(site: Site, run: Run, job: Job) -> Probed:
         _lab(site, run),
         run["base_tree"],
         run["tree"],
-        proof.commands(run, "test"),
+        proof.due(run, "test"),
         proof.criteria_commands(run),
         found,
         site.unwanted,

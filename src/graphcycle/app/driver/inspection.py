@@ -4,13 +4,15 @@ import os
 
 from graphcycle.app.inputs import digest
 from graphcycle.app.runs import safekeeping
+from graphcycle.rules.path_kinds import bears_on_packages
 from graphcycle.rules.run import proof
 from graphcycle.rules.run.jobs import Job
 from graphcycle.rules.run.shapes import Inspection, Redefinition
 from graphcycle.rules.run.state import Run, users_files
-from graphcycle.workspace.git import Repo, path_text, private
-from graphcycle.workspace.git.changes import changed_paths, changes
+from graphcycle.workspace.git import Repo, path_text, private, read
+from graphcycle.workspace.git.changes import Change, changed_paths, changes
 from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.packages import declared
 
 LINKED = "a symlink leads to it, out of the work tree, where no review sees a change and no commit holds it"
 
@@ -18,7 +20,7 @@ LINKED = "a symlink leads to it, out of the work tree, where no review sees a ch
 def inspect(repo: Repo, run: Run, job: Job) -> Inspection:
     from graphcycle.rules import risk
     from graphcycle.workspace import integrity
-    from graphcycle.workspace.checks import discovery
+    from graphcycle.workspace.checks import discovery, parts
 
     known = job["given"]["known"]
     tree, secrets = (known["tree"], known["secrets"]) if known else snapshot(repo)
@@ -36,7 +38,8 @@ def inspect(repo: Repo, run: Run, job: Job) -> Inspection:
             # The human needs no asking about their own edit to the checks, while it stands as they made it.
             own -= set(changed_paths(repo, given, tree))
             redefined = {path: why for path, why in redefined.items() if path not in own}
-    writers = [change for change in changed if change.path not in users]
+    locked = _locked(run)
+    writers = [change for change in changed if change.path not in users and change.path not in locked]
     for target, content in private.edited_outside(repo, tree).items():
         name = path_text(os.fsencode(target))
         redefined[name], blobs[name] = LINKED, content
@@ -50,4 +53,21 @@ def inspect(repo: Repo, run: Run, job: Job) -> Inspection:
             for path, why in redefined.items()
         ],
         "triggers": risk.triggers(changed) if run["settings"]["elevated"] == "ask" else [],
+        "packages": _new_packages(repo, base, tree, changed),
+        "locked": locked,
+        "idle": parts.idle(repo, tree, list(blobs), commands) if changed else [],
     }
+
+
+def _locked(run: Run) -> list[str]:
+    records = (run["inspection"], run["written"])
+    return sorted({path for record in records if record and "locked" in record for path in record["locked"]})
+
+
+def _new_packages(repo: Repo, base: str, tree: str, changed: list[Change]) -> list[str]:
+    new: set[str] = set()
+    for change in changed:
+        if bears_on_packages(change.path):
+            before = declared(change.path, read(repo, base, change.old_path or change.path) or b"")
+            new |= declared(change.path, read(repo, tree, change.path) or b"") - before
+    return sorted(new)

@@ -17,7 +17,8 @@ class MaybeWaived(TypedDict, total=False):
 
 class CheckEntry(MaybeWaived):
     command: str
-    status: Standing | Literal["not run"]
+    status: Standing | Literal["not run", "not needed"]
+    """`not needed` is for a part of a monorepo that the change has no bearing on."""
     excused: list[str]
     """The tests that fail on the base too."""
 
@@ -91,6 +92,7 @@ class Receipt(TypedDict):
     tests: ChecksEntry
     experiments: ExperimentsEntry | None
     unpinned: list[Line]
+    new_packages: list[str]
     review: ReviewEntry | None
     findings: list[FindingEntry]
     confined: bool

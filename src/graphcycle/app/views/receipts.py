@@ -55,6 +55,9 @@ def _check(run: Run, command: str, what: Literal["gate", "tests"]) -> CheckEntry
 
 def _checks(run: Run, kind: CheckKind, what: Literal["gate", "tests"]) -> ChecksEntry:
     checks = [_check(run, command, what) for command in proof.commands(run, kind)]
+    for check in checks:
+        if check["status"] == "not run" and check["command"] not in proof.due(run, kind):
+            check["status"] = "not needed"
     return ChecksEntry(checks=checks, opt_out=run["checks"][kind]["opt_out"])
 
 
@@ -142,6 +145,7 @@ def receipt(project: Project, run: Run, commit: str | None = None) -> Receipt:
         tests=_checks(run, "test", "tests"),
         experiments=_experiments(run),
         unpinned=probed["unpinned"] if probed else [],
+        new_packages=proof.new_packages(run),
         review=_review(run),
         findings=[_finding(run, finding) for finding in run["findings"]],
         confined=run["settings"]["confined"],

@@ -1,7 +1,7 @@
 """The work that a node's rule asks for, and what each kind of it brings back."""
 
 from collections.abc import Iterable
-from typing import Literal, TypedDict, cast
+from typing import Literal, NotRequired, TypedDict, cast
 
 from graphcycle.rules.checks import CheckResult
 from graphcycle.rules.events import Nothing
@@ -15,7 +15,7 @@ from graphcycle.rules.run.replies import (
     TriageReply,
     WriteReply,
 )
-from graphcycle.rules.run.shapes import Inspection, Published, Written
+from graphcycle.rules.run.shapes import Inspection, Locked, Published, Written
 
 ReadingStep = Literal["critique", "challenge"]
 SeatStep = Literal["spec", "write", "draft", "triage", "classify", "rebut", "merge"] | ReadingStep
@@ -102,6 +102,10 @@ class Checked(TypedDict):
     results: list[CheckResult]
     changed: list[str]
     """The tracked files that the checks rewrote."""
+    locked: NotRequired[Locked]
+    """If present there are no results, since the tree is no longer the one that was to be checked."""
+    failing_on_base: NotRequired[list[str]]
+    """The failed commands of a part that fail on the base too."""
 
 
 class Captured(TypedDict):

@@ -92,6 +92,17 @@ def commands(run: Run, what: CheckKind) -> list[str]:
     return run["checks"][what]["commands"] or []
 
 
+def due(run: Run, what: CheckKind) -> list[str]:
+    """In a monorepo, less the commands of parts that the run's tree has no bearing on."""
+    seen = run["inspection"]
+    idle = seen["idle"] if "idle" in seen and seen["tree"] == run["tree"] else []
+    return [command for command in commands(run, what) if command not in idle]
+
+
+def new_packages(run: Run) -> list[str]:
+    return run["inspection"]["packages"] if "packages" in run["inspection"] else []
+
+
 def chosen_commands(run: Run) -> list[str]:
     """The project's gate and tests."""
     return [command for what in run["checks"] for command in commands(run, what)]
@@ -99,7 +110,7 @@ def chosen_commands(run: Run) -> list[str]:
 
 def test_commands(run: Run) -> list[str]:
     """The project's tests, then each criterion's check."""
-    return list(dict.fromkeys([*commands(run, "test"), *criteria_commands(run)]))
+    return list(dict.fromkeys([*due(run, "test"), *criteria_commands(run)]))
 
 
 def checked(run: Run, what: Literal["gate", "tests"]) -> ChecksEvidence | None:
@@ -135,8 +146,8 @@ def result_of(run: Run, what: Literal["gate", "tests"], command: str) -> CheckRe
     return next((result for result in results if result["command"] == command), None)
 
 
-def _check_gaps(run: Run, what: Literal["gate", "tests"], due: list[str]) -> list[str]:
-    results = {command: result_of(run, what, command) for command in due}
+def _check_gaps(run: Run, what: Literal["gate", "tests"], wanted: list[str]) -> list[str]:
+    results = {command: result_of(run, what, command) for command in wanted}
     return [
         f"{what}: `{command}` has not passed on this tree"
         for command, result in results.items()
@@ -151,7 +162,7 @@ def is_empty(run: Run) -> bool:
 
 def gaps(run: Run) -> list[str]:
     """Why the run's tree is not proven."""
-    missing = _check_gaps(run, "gate", commands(run, "gate")) + _check_gaps(run, "tests", test_commands(run))
+    missing = _check_gaps(run, "gate", due(run, "gate")) + _check_gaps(run, "tests", test_commands(run))
     required: tuple[CheckKind, ...] = ("gate",) if run["mode"] == "refactor" else ("gate", "test")
     for what in required:
         if not commands(run, what) and not run["checks"][what]["opt_out"]:

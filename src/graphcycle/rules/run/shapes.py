@@ -134,6 +134,15 @@ class Written(TypedDict):
     secrets: list[str]
     visit: int | None
     """None if the call gave no usable reply."""
+    locked: NotRequired[list[str]]
+    """The lock files that the engine has updated since. `tree` holds them too."""
+
+
+class Locked(TypedDict):
+    """A tree, once the engine has updated these lock files in it."""
+
+    tree: str
+    paths: list[str]
 
 
 class Problem(TypedDict):
@@ -162,6 +171,12 @@ class Inspection(TypedDict):
     redefined: list[Redefinition]
     triggers: list[str]
     """Reasons to offer elevated assurance."""
+    packages: NotRequired[list[str]]
+    """What the manifests ask for, and did not on the base."""
+    locked: NotRequired[list[str]]
+    """The lock files that the engine has updated in this run."""
+    idle: NotRequired[list[str]]
+    """The checks of parts that the change has no bearing on."""
 
 
 def only_triggers(tree: str, triggers: list[str]) -> Inspection:

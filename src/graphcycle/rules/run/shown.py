@@ -51,7 +51,7 @@ def _of_old_tests(run: Run, found: Experiments) -> Iterator[str]:
         yield _counted(found["loss_count"], "old test", "old tests") + f" broken or dropped{ruled}"
     if not found["per_test"]:
         yield "tests judged by exit status alone"
-    elif proof.commands(run, "test") and not any(
+    elif proof.due(run, "test") and not any(
         result["tally"]["passed"] for result in found["results"] if "tally" in result
     ):
         yield "no test passed"
@@ -80,6 +80,10 @@ def _reservations(run: Run) -> Iterator[str]:
             elif "excused" in result:
                 failures = _counted(len(result["excused"]), "old failure", "old failures")
                 yield f"{failures} excused ({some_of(result['excused'], 3)})"
+    if idle := len(proof.chosen_commands(run)) - len(proof.due(run, "gate") + proof.due(run, "test")):
+        yield f"{_counted(idle, 'check', 'checks')} of unchanged parts not run"
+    if packages := proof.new_packages(run):
+        yield f"new packages: {some_of(packages, 10)}"
     if run["checks"]["gate"]["opt_out"]:
         yield "the gate waived"
     if run["checks"]["test"]["opt_out"]:

@@ -101,6 +101,12 @@ def users_files(run: Run) -> list[str]:
     return sorted({path for kept in run["kept"] if kept["what"] == "edits" for path in kept["paths"]})
 
 
+def just_locked(run: Run) -> list[str]:
+    """The lock files that the engine has updated, if no one has written since."""
+    written = run["written"]
+    return written["locked"] if written and "locked" in written and written["tree"] == run["tree"] else []
+
+
 def session_jobs(run: Run) -> list[SeatJob]:
     return [job for job in with_seats(run["jobs"]) if run["seats"][job["seat"]]["agent"] == SESSION]
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from graphcycle.rules.checks import folder_of
 from graphcycle.workspace.sandbox.policy import own_cache
 
 NEVER_PASSED = re.compile(
@@ -78,7 +79,8 @@ def added(
     command: str, root: Path, scratch: Path, confined: bool, variables: Mapping[str, str]
 ) -> dict[str, str]:
     """Set inside the sandbox only: nothing in the project may take part in starting it."""
-    own = [str(root / folder) for folder in PROJECT_PROGRAMS if (root / folder).is_dir()]
+    tops = [root / part, root] if (part := folder_of(command)) else [root]
+    own = [str(top / folder) for top in tops for folder in PROJECT_PROGRAMS if (top / folder).is_dir()]
     settings = {
         **variables,
         **SETTINGS,

@@ -10,38 +10,24 @@ from collections.abc import Mapping, Sequence
 from graphcycle.errors import Refused
 from graphcycle.rules.checks import CheckResult
 from graphcycle.rules.experiments import Baseline
-from graphcycle.rules.path_kinds import is_lock_file, is_manifest
 from graphcycle.workspace.checks.results.model import TestRun
 from graphcycle.workspace.experiments.bench import Bench, Lab, passed, trial_bench, with_status
 from graphcycle.workspace.experiments.examination import examine
 from graphcycle.workspace.experiments.failures import whole_run
 from graphcycle.workspace.experiments.probing import probe
-from graphcycle.workspace.git.changes import changed_paths
-from graphcycle.workspace.trial import Trial, stale_locks
 
 __all__ = ["Lab", "baseline", "calibrate_gate", "examine", "probe", "reproduce", "run_gate"]
 
 
-def run_gate(
-    lab: Lab, tree: str, commands: Sequence[str], base_tree: str | None = None
-) -> tuple[list[CheckResult], list[str]]:
-    """Each command's result, and the tracked files that the commands altered.
-
-    An install that fails, and a lock file that the change left stale, are failed results too.
-    """
-    changed = changed_paths(lab.repo, base_tree, tree) if base_tree else []
-    dependencies_changed = any(is_manifest(path) or is_lock_file(path) for path in changed)
-    if not (commands or dependencies_changed):
+def run_gate(lab: Lab, tree: str, commands: Sequence[str]) -> tuple[list[CheckResult], list[str]]:
+    """Each command's result, or that of an install that fails, and the tracked files that they altered."""
+    if not commands:
         return [], []
     with trial_bench(lab, tree) as trial:
-        stale = []
-        if base_tree and dependencies_changed and trial.trial:
-            stale = _newly_stale(trial.trial, base_tree)
         bench = Bench(lab, None) if lab.in_place else trial
         if install := bench.prepare(tree):
-            return [*stale, install], []
-        results = [bench.check(command) for command in commands]
-        return [*results, *stale], bench.altered(tree)
+            return [install], []
+        return [bench.check(command) for command in commands], bench.altered(tree)
 
 
 def calibrate_gate(
@@ -89,15 +75,6 @@ def reproduce(lab: Lab, tree: str, files: Mapping[str, str], command: str) -> Ch
         for path, text in files.items():
             _lay(bench, path, text)
         return bench.test_as_it_stands(command).result
-
-
-def _newly_stale(trial: Trial, base_tree: str) -> list[CheckResult]:
-    stale = stale_locks(trial)
-    if not stale:
-        return []
-    trial.switch(base_tree)
-    already = {result["command"] for result in stale_locks(trial)}
-    return [result for result in stale if result["command"] not in already]
 
 
 def _fault_of_the_copy(in_trial: TestRun, there: TestRun) -> str | None:

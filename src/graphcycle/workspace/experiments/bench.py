@@ -139,7 +139,7 @@ class Bench:
 
 
 @contextmanager
-def trial_bench(lab: Lab, tree: str) -> Iterator[Bench]:
+def trial_bench(lab: Lab, tree: str | None) -> Iterator[Bench]:
     with checkout(
         lab.repo.root,
         lab.store,

@@ -6,6 +6,7 @@ from graphcycle.rules.experiments import MOST_NAMED, CriterionShown, Experiments
 from graphcycle.workspace.checks.results.model import TestRun
 from graphcycle.workspace.experiments import red_first
 from graphcycle.workspace.experiments.bench import Bench, Lab, cases, passed, trial_bench, with_status
+from graphcycle.workspace.experiments.dependencies import without_lock_files
 from graphcycle.workspace.experiments.failures import (
     cannot_be_told_apart,
     excused,
@@ -69,7 +70,7 @@ def examine(
         loss_count=len(losses),
         failing_on_base=[command for command in old if cannot_be_told_apart(old[command], new[command])],
         criteria=criteria,
-        changed=altered[:MOST_NAMED],
+        changed=without_lock_files(altered)[:MOST_NAMED],
     )
     if lab.in_place:
         found["in_place_only"] = _in_place_only(new, after)[:MOST_NAMED]

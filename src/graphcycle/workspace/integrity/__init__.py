@@ -67,7 +67,7 @@ def _changes_only_tests(repo: Repo, base_tree: str, tree: str, change: Change) -
 def _outside(changes: list[Change], scope: list[str], repo: Repo) -> Iterator[str]:
     allowed = matcher(scope, repo.root)
     paths = [path for change in changes for path in (change.old_path, change.path) if path]
-    manifest_changed = any(allowed(path) and is_manifest(path) for path in paths)
+    manifest_changed = any(map(is_manifest, paths))
     return (path for path in paths if not allowed(path) and not (manifest_changed and is_lock_file(path)))
 
 

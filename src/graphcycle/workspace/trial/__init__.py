@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -11,14 +10,17 @@ from pathlib import Path
 from graphcycle.rules.checks import CheckResult
 from graphcycle.workspace.checks import run_check, run_fetch
 from graphcycle.workspace.git import Repo, folders, path_text
-from graphcycle.workspace.trial import files, installers, slot, sources, survey, variables
+from graphcycle.workspace.trial import files, installers, locking, slot, sources, survey, variables
 from graphcycle.workspace.trial.environment import Environment
 from graphcycle.workspace.trial.store import Store, identity
-from graphcycle.workspace.trial.worktree import equip
+from graphcycle.workspace.trial.worktree import equip, renew_packages
 
-__all__ = ["Trial", "capture", "checkout", "equip", "stale_locks"]
-
-VERIFY_SECONDS = 120
+__all__ = [
+    "Trial",
+    "capture",
+    "checkout",
+    "equip",
+]
 
 
 def capture(root: Path, store: Path) -> str:
@@ -49,18 +51,22 @@ def checkout(
     root: Path,
     store: Path,
     environment: str,
-    tree: str,
+    tree: str | None,
     *,
     confined: bool = True,
     hidden: Sequence[Path] = (),
     objects: Path | None = None,
 ) -> Iterator["Trial"]:
-    """`confined` and `hidden` apply to installs, as they do to checks. `objects` is a `Repo`'s `store`."""
+    """`confined` and `hidden` apply to installs, as they do to checks. `objects` is a `Repo`'s `store`.
+
+    With no `tree`, it holds nothing until the caller switches it.
+    """
     with files.refusing("prepare the trial tree"):
         kept = Store(store)
     with slot.held(kept.folder, survey.user_trees(root)[-1]) as held:
         trial = Trial(root, kept, held, environment, confined, hidden, objects)
-        trial.switch(tree)
+        if tree:
+            trial.switch(tree)
         yield trial
 
 
@@ -111,6 +117,24 @@ class Trial:
         with files.refusing("read the trial tree"):
             return [path_text(os.fsencode(name)) for name in self._slot.altered()]
 
+    def relock(self, tree: str, changed: Sequence[str]) -> locking.Relocked:
+        """What the package managers make of the lock files that `changed` bears on. Switch afterwards."""
+        layers = sources.layers(self._repo, tree)
+        self._tracked = list(layers[0].versions)
+        with files.refusing("update the lock files"), self._store.in_use():
+            name, environment = self._environment()
+            # Some managers would tidy the packages that they find, and none needs them to resolve.
+            self._fill(layers, name, environment._replace(entries={}, readable=[]))
+            projects = installers.fed_by(installers.projects(self.root, self._tracked), changed)
+            return locking.relock(self.root, projects, self._fetch)
+
+    def share_packages(self) -> None:
+        """Give the work tree what was installed for this tree. Never for a work tree that is the user's."""
+        with self._store.in_use():
+            name = installers.key(self._environment()[0], sources.layers(self._repo, self.tree))
+            if installed := self._store.load(name):
+                renew_packages(self._trees[0], installed, name)
+
     def _environment(self) -> tuple[str, Environment]:
         # What is captured again may differ, so it must not be found under the id of the first capture.
         again = f"{self._name} again"
@@ -146,10 +170,10 @@ class Trial:
         self._fill(layers, name, environment.packages_only())
         for command in downloads:
             self._fetch(command, installers.INSTALL_SECONDS)
-        if failure := installers.install(projects, environment, self._fetch):
+        if failure := installers.install(self.root, projects, environment, self._fetch):
             # It may need an ignored file more than it needs the network.
             self._fill(layers, name, environment)
-            if installers.install(projects, environment, partial(self._run, run_check)):
+            if installers.install(self.root, projects, environment, partial(self._run, run_check)):
                 self._failures[name] = failure
                 self._fill(layers, name, environment)
                 return
@@ -175,29 +199,3 @@ class Trial:
             readable=self.readable,
             variables=self.variables,
         )
-
-
-def stale_locks(trial: Trial) -> list[CheckResult]:
-    """A failed check for each lock file that its own tool says disagrees with its manifest.
-
-    A missing tool or network shows nothing either way. The trial is left as after a switch.
-    """
-    trial.switch(trial.tree)
-    name, environment = trial._environment()
-    trial._fill(sources.layers(Repo(trial._trees[0]), trial.tree), name, environment.packages_only())
-    projects = installers.projects(trial.root, trial._tracked)
-    stale = [result for project in projects if (result := _disagreement(project, trial._fetch))]
-    trial.switch(trial.tree)
-    return stale
-
-
-def _disagreement(
-    project: installers.Project, run: Callable[[str, float], CheckResult]
-) -> CheckResult | None:
-    for command in project.installer.verify:
-        result = run(installers.in_folder(project, command), VERIFY_SECONDS)
-        if result["outcome"] in ("passed", "missing"):
-            break
-        if re.search(project.installer.stale, result["output"]):
-            return result
-    return None

@@ -5,13 +5,15 @@ import os
 import re
 import shlex
 import tomllib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import translate
 from functools import cache, reduce
 from pathlib import Path
 from typing import NamedTuple
 
 from graphcycle.rules.checks import CheckResult
+from graphcycle.workspace import packages
 from graphcycle.workspace.git import Repo, folders
 from graphcycle.workspace.trial import files
 from graphcycle.workspace.trial.environment import Environment
@@ -34,11 +36,14 @@ class Installer(NamedTuple):
     needs: str = ""
     keys: Sequence[str] = ()
     manifest: str = ""
+    inputs: Sequence[str] = ()
     packages: str = ""
     install: Sequence[str] = ()
+    options: Mapping[str, str] = {}
     fetch: str = ""
     verify: Sequence[str] = ()
     stale: str = ""
+    lock: str = ""
 
 
 class Project(NamedTuple):
@@ -65,6 +70,11 @@ def _lock_files(top: Path, names: Iterable[str]) -> list[str]:
     pattern = _named(*(glob for installer in _table() for glob in installer.locks))
     found = (name for name in names if pattern.match(name.rpartition("/")[2]))
     return sorted(name for name in found if (top / name).is_file())
+
+
+def can_lock(path: str) -> bool:
+    names = (glob for installer in _table() if installer.lock for glob in installer.locks)
+    return bool(_named(*names).match(os.path.basename(path)))
 
 
 def lock_digests(top: Path, names: Iterable[str]) -> dict[str, str]:
@@ -111,6 +121,24 @@ def packages_folder(project: Project, environment: Environment) -> str | None:
     return min((found[1] for found in map(pattern.match, environment.entries) if found), default=None)
 
 
+def fed_by(found: list[Project], changed: Iterable[str]) -> list[Project]:
+    """Those whose lock files these paths bear on. A manifest belongs to the nearest lock file above it."""
+    fed = []
+    for path in changed:
+        folder, name = os.path.split(path)
+        above = [
+            project
+            for project in found
+            if project.folder in ("", *files.parents(path))
+            and _named(project.installer.manifest, *project.installer.inputs, *project.installer.locks).match(
+                name
+            )
+        ]
+        nearest = max((project.folder for project in above), key=len, default=folder)
+        fed += [project for project in above if project.folder == nearest]
+    return [project for project in found if project in fed]
+
+
 def outdated(top: Path, names: Iterable[str], environment: Environment) -> list[Project]:
     """Those whose packages the environment lacks, or holds for other lock files."""
     needed = []
@@ -119,8 +147,9 @@ def outdated(top: Path, names: Iterable[str], environment: Environment) -> list[
             continue
         digests = {name: _digest(top / name, project.installer) for name in project.locks}
         differs = not digests.items() <= environment.locks.items()
-        if packages_folder(project, environment):
-            is_needed = differs
+        if present := packages_folder(project, environment):
+            # Plug'n'Play finds the user's cache by a relative path, which is wrong in a copy.
+            is_needed = differs or present == ".pnp.cjs"
         elif project.installer.keys:
             is_needed = False
         else:
@@ -152,21 +181,24 @@ def key(environment: str, layers: list[Layer]) -> str:
 
 
 def install(
-    needed: list[Project], environment: Environment, run: Callable[[str, float], CheckResult]
+    top: Path, needed: list[Project], environment: Environment, run: Callable[[str, float], CheckResult]
 ) -> CheckResult | None:
     """The last attempt of the first project that could not be installed, if any."""
     failures = []
     for project in needed:
-        for command in _install_commands(project, environment):
+        for command in _install_commands(top, project, environment):
             result = run(command, INSTALL_SECONDS)
             if result["outcome"] == "passed":
                 break
         else:
-            failures.append(result)
+            # The user works without this part, and even without its tool. A check that needs it will say so.
+            is_unused = not packages_folder(project, environment) and project.locks[0] in environment.locks
+            if not (is_unused and result["outcome"] == "missing"):
+                failures.append(result)
     return failures[0] if failures else None
 
 
-def _install_commands(project: Project, environment: Environment) -> list[str]:
+def _install_commands(top: Path, project: Project, environment: Environment) -> list[str]:
     present = packages_folder(project, environment)
     python = shlex.quote(f"./{present or '.venv'}/bin/python")
     words = {
@@ -174,13 +206,58 @@ def _install_commands(project: Project, environment: Environment) -> list[str]:
         "python": python,
         "in_use": python if present else '"$(command -v python3)"',
         "pip": f"({python} -m pip -V || {python} -m ensurepip) && {python} -m pip",
+        "in_use_groups": shlex.join(_groups_in_use(top, project, environment)),
         "requirements": " ".join(f"-r {shlex.quote(os.path.basename(name))}" for name in project.locks),
     }
     return [in_folder(project, command.format(**words)) for command in project.installer.install]
 
 
+def _groups_in_use(top: Path, project: Project, environment: Environment) -> Iterator[str]:
+    """Options for each extra and group of which the user has half or more, and so wants the rest."""
+    if not project.installer.options:
+        return
+    records = (re.search(r"([^/-]+)-[^/]+\.dist-info/METADATA$", name) for name in environment.entries)
+    installed = {packages.python_name(record[1]) for record in records if record}
+    manifest = (top / project.folder / project.installer.manifest).read_bytes()
+    for (kind, name), wanted in packages.python_groups(manifest).items():
+        if wanted and len(wanted & installed) >= len(wanted - installed):
+            yield from (project.installer.options[kind], name)
+
+
 def in_folder(project: Project, command: str) -> str:
     return f"cd {shlex.quote(f'./{project.folder}')} && {command}" if project.folder else command
+
+
+def installed_from(root: Path, environment: Environment) -> dict[str, str]:
+    """The environment's `locks`, as they were when its packages last changed.
+
+    A run or a merge may have changed a lock file since, and nothing is installed in the user's own tree.
+    """
+    memory = folders(Repo(root)).own / "graphcycle-installed.json"
+    known: dict[str, list[str]] = {}
+    with suppress(OSError, ValueError):
+        known = json.loads(memory.read_bytes())
+    now = {}
+    for project in projects(root, environment.locks):
+        if folder := packages_folder(project, environment):
+            state = _state_of(os.path.join(project.folder, folder), environment)
+            for name in project.locks:
+                is_same = name in known and known[name][0] == state
+                now[name] = known[name] if is_same else [state, environment.locks[name]]
+    if now != known:
+        with suppress(OSError):
+            files.write_whole(memory, json.dumps(now))
+    return environment.locks | {name: digest for name, (_, digest) in now.items()}
+
+
+def _state_of(folder: str, environment: Environment) -> str:
+    """Changes when a package is added, removed or replaced."""
+    records = [
+        (name, entry.modified)
+        for name, entry in environment.entries.items()
+        if name.startswith(folder) and name.endswith(("/package.json", "/METADATA", ".pnp.cjs"))
+    ]
+    return files.digest_of(sorted(records))
 
 
 def equipped_mark(worktree: Path) -> Path:

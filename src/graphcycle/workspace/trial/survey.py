@@ -59,20 +59,28 @@ def survey(root: Path, destination: Path) -> tuple[Environment, dict[str, str]]:
         walk.add_included(name)
     for folder in virtualenvs.outside(walk.root, walk.trees):
         walk.add_virtualenv(folder)
-    return walk.finish(installers.lock_digests(walk.root, tracked))
+    environment, stamps = walk.finish(installers.lock_digests(walk.root, tracked))
+    return environment._replace(locks=installers.installed_from(walk.root, environment)), stamps
 
 
 def survey_packages(top: Path) -> tuple[Environment, dict[str, str]]:
     """The same, of the installed packages alone, whether or not the tree ignores them."""
     walk = _Walk(top, [top], top / ".git")
-    waiting = [""]
+    for name in package_places(top):
+        walk.add_listed(name)
+    return walk.finish({})
+
+
+def package_places(top: Path) -> list[str]:
+    """The folders and files in which installers keep packages."""
+    places, waiting = [], [""]
     for prefix in waiting:
         for child in os.scandir(top / prefix):
             if _holds_packages(child.path) or child.name in YARN_PACKAGES:
-                walk.add_listed(prefix + child.name)
+                places.append(prefix + child.name)
             elif child.is_dir(follow_symlinks=False) and not _is_left_out(child.path):
                 waiting.append(f"{prefix}{child.name}/")
-    return walk.finish({})
+    return places
 
 
 def shared_version(path: str) -> str:
@@ -144,7 +152,7 @@ class _Walk:
     def add_listed(self, name: str) -> None:
         # A folder that ignores its own content, as a virtualenv does, is listed piece by piece.
         above = [f"{self.root}/{folder}" for folder in files.parents(name)]
-        packaged = any(map(_holds_packages, above))
+        packaged = any(_holds_packages(folder) or folder.endswith("/.yarn") for folder in above)
         if not packaged and any(map(_is_left_out, above)):
             return
         path = f"{self.root}/{name}"
@@ -209,6 +217,7 @@ class _Walk:
             if is_left_out or path == self._destination:
                 return
             status = os.lstat(path)
+            packaged = packaged or os.path.basename(name) in YARN_PACKAGES
             if not packaged and not stat.S_ISREG(status.st_mode) and _holds_packages(path):
                 packaged = True
                 real = os.path.realpath(path)

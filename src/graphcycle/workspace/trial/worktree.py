@@ -39,7 +39,7 @@ def equip(worktree: Path, source: Path, *, confined: bool = True, hidden: Sequen
         projects = installers.outdated(worktree, tracked, environment)
         can_run = projects and (not confined or sandbox.available(worktree))
         not_installed = {}
-        if not can_run or installers.install(projects, environment, run):
+        if not can_run or installers.install(worktree, projects, environment, run):
             # The trial tree then tries for itself, and has a way to report a failure.
             locks = (name for project in projects for name in project.locks)
             not_installed = {name: environment.locks.get(name, "") for name in locks}
@@ -50,6 +50,24 @@ def equip(worktree: Path, source: Path, *, confined: bool = True, hidden: Sequen
         _copy_skipped_edits(Repo(source), Repo(worktree))
         private.pin(Repo(worktree))
         files.write_whole(mark, json.dumps(not_installed))
+
+
+def renew_packages(worktree: Path, installed: Environment, name: str) -> None:
+    """Replace the packages of a work tree of our own with those that a trial tree installed as `name`.
+
+    They are copied, since an install here would have both the network and the project's secrets.
+    """
+    mark = folders(Repo(worktree)).own / "graphcycle-packages"
+    if mark.exists() and mark.read_text() == name:
+        return
+    with files.refusing(f"copy the new packages to {worktree}"):
+        tracked = set(_listed(worktree, "--cached"))
+        for folder in survey.package_places(worktree):
+            if not any(f"{path}/".startswith(f"{folder}/") for path in tracked):
+                files.remove(worktree / folder)
+        _keep_out_of_commits(worktree, _copy(installed.packages_only(), worktree))
+        files.write_whole(installers.equipped_mark(worktree), "{}")
+        files.write_whole(mark, name)
 
 
 def _listed(worktree: Path, *options: str) -> list[str]:

@@ -74,6 +74,16 @@ def _other_checks(run: Run, what: CheckKind) -> tuple[Option, Option]:
     )
 
 
+def _both_checks(run: Run) -> list[Option]:
+    """While both are open, the likeliest of each, so that one answer is enough."""
+    gate, test = run["checks"]["gate"], run["checks"]["test"]
+    if not all(checks["commands"] is None and checks["candidates"] for checks in (gate, test)):
+        return []
+    gates, tests = gate["candidates"][0]["commands"], test["candidates"][0]["commands"]
+    label = f"{' && '.join(gates)}; and as the tests: {' && '.join(tests)}"
+    return [option("use-both", label, *_choose(run, "gate", gates), *_choose(run, "test", tests))]
+
+
 def which_checks(run: Run, what: CheckKind) -> Question:
     found = run["checks"][what]["candidates"]
     offers = [
@@ -89,6 +99,7 @@ def which_checks(run: Run, what: CheckKind) -> Question:
         f"choose {what}",
         f"Which command is this project's {CHECK_NAMES[what]}?",
         context,
+        *_both_checks(run),
         *offers,
         *_other_checks(run, what),
     )
@@ -176,7 +187,7 @@ def _waive_on_base(run: Run, result: CheckResult) -> Option:
     return option("excuse", label, _waive(proof.base_waiver_key(run, result["command"])))
 
 
-def broken_gate(run: Run, result: CheckResult) -> Question:
+def broken_gate(run: Run, result: CheckResult, on_base: bool = False) -> Question:
     offers = _remedies(run, result)
     untouched = run["node"] == "preflight"
     if untouched and result["outcome"] == "failed":
@@ -184,7 +195,9 @@ def broken_gate(run: Run, result: CheckResult) -> Question:
         offers.append(_waive_on_base(run, result))
     elif not untouched:
         offers.append(option("writer", "Send it back to the writer", moved(run, "failed")))
-    where = " on the untouched tree" if untouched else ""
+        if on_base:
+            offers.append(_waive_on_base(run, result))
+    where = " on the untouched tree" if untouched or on_base else ""
     text = f"The gate {_TROUBLE[proof.standing(run, result)]}{where}. What now?"
     asked = stop("broken gate", text, _output(result), *offers, *_other_checks(run, "gate"))
     return _recommending({"failed": "writer", "timeout": "longer"}.get(result["outcome"], "retry"), asked)

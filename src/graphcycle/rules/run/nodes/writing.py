@@ -23,8 +23,8 @@ from graphcycle.rules.run.nodes.decision import (
     stay,
     witness_gate,
 )
-from graphcycle.rules.run.shapes import Checkpoint, Spec, Written
-from graphcycle.rules.run.state import Run, last_written
+from graphcycle.rules.run.shapes import Checkpoint, Locked, Spec, Written
+from graphcycle.rules.run.state import Run, just_locked, last_written
 
 
 def _baselined(run: Run, found: BaseChecked) -> list[RunFact]:
@@ -128,6 +128,12 @@ def _with_rewrites(ran: Checked) -> list[CheckResult]:
     return [*ran["results"], failed_check("(the files as the gate leaves them)", output)]
 
 
+def _locked(run: Run, locked: Locked) -> RunFact:
+    """The engine finishes the writer's work, so the lock files are no edit from outside."""
+    paths = [*just_locked(run), *locked["paths"]]
+    return ("written", Written(tree=locked["tree"], secrets=run["secrets"], visit=run["visit"], locked=paths))
+
+
 def gate(run: Run) -> Decision:
     if not (seen := run["results"]["inspect"]):
         written = run["written"]
@@ -141,6 +147,8 @@ def gate(run: Run) -> Decision:
         return ask(stops.redefined(run, altered))
     if not (ran := run["results"]["gate"]):
         return do(engine_job(run, "gate"))
+    if "locked" in ran:
+        return stay(_locked(run, ran["locked"]), REVISIT)
     results = _with_rewrites(ran)
     red = proof.unproven(run, results)
     # A gate that could not run is not the writer's doing, so it costs no try.
@@ -154,6 +162,10 @@ def gate(run: Run) -> Decision:
         return stay(*facts)
     if broken:
         return ask(stops.broken_gate(run, broken[0]))
+    if old := [
+        result for result in red if "failing_on_base" in ran and result["command"] in ran["failing_on_base"]
+    ]:
+        return ask(stops.broken_gate(run, old[0], on_base=True))
     if red and run["gate_failures"] >= run["settings"]["gate_failures"]:
         return ask(stops.gate_cap(run, red[0]))
     return go(run, "failed" if red else "passed")

@@ -1,0 +1,142 @@
+"""Each real package manager locks and installs a new package, from a registry on loopback."""
+
+import json
+import os
+from typing import NamedTuple
+
+import pytest
+
+from graphcycle.workspace.packages import locked
+from graphcycle.workspace.trial import capture, locking
+from tests.support import registry
+from tests.support.networks import in_own_network
+from tests.support.programs import REAL_HOME, require
+from tests.support.repos import commit, make_repo, write
+from tests.workspace.trial.helpers import output, shell, stamps, store, tree_now, tree_with, trial_of
+
+
+class Manager(NamedTuple):
+    program: tuple
+    before: dict
+    install: str
+    after: dict
+    lock: str
+    uses_it: str
+
+
+def node(program, install, lock, run="node"):
+    """The new package goes to a member of a workspace."""
+    before = {
+        "package.json": json.dumps({"private": True, "workspaces": ["app"], "dependencies": {"one": "1"}}),
+        "pnpm-workspace.yaml": "packages: [app]\n",
+        "app/package.json": json.dumps({"name": "app", "version": "1.0.0"}),
+    }
+    after = {
+        "app/package.json": json.dumps({"name": "app", "version": "1.0.0", "dependencies": {"two": "1"}})
+    }
+    return Manager(program, before, install, after, lock, f"cd app && {run} -p 'require(\"two\").NAME'")
+
+
+def pyproject(*names):
+    """The packages are in an extra, which no manager installs unasked."""
+    project = '[project]\nname = "calc"\nversion = "1"\nrequires-python = ">=3.11"\n'
+    source = f'[[tool.poetry.source]]\nname = "own"\nurl = "{registry.URL}/simple"\n'
+    extra = f"dependencies = []\noptional-dependencies.test = {list(names)}\n"
+    return {"pyproject.toml": f"{project}{extra}[tool.poetry]\npackage-mode = false\n{source}"}
+
+
+PYTHON_USES_IT = "python -c 'import one, two; print(two.NAME)'"
+CARGO = '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n[dependencies]\n'
+GO = "module calc\n\ngo 1.19\n"
+MANAGERS = {
+    "uv": Manager(
+        ("uv",), pyproject("one"), "uv sync --extra test", pyproject("one", "two"), "uv.lock", PYTHON_USES_IT
+    ),
+    "poetry": Manager(
+        ("poetry", "poetry/bin"),
+        pyproject("one"),
+        "uv venv && uv pip install one && poetry lock",
+        pyproject("one", "two"),
+        "poetry.lock",
+        PYTHON_USES_IT,
+    ),
+    "pip": Manager(
+        ("uv",),
+        {"requirements.in": "one\n"},
+        "uv venv && uv pip compile requirements.in -o requirements.txt && uv pip install one",
+        {"requirements.in": "one\ntwo\n"},
+        "requirements.txt",
+        PYTHON_USES_IT,
+    ),
+    "npm": node(("npm",), "npm install --no-audit", "package-lock.json"),
+    "pnpm": node(("pnpm",), "CI=true pnpm install", "pnpm-lock.yaml"),
+    "yarn 1": node(("yarn", "yarn/node_modules/.bin"), "yarn install", "yarn.lock"),
+    "yarn 4": node(("yarn", "berry/node_modules/.bin"), "yarn install", "yarn.lock", "yarn node"),
+    "cargo": Manager(
+        ("cargo",),
+        {"Cargo.toml": CARGO, "src/main.rs": 'fn main() { println!("{}", two::NAME) }'},
+        "cargo generate-lockfile",
+        {"Cargo.toml": f'{CARGO}two = "1"\n'},
+        "Cargo.lock",
+        "cargo run -q",
+    ),
+    "go": Manager(
+        ("go",),
+        {
+            "go.mod": GO,
+            "main.go": 'package main\nimport "example.test/two"\nfunc main() { println(two.Name) }',
+        },
+        "true",
+        {"go.mod": f"{GO}\nrequire example.test/two v1.0.0\n"},
+        "go.sum",
+        "go run .",
+    ),
+}
+
+
+@pytest.fixture(params=MANAGERS)
+def manager(request, monkeypatch):
+    manager = MANAGERS[request.param]
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{require(*manager.program).parent}")
+    monkeypatch.setenv("RUSTUP_HOME", str(REAL_HOME / ".rustup"))
+    return manager
+
+
+@in_own_network
+def test_a_new_package_is_locked_and_installed_outside_the_users_tree(home, manager):
+    registry.serve()
+    root = make_repo(
+        home / "my app", {".gitignore": "node_modules\n.yarn\n.pnp.*\n.venv\n", **manager.before}
+    )
+    shell(root, manager.install)
+    commit(root, {})
+    environment, stale = capture(root, store()), tree_with(root, manager.after)
+    before = stamps(root)
+    with trial_of(root, stale, environment) as trial:
+        files, failures = trial.relock(stale, list(manager.after))
+        assert (list(files), failures, stamps(root)) == ([manager.lock], [], before)
+        pinned = locked(manager.lock, files[manager.lock]) or files[manager.lock].decode()
+        assert "two" in pinned or "example.test/two" in pinned
+        current = tree_with(root, manager.after | files)
+        assert trial.relock(current, list(manager.after)) == ({}, [])
+        trial.switch(current)
+        assert trial.install_failure is None, trial.install_failure["output"]
+        assert output(trial, manager.uses_it) == "two"
+
+
+@in_own_network
+def test_packages_that_are_older_than_the_users_lock_file_are_renewed_in_the_trial(home):
+    registry.serve()
+    root = make_repo(home / "calc", pyproject("one"))
+    shell(root, "uv sync --extra test")
+    capture(root, store())
+    write(root, pyproject("one", "two"))
+    shell(root, "uv lock")
+    with trial_of(root, tree_now(root)) as trial:
+        assert output(trial, PYTHON_USES_IT) == "two"
+
+
+def test_a_lock_file_that_became_a_link_is_not_read(home):
+    write(home, {"secret": "key", "top/Cargo.lock": "plain"})
+    (home / "top/uv.lock").symlink_to(home / "secret")
+    assert locking.contents(home / "top", ["uv.lock", "Cargo.lock", "go.sum"]) == {"Cargo.lock": b"plain"}
