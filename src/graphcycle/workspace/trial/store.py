@@ -1,8 +1,8 @@
 """Captured environments. Each is a list of entries, and all share one copy of each file's content."""
 
+import hashlib
 import json
 import os
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ ALWAYS_KEPT = 3
 MOST_KEPT = 24
 IDLE_SECONDS = 24 * 3600
 """Between those two numbers, an environment goes once it has not been used for this long."""
+PIECE = 1024**2
 SETTLED_NANOSECONDS = 2 * 10**9
 """A file this fresh can change again within one tick of the file system's clock."""
 
@@ -51,9 +52,9 @@ class Store:
             entry = entries.pop(name)
             if not os.path.exists(entry.source):
                 continue
-            version = known[stamp] if stamp in known else files.digest(entry.source)
+            version = known.get(stamp, "")
             if version not in present:
-                version = self._copy_in(entry.source)
+                version = self._copy_in(entry.source, present)
                 present.add(version)
             entries[name] = entry._replace(source=f"{self._contents}/{version}", version=version)
             if int(stamp.rpartition(" ")[2]) < settled:
@@ -62,17 +63,25 @@ class Store:
             files.write_whole(memory, json.dumps(digests))
         return environment._replace(entries=entries)
 
-    def _copy_in(self, source: str) -> str:
-        """Named by what was copied, in case the file changed since it was read."""
-        descriptor, draft = tempfile.mkstemp(dir=self._contents)
-        os.close(descriptor)
-        try:
-            shutil.copyfile(source, draft)
-            version = files.digest(draft)
-            os.replace(draft, f"{self._contents}/{version}")
-        finally:
-            Path(draft).unlink(missing_ok=True)
-        return version
+    def _copy_in(self, source: str, present: set[str]) -> str:
+        """Named by what was read, in case the file is changing. Most files are read in one piece."""
+        with open(source, "rb") as opened:
+            start = opened.read(PIECE)
+            digest = hashlib.sha256(start)
+            if len(start) < PIECE and digest.hexdigest() in present:
+                return digest.hexdigest()
+            descriptor, draft = tempfile.mkstemp(dir=self._contents)
+            try:
+                with open(descriptor, "wb") as copy:
+                    copy.write(start)
+                    while piece := opened.read(PIECE):
+                        digest.update(piece)
+                        copy.write(piece)
+                os.replace(draft, f"{self._contents}/{digest.hexdigest()}")
+            except OSError:
+                os.unlink(draft)
+                raise
+        return digest.hexdigest()
 
     def save(self, name: str, environment: Environment) -> None:
         """The first one saved under a name stands."""
