@@ -147,6 +147,14 @@ def test_a_flaky_old_test_is_no_loss(home):
     assert len(count.read_text()) > 3
 
 
+def test_code_that_gains_a_test_is_still_code(home):
+    project = Project(home, {**PYTHON, "pyproject.toml": SETTINGS + "python_files = '*.py'\n"})
+    found = project.examine(
+        {"calc.py": BROKEN_ADD + "\n\ndef test_idle():\n    pass\n", TESTS: TEST_ADD.replace("== 3", "== 4")}
+    )
+    assert (losses(found), found["code_changed"]) == ({"test_add": "fails"}, ["calc.py"])
+
+
 def test_tests_are_known_by_running_them_whatever_their_file_is_called(home):
     files = {
         "calc.py": ADD,

@@ -15,6 +15,8 @@ from graphcycle.workspace.experiments.trees import blended
 from graphcycle.workspace.git import Repo, read
 from graphcycle.workspace.git.changes import pairs
 
+HOLDS_TESTS = re.compile(r"\bdef test|(?<![.\w])(it|test|describe|suite|specify)[.(]")
+
 
 class Split:
     def __init__(
@@ -99,6 +101,8 @@ class Split:
         """Not a file of code that holds doctests or inline tests, or that a linting plugin reports on."""
         path = case.file or ""
         text = self.text(self.base_tree, path) + self.text(self.tree, path)
+        if path not in self.added and not HOLDS_TESTS.search(self.text(self.base_tree, path)):
+            return False  # Code does not become a test by gaining one.
         if path.endswith(".py"):
             return bool(re.search(rf"\bdef (?=test){re.escape(case.name)}\(", text))
         return bool(re.search(r"\.[cm]?[jt]sx?$", path)) and "import.meta.vitest" not in text
