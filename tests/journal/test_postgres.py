@@ -239,7 +239,7 @@ def test_a_claim_is_one_machines_and_once_lost_it_writes_nothing(ann, ben, postg
 
 
 def test_a_watcher_is_present_for_as_long_as_it_is_open(ann, ben, monkeypatch):
-    monkeypatch.setattr(link, "RESTART_SECONDS", 0)
+    monkeypatch.setattr(link, "COMEBACK_SECONDS", 0)
     with ann.watch("R1"):
         eventually(lambda: ben.is_present("R1"))
         assert not ben.is_present("R2")

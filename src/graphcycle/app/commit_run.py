@@ -12,6 +12,7 @@ from graphcycle.rules.board.state import Task
 from graphcycle.rules.run import engine, labels, project_choices
 from graphcycle.rules.run.facts import RunFact
 from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.run.requests import from_afar
 from graphcycle.rules.run.state import Run, driver_jobs
 from graphcycle.workspace.processes import descendants, detached
 
@@ -19,7 +20,8 @@ from graphcycle.workspace.processes import descendants, detached
 def append(tx: Transaction, run_id: str, facts: Sequence[RunFact]) -> Run:
     """Append the facts and all that follows from them, so that a stop and its question commit together."""
     answered = any(fact[0] == "answered" for fact in facts)
-    run = tx.get(RUN, run_id)
+    if run := tx.get(RUN, run_id):
+        from_afar.require_allowed(run, facts)
     for _ in range(engine.MOST_DERIVATIONS):
         for fact in facts:
             run = _append_one(tx, run_id, fact)
@@ -35,14 +37,18 @@ def _next_facts(tx: Transaction, run: Run) -> list[RunFact]:
     """Before the human is asked, see whether they have already answered for another run."""
     facts = engine.next_facts(run)
     is_asking = questions.still_open(run["questions"]) or any(fact[0] == "asked" for fact in facts)
-    choices = tx.get(project_choices.CHOICES, project_choices.KEY) if is_asking and not run["ended"] else None
+    choices = (
+        tx.get(project_choices.CHOICES, project_choices.key(run["machine"]))
+        if is_asking and not run["ended"]
+        else None
+    )
     return (project_choices.for_run(choices, run) if choices else []) or facts
 
 
 def _append_one(tx: Transaction, run_id: str, fact: RunFact) -> Run:
     run = tx.append(RUN, run_id, fact)
     if choice := project_choices.outlasting(fact):
-        tx.append(project_choices.CHOICES, project_choices.KEY, choice)
+        tx.append(project_choices.CHOICES, project_choices.key(run["machine"]), choice)
     if fact[0] == "noted":
         commit_task.follow_finding(tx, run, fact[1]["id"])
     return run
@@ -58,7 +64,7 @@ def record(project: Project, tx: Transaction, run_id: str, facts: Sequence[RunFa
     if any(fact[0] == "waived" and project_choices.outlasting(fact) for fact in facts):
         for waiting in tx.find(RUN, labels.NEEDS_HUMAN):
             record(project, tx, waiting["id"], [])
-    if driver_jobs(run):
+    if driver_jobs(run) and not run["far"]:
         if obstacle := project.journal.obstacle():
             # A call would be paid for, and its result could not be kept.
             raise obstacle

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from graphcycle.app.project import Project, topics
+from graphcycle.app.project import Project, project_at, topics
 from graphcycle.errors import Refused
 from graphcycle.journal.damage import Damaged
 from graphcycle.journal.store import Audit, Copied, Replaced
@@ -56,9 +56,14 @@ def back_up(project: Project, folder: Path) -> Backup:
     return Backup(**copied, folder=str(folder), key=str(project.journal.key_file))
 
 
-def restore(project: Project, folder: Path) -> Replaced:
+def restore(project: Project, folder: Path, *, local: bool = False) -> Replaced:
     folder = folder.absolute()
     try:
+        if local and project.journal.machine:
+            from graphcycle.app.upkeep import sharing
+
+            left = sharing.leave(project, folder)
+            return _mended(project_at(project.root, project.folder), left)
         return _mended(project, project.journal.restore(folder, topics()))
     except Damaged as damage:
         raise Refused(

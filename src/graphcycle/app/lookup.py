@@ -1,5 +1,6 @@
 """Which run is meant, and where it stands. `graphcycle status` imports this, so it stays light."""
 
+import time
 from pathlib import Path
 
 from graphcycle.app.project import Project
@@ -16,6 +17,8 @@ from graphcycle.rules.run.state import PAUSE, Run, RunState, driver_jobs, sessio
 NO_RUN = "This project has no run yet. Start one with `graphcycle run GOAL` or `run_start`."
 DRIVER_PROBE_SECONDS = 0.5
 """A driver can die without a commit, so those who wait on one look this often."""
+STARTING_SECONDS = 5
+"""Other machines see a driver only once it has connected."""
 
 
 def driver_lock(project: Project, run_id: str) -> Path:
@@ -24,6 +27,18 @@ def driver_lock(project: Project, run_id: str) -> Path:
 
 def is_driven(project: Project, run_id: str) -> bool:
     return is_held(driver_lock(project, run_id))
+
+
+def loop_on(machine: str) -> str:
+    """The name under which a machine's loop is present."""
+    return f"loop {machine}"
+
+
+def _has_driver(project: Project, run: Run) -> bool:
+    if not run["far"]:
+        return is_driven(project, run["id"])
+    names = (run["id"], loop_on(run["machine"])) if run["task"] else (run["id"],)
+    return time.time() - run["updated_at"] < STARTING_SECONDS or any(map(project.journal.is_present, names))
 
 
 def latest(reader: Reader, label: Label | None = None) -> Run | None:
@@ -47,13 +62,17 @@ def meant(
     if name:
         return named(journal, name)
     own = journal.find(RUN, labels.live_of_session(caller.id)) if caller else []
-    live = own or (journal.find(RUN, labels.LIVE) if to_change else [])
+    live = own or (journal.find(RUN, labels.LIVE_HERE) if to_change else [])
     if len(live) > 1 and to_change:
         raise Refused(f"Several runs are under way: {', '.join(other['id'] for other in live)}. Name one.")
     if live:
         return live[-1]
-    if run := (caller and latest(journal, labels.of_session(caller.id))) or latest(journal):
+    if run := (caller and latest(journal, labels.of_session(caller.id))) or latest(journal, labels.HERE):
         return run
+    if far := latest(journal):
+        if to_change:
+            raise Refused(f"This machine has no run. To act on another's, name it, such as {far['id']}.")
+        return far
     raise Refused(NO_RUN)
 
 
@@ -64,7 +83,7 @@ def state(project: Project, run: Run) -> RunState:
         return "paused" if all(question["cause"] == PAUSE for question in waiting) else "needs_human"
     if session_jobs(run):
         return "waiting"
-    if not driver_jobs(run) or is_driven(project, run["id"]):
+    if not driver_jobs(run) or _has_driver(project, run):
         return "running"
     # The driver may have finished its work, and left, since this state was read.
     return "interrupted" if named(project.journal, run["id"])["seq"] == run["seq"] else "running"

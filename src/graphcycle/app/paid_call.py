@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from graphcycle.agents.call import Request, call
 from graphcycle.agents.exchange import PATIENCE_SECONDS
+from graphcycle.app.call_notes import Tab, once
 from graphcycle.app.private_paths import hidden
 from graphcycle.errors import Refused
 from graphcycle.rules.calls import Call, Failure, Thread, failure
@@ -34,6 +35,7 @@ class Order(NamedTuple):
     tree: str | None
     """The agent works in a copy of this tree, or with None in the work tree itself."""
     budget_usd: float
+    tab: Tab
     open_findings: Sequence[str] = ()
     thread: Thread | None = None
     base: str = "HEAD"
@@ -99,7 +101,7 @@ def pay_for(step: Step[Any, Any], order: Order, judge: Callable[[Heard[Any], Pat
         )
         if order.on_wait:
             request = request._replace(on_wait=order.on_wait, patience=PATIENCE_SECONDS)
-        ended = masker.prose(call(order.seat, request))
+        ended, noted = once(order.tab, lambda: masker.prose(call(order.seat, request)))
         account = Call(
             agent=agent,
             name=agent,
@@ -109,6 +111,8 @@ def pay_for(step: Step[Any, Any], order: Order, judge: Callable[[Heard[Any], Pat
             tokens_out=ended["tokens_out"],
             cost_usd=ended["cost_usd"],
             seconds=ended["seconds"],
+            id=noted["id"],
+            cut_short=noted["cut_short"],
         )
         if ended["failure"]:
             failed = Failure(

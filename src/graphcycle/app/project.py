@@ -1,10 +1,13 @@
 """A repository, and the journal that all its worktrees share."""
 
+import os
+from contextlib import suppress
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
+from graphcycle.errors import Refused
 from graphcycle.journal import files, locate, registry
 from graphcycle.journal.refold import Topics
 from graphcycle.journal.store import Store
@@ -25,7 +28,15 @@ def open_project(cwd: Path) -> Project:
     """The repository is recognised anew on each call, since it may move while a server runs."""
     try:
         root, fingerprint = locate.repository(str(cwd))
-        return project_at(Path(root), Path(locate.state_folder(fingerprint)))
+        folder = locate.state_folder(fingerprint)
+        project = project_at(Path(root), Path(folder))
+        if os.access(f"{folder}/{locate.MOVED_FILE}", os.W_OK):
+            from graphcycle.app import moving
+
+            # A damaged journal must still be reached, to be repaired.
+            with suppress(Refused):
+                moving.follow(project.folder, project.journal, Path(fingerprint[0]))
+        return project
     except OSError as error:
         raise files.refusal(error, Path(locate.home())) from error
 

@@ -22,6 +22,7 @@ from graphcycle.rules.run.nodes.decision import configure
 from graphcycle.rules.run.nodes.stops import ELEVATE, WAITS
 from graphcycle.rules.run.requests import steering
 from graphcycle.rules.run.state import Run
+from graphcycle.rules.sharing.machines import signed
 
 MOST_OPTIONS = 20
 QUESTION_LIMIT = 5_000
@@ -78,7 +79,7 @@ def find(project: Project, name: str | None) -> Question:
 def give(
     project: Project, tx: Transaction, question_id: str, choice: str | None, text: str, through: str
 ) -> Run | Task:
-    asked, by = named(tx, question_id), f"human ({through})"
+    asked, by = named(tx, question_id), f"human ({signed(through, tx.machine)})"
     owner = questions.owner_of(asked["id"])
     if not is_task(owner):
         return record(project, tx, owner, steering.answer(asked, choice, text, by))

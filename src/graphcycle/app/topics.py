@@ -6,6 +6,8 @@ from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.erasures import ERASURE
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.project_choices import CHOICES
+from graphcycle.rules.sharing.bundles import BUNDLES
+from graphcycle.rules.sharing.machines import MACHINE
 from graphcycle.rules.shipping.drafts import DRAFT
 from graphcycle.rules.shipping.shipments import SHIPMENT
 from graphcycle.rules.team.handoffs import HANDOFF
@@ -25,5 +27,7 @@ _ALL: list[AnyTopic] = [
     SHIPMENT,
     DRAFT,
     ERASURE,
+    MACHINE,
+    BUNDLES,
 ]
 TOPICS = {topic.name: topic for topic in _ALL}

@@ -2,7 +2,9 @@
 
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,12 +14,15 @@ from graphcycle.cli.caller import caller, human
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.journal.store import Replaced
 
+if TYPE_CHECKING:
+    from graphcycle.app.upkeep.sharing import Joined
+
 folder_argument = click.argument("folder", type=click.Path(path_type=Path))
 
 
 @click.group()
 def journal() -> None:
-    """Check, export, back up and repair this project's journal, or remove from it."""
+    """Check, export, back up, repair and share this project's journal, or remove from it."""
 
 
 @journal.command()
@@ -68,11 +73,12 @@ def backup(folder: Path, as_json: bool) -> None:
 
 @journal.command()
 @folder_argument
+@click.option("--local", is_flag=True, help="Leave the shared journal, and go on alone from the backup.")
 @json_option
-def restore(folder: Path, as_json: bool) -> None:
+def restore(folder: Path, local: bool, as_json: bool) -> None:
     """Go back to the backup in FOLDER. The present file is kept."""
     human("restore the journal")
-    _show(journal_admin.restore(open_project(Path()), folder), as_json)
+    _show(journal_admin.restore(open_project(Path()), folder, local=local), as_json)
 
 
 @journal.command()
@@ -109,6 +115,56 @@ def forget(ids: tuple[str, ...], as_json: bool) -> None:
     for branch in done["left"]:
         say(f"The branch {branch} and its files are yours, and stay.")
     say("Backups that you made earlier are as they were.")
+
+
+def _membership_options(command: Callable[..., None]) -> Callable[..., None]:
+    key_file = click.Path(dir_okay=False, path_type=Path)
+    for option in (
+        json_option,
+        click.option("--name", help="What your teammates know you as. The default is git's user.name."),
+        click.option("--key-file", required=True, type=key_file, help="The project's key."),
+        click.argument("url"),
+    ):
+        command = option(command)
+    return command
+
+
+@journal.command()
+@_membership_options
+def share(url: str, key_file: Path, name: str | None, as_json: bool) -> None:
+    """Move this project's journal to the PostgreSQL database at URL, and write a new key for it.
+
+    \b
+    graphcycle journal share postgresql://ann@db.example.com/team --key-file ~/shop.key
+    """
+    human("share or join a journal")
+    from graphcycle.app.upkeep import sharing
+
+    joined = sharing.share(open_project(Path()), url, key_file, name)
+    _show_joined(
+        joined, as_json, f"Give {key_file} to your teammates privately, for `graphcycle journal join`."
+    )
+
+
+@journal.command()
+@_membership_options
+def join(url: str, key_file: Path, name: str | None, as_json: bool) -> None:
+    """Use, in this clone, the journal that a teammate has shared at URL."""
+    human("share or join a journal")
+    from graphcycle.app.upkeep import sharing
+
+    joined = sharing.join(open_project(Path()), url, key_file, name)
+    _show_joined(joined, as_json, "This machine takes tasks only while you run `graphcycle loop`.")
+
+
+def _show_joined(joined: "Joined", as_json: bool, next_step: str) -> None:
+    if as_json:
+        emit(joined)
+        return
+    say(f"The journal is shared at {joined['address']} (events: {joined['events']:,}).")
+    say(f"This machine is {joined['machine']}. {next_step}")
+    if joined["kept"]:
+        say(f"This clone's earlier journal is kept in {joined['kept']}.")
 
 
 def _show_lost(lost: list[str]) -> None:

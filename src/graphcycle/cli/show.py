@@ -11,6 +11,7 @@ from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import here, place, run_argument
 from graphcycle.rules.calls import cost_in_words
 from graphcycle.rules.events import Json
+from graphcycle.rules.run.findings import signature
 
 
 def _spec(shown: Json) -> Iterator[str]:
@@ -29,7 +30,7 @@ def _findings(shown: Json) -> Iterator[str]:
         named = f"{finding['title']}{place(finding)}"
         yield f"{finding['id']} {finding['severity']}, {finding['status']}: {named}"
         yield from (indent(finding[name], "    ") for name in ("problem", "evidence") if finding[name])
-        yield from (f"    {note['by']}, {note['act']}: {note['note']}" for note in finding["history"])
+        yield from (f"    {signature(note)}, {note['act']}: {note['note']}" for note in finding["history"])
 
 
 def _reviews(shown: Json) -> Iterator[str]:

@@ -11,6 +11,7 @@ import threading
 from graphcycle.app.hosts import turn_files
 from graphcycle.app.hosts.hook_events import Occasion
 from graphcycle.app.hosts.pinned_identity import pinned
+from graphcycle.journal.reach import Unreachable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ def main(host: str, event: str) -> None:
         deadline.start()
         if not os.environ.get("GRAPHCYCLE_WORKER"):
             _answer(host, event, deadline)
+    except Unreachable:
+        pass  # Commands and tools say so. A hook would say it at every prompt.
     except BaseException as error:
         os.write(2, f"graphcycle: the hook did nothing: {error!a:.300}\n".encode())
     finally:

@@ -10,7 +10,7 @@ from graphcycle.journal import refold
 from graphcycle.journal.refold import AnyTopic
 from graphcycle.journal.tables import Tables
 from graphcycle.rules.events import Event, State, Topic, TopicFact
-from graphcycle.rules.labels import Label
+from graphcycle.rules.labels import Label, LocalLabel
 
 
 class Reader(Protocol):
@@ -28,7 +28,7 @@ class Reader(Protocol):
     def get(self, topic: Topic[State, TopicFact], key: str) -> State | None:
         with self._reading() as tables:
             if tables and (projection := tables.projection(tables.seal.name(topic.name, key))):
-                return refold.state_of(tables, topic, projection)
+                return topic.seen_from(refold.state_of(tables, topic, projection), self.machine)
             return None
 
     def find(
@@ -41,17 +41,19 @@ class Reader(Protocol):
         newest_first: bool = False,
     ) -> list[State]:
         """The streams with a label that began after event `after`, in the order in which they began."""
+        label = self._own(label)
         with self._index(topic) as (tables, current):
             if tables is None:
                 return []
-            if current or label is None:
-                hashed = tables.seal.label(topic.name, label)
-                found = tables.labelled(hashed, after, limit, newest_first)
-                return [refold.state_of(tables, topic, projection, hashed) for projection in found]
-            hashed = tables.seal.label(topic.name, None)
-            found = tables.labelled(hashed, after, None, newest_first)
+            is_indexed = current or label is None
+            hashed = tables.seal.label(topic.name, label if is_indexed else None)
+            found = tables.labelled(hashed, after, limit if is_indexed else None, newest_first)
             states = (refold.state_of(tables, topic, projection, hashed) for projection in found)
-            return list(islice((state for state in states if label in topic.labels(state)), limit))
+            wanted = (state for state in states if is_indexed or label in set(topic.labels(state)))
+            return [topic.seen_from(state, self.machine) for state in islice(wanted, limit)]
+
+    def _own(self, label: Label | None) -> Label | None:
+        return label.on(self.machine) if isinstance(label, LocalLabel) else label
 
     def count(self, topic: AnyTopic, label: Label | None = None) -> int:
         if label is None:
@@ -60,7 +62,7 @@ class Reader(Protocol):
                 return tables.count(tables.seal.label(topic.name, None)) if tables else 0
         with self._index(topic) as (tables, current):
             if tables and current:
-                return tables.count(tables.seal.label(topic.name, label))
+                return tables.count(tables.seal.label(topic.name, self._own(label)))
         return len(self.find(topic, label))
 
     def events(self, topic: Topic[State, TopicFact], key: str) -> list[Event[TopicFact]]:

@@ -115,7 +115,7 @@ class Store(Reader, Protocol):
         """While the watcher is open and connected, other machines find `present_as` present."""
 
     def is_present(self, name: str) -> bool:
-        """On another machine. A journal that is not shared has none."""
+        """Whether a watcher or a claim has this name on any machine. Only a shared journal knows."""
         return False
 
     def claim(self, name: str) -> AbstractContextManager[object] | None:

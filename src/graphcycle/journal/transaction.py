@@ -72,7 +72,7 @@ class Transaction(Reader):
         self.tables.add_event((seq, at, stream, topic.name, kind, payload, 1, mac))
         self.tables.save(projection, old)
         self.open, self.last, self._last_link = True, Head(seq, mac), (previous, bound_to, payload)
-        return state
+        return topic.seen_from(state, self.machine)
 
     def _continue(self) -> bytes:
         """The link to chain on. Each event is written as its transaction's last, until another follows."""

@@ -29,6 +29,9 @@ class Call(TypedDict):
     tokens_out: int | None
     cost_usd: float | None
     seconds: float | None
+    id: NotRequired[str]
+    cut_short: NotRequired[int]
+    """How many calls for the same step were lost before it, with their process. Their price is unknown."""
 
 
 class Thread(TypedDict):
@@ -79,10 +82,11 @@ def limit_end(failures: Sequence[Failure], met_at: float) -> float | None:
 
 
 def cost_of(calls: Sequence[Call]) -> Cost:
+    lost = sum(call["cut_short"] for call in calls if "cut_short" in call)
     return {
-        "calls": len(calls),
+        "calls": len(calls) + lost,
         "usd": round(sum(call["cost_usd"] or 0 for call in calls), 4),
-        "unpriced": len([call for call in calls if call["cost_usd"] is None]),
+        "unpriced": len([call for call in calls if call["cost_usd"] is None]) + lost,
         "tokens": sum((call["tokens_in"] or 0) + (call["tokens_out"] or 0) for call in calls),
         "seconds": round(sum(call["seconds"] or 0 for call in calls), 1),
     }

@@ -46,6 +46,7 @@ class Topic(Generic[State, TopicFact]):
     `apply` is the fold. It gets None before a stream's first event, and may change the state in place.
     `labels` names the indexes under which a state can be found.
     `version` comes from `FOLD_VERSIONS`, for every topic of the product.
+    `seen_from` gives a state as one machine should see it, so that none takes another's paths for its own.
     """
 
     def __init__(
@@ -54,8 +55,9 @@ class Topic(Generic[State, TopicFact]):
         apply: Callable[[State | None, Event[TopicFact]], State],
         labels: Callable[[State], Iterable[Label]],
         version: int | None = None,
+        seen_from: Callable[[State, str], State] = lambda state, machine: state,
     ) -> None:
-        self.name, self.apply, self.labels = name, apply, labels
+        self.name, self.apply, self.labels, self.seen_from = name, apply, labels, seen_from
         self.version = version or FOLD_VERSIONS.get(name, 1)
 
 

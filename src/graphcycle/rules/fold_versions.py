@@ -5,15 +5,17 @@ refolded by themselves, and processes with the older fold refuse to write.
 """
 
 FOLD_VERSIONS = {
+    "bundles": 1,
     "chat": 1,
     "draft": 1,
     "erasure": 1,
     "handoff": 1,
+    "machine": 1,
     "member": 1,
     "message": 1,
     "remembered": 4,
-    "run": 8,
+    "run": 9,
     "session": 1,
     "shipment": 1,
-    "task": 4,
+    "task": 5,
 }

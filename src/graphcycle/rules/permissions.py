@@ -23,6 +23,8 @@ HumanAction = Literal[
     "restore the journal",
     "rebuild the journal",
     "recover the journal",
+    "share or join a journal",
+    "take over another machine's run",
     "remove anything from the journal",
 ]
 

@@ -7,7 +7,14 @@ from functools import cache
 from graphcycle.app.hosts import turn_files
 from graphcycle.app.hosts.waking_codex import CodexWaker
 from graphcycle.errors import Refused
+from graphcycle.journal.store import Store, Watcher
 from graphcycle.server.call import Call
+
+
+@cache
+def _follow(journal: Store) -> Watcher:
+    """While it is open, this machine's copy of a shared journal stays fresh, so hooks need no server."""
+    return journal.watch()
 
 
 class SessionActivity:
@@ -25,3 +32,5 @@ class SessionActivity:
                 if wakeable:
                     self._waker.attend(call.project, call.caller)
                 self._expect_hooks(call.caller.host)
+                if call.project.journal.machine:
+                    _follow(call.project.journal)

@@ -23,7 +23,15 @@ def handoff(*later, **fields):
 
 
 def run(**fields):
-    return {"id": "R1", "ended": None, "holder": ADA.id, "critics": [], "started_at": 0, **fields}
+    return {
+        "id": "R1",
+        "ended": None,
+        "far": False,
+        "holder": ADA.id,
+        "critics": [],
+        "started_at": 0,
+        **fields,
+    }
 
 
 def test_only_three_histories_go_past_the_offer():

@@ -1,9 +1,9 @@
 """What a task's branch should rest on, and whether it still does."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from graphcycle.app import commit_task
+from graphcycle.app import bundles, commit_task
 from graphcycle.app.commit_run import record_task
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
@@ -44,6 +44,7 @@ def wanted(project: Project, task: Task) -> Base:
     repo, needed = Repo(project.root), order.nearest(task, commit_task.lookup(project.journal))
     under = needed[0] if len(needed) == 1 else None
     if under and under["branch"] and under["commit"] and not is_merged(under):
+        bundles.bring(project, under["id"])
         return at(repo, resolve(repo, f"refs/heads/{under['branch']}"), under["branch"], under["id"])
     # New work must start from what the board has shipped, which the user may never have pulled.
     ask_remote = not task["branch"] and project.journal.count(TASK, labels.column("complete")) > 0
@@ -81,8 +82,13 @@ def keep_up(project: Project, task: Task) -> Task:
         return record_task(project, tx, task["id"], facts) if now["base"] == task["base"] else now
 
 
-def moved(project: Project, stacked: Iterable[Task]) -> list[Task]:
+def moved(project: Project, stacked: Sequence[Task]) -> list[Task]:
     """Those whose prerequisite was merged, or has come to rest at another commit. One call to git."""
+    for under in (
+        {task["base"]["task"] for task in stacked if task["base"]} if project.journal.machine else ()
+    ):
+        if under:
+            bundles.bring(project, under)
     listing = git(
         Repo(project.root), "for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads"
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from graphcycle.agents.prompts.wording import closing, data, instructions, joined, project_rules, section
 from graphcycle.app import commit_task, config, inputs, seating
 from graphcycle.app.board import bases
+from graphcycle.app.call_notes import Tab
 from graphcycle.app.commit_run import record_task
 from graphcycle.app.paid_call import Order, Paid, Unusable, by_its_rules, pay_for
 from graphcycle.app.project import Project
@@ -119,6 +120,7 @@ def expand(project: Project, task: Task) -> None:
         repo=Repo(project.root),
         tree=tree,
         budget_usd=settings.user.limits.spend,
+        tab=Tab(project.journal.note(task["id"], "brief"), str(task["wording"]), task["calls"]),
     )
     paid = pay_for(EXPAND, order, by_its_rules(EXPAND, None, _brief))
     result, raised = _verdict(task, paid)
@@ -128,3 +130,4 @@ def expand(project: Project, task: Task) -> None:
             result, raised = Expanded(call=paid.call, brief=None), []
         facts: list[TaskFact] = [("expanded", result), *map(asked, raised)]
         record_task(project, tx, task["id"], facts)
+    order.tab.note.discard()

@@ -10,6 +10,7 @@ from graphcycle.agents.prompts.wording import closing, data, instructions, joine
 from graphcycle.app import commit_task, config, inputs, seating
 from graphcycle.app import questions as asking
 from graphcycle.app.board import tasks
+from graphcycle.app.call_notes import Tab
 from graphcycle.app.paid_call import Order, Unusable, by_its_rules, pay_for
 from graphcycle.app.project import Project, project_at
 from graphcycle.app.runs import repos
@@ -131,6 +132,7 @@ def _reply(project: Project, task: Task, chat: Chat) -> ChatFact:
             repo=repo,
             tree=tree_of(repo, task["commit"]) if task["commit"] else snapshot(repo).tree,
             budget_usd=config.load(project.root).user.limits.spend,
+            tab=Tab(project.journal.note(task["id"], "chat"), str(len(chat["messages"])), chat["calls"]),
         )
         paid = pay_for(steps.CHAT, order, by_its_rules(steps.CHAT, open_questions(task), take))
     except Exception as error:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from graphcycle.app import commit_task, lookup
+from graphcycle.app import bundles, commit_task, lookup
 from graphcycle.app.board import adoption, bases, claims, tasks
 from graphcycle.app.project import Project
 from graphcycle.app.shipping import commits, pull_requests
@@ -12,12 +12,13 @@ from graphcycle.app.shipping.commits import Change
 from graphcycle.app.shipping.runs import Outcome
 from graphcycle.app.views import receipts
 from graphcycle.errors import Refused
+from graphcycle.journal.reach import Unreachable
 from graphcycle.rules.board import delivery, labels, stops
 from graphcycle.rules.board.delivery import PullRequest
 from graphcycle.rules.board.events import Approval, DeliveryFailed, MergedLocally, TaskFact, opened
 from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.board.names import LOOP, SET_ASIDE
-from graphcycle.rules.board.state import Delivery, Task, is_delivered, merge_commit
+from graphcycle.rules.board.state import Delivery, Task, approved_on, is_delivered, merge_commit
 from graphcycle.rules.identity import HUMAN
 from graphcycle.rules.run import labels as run_labels
 from graphcycle.rules.run.fold import RUN
@@ -31,8 +32,19 @@ from graphcycle.workspace.git.shipping import Conflicting
 
 def tick(project: Project) -> None:
     """A failed delivery returns its task to ready. A failed look is raised once the others are done."""
+    _deliver_all(project, lambda task: _is_ours(project, task) and not is_delivered(task))
+    if following := claims.claim(project, "following"):
+        with following:
+            _follow_all(project)
+
+
+def _is_ours(project: Project, task: Task) -> bool:
+    """It is pushed, or merged, by the machine on which it was approved, and so as that person."""
+    return approved_on(task) == project.journal.machine
+
+
+def _follow_all(project: Project) -> None:
     journal = project.journal
-    _deliver_all(project, lambda task: not is_delivered(task))
     looks: dict[str, Callable[[], None]] = {}
     for task in journal.find(TASK, labels.open_pull_request()):
         if task["column"] not in SET_ASIDE:
@@ -47,7 +59,8 @@ def tick(project: Project) -> None:
             failures[id] = f"Could not look at the pull request of {id}. {refusal}"
     _keep_stacks_up(project)
     # Those whose base has another name or commit now. The look has shown that they are still open.
-    _deliver_all(project, lambda task: task["id"] in looks and task["id"] not in failures)
+    still_open = looks.keys() - failures.keys()
+    _deliver_all(project, lambda task: _is_ours(project, task) and task["id"] in still_open)
     if failures:
         raise Refused(next(iter(failures.values())))
 
@@ -61,7 +74,10 @@ def ship(project: Project, id: str, manner: Manner) -> Outcome:
     if task["column"] != "complete":
         tasks.move(project, HUMAN, id, "in-review", manner=manner)
         with claims.wait_for(project, "delivery"):
-            _deliver_all(project, lambda task: not is_delivered(task))
+            _deliver_all(
+                project,
+                lambda due: (due["id"] == task["id"] or _is_ours(project, due)) and not is_delivered(due),
+            )
     task = commit_task.named(project.journal, id)
     if not task["base"] or (task["column"] != "complete" and not is_delivered(task)):
         why = task["problem"] or "It does not fit its base as that is now. `graphcycle loop` restacks it."
@@ -83,9 +99,13 @@ def _deliver_all(project: Project, is_due: Callable[[Task], bool]) -> None:
             facts = _deliver(project, commit_task.named(project.journal, listed["id"]))
         except Conflicting as conflict:
             facts = stops.left_to_the_writer(conflict.tip, conflict.paths, LOOP)
+        except Unreachable:
+            raise
         except Refused as refusal:
             facts = [("delivery_failed", DeliveryFailed(why=str(refusal)))]
         if facts:
+            if tip := git.lookup(Repo(project.root), f"refs/heads/{listed['branch']}"):
+                bundles.send(project, listed["id"], str(listed["branch"]), tip)
             tasks.report(project, listed["id"], *facts)
             _keep_stacks_up(project)
 
@@ -114,6 +134,7 @@ def _is_still_wanted(project: Project, task: Task) -> bool:
 
 
 def _deliver(project: Project, task: Task) -> list[TaskFact]:
+    bundles.bring(project, task["id"])
     task = bases.keep_up(project, task)
     repo, approved, base = Repo(project.root), task["approved"], task["base"]
     if task["column"] != "in-review" or bases.moved(project, [task]):

@@ -4,13 +4,15 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 from threading import Thread
 
-from graphcycle.app import config
+from graphcycle.app import config, lookup
 from graphcycle.app.board import claims
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
+from graphcycle.journal.reach import Unreachable
 from graphcycle.rules.board import labels, schedule
 from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.board.settings import MOST_PARALLEL
@@ -21,6 +23,8 @@ from graphcycle.rules.shipping.shipments import FOLLOWED, SHIPMENT
 
 LOOK_AGAIN_SECONDS = 1.0
 """How soon a change is noticed that makes no event: a moved branch, an edited file, a dead loop."""
+MOST_ELSEWHERE = 200
+"""How many tasks that other machines hold are looked past in a queue."""
 
 
 class Loop:
@@ -40,6 +44,7 @@ class Loop:
         self._looked_at_pauses = -LOOK_AGAIN_SECONDS
         self.held_back: str | None = None
         """Why new work waits, as of the last tick."""
+        self._polled, self._undelivered = -float("inf"), set[str]()
 
     def once(self) -> None:
         self._sync_files()
@@ -50,18 +55,17 @@ class Loop:
         self._sync_files()
 
     def forever(self, after_tick: Callable[[], None]) -> None:
-        polled, undelivered = -float("inf"), set[str]()
-        with self.journal.watch() as watcher:
+        outage = None
+        with self.journal.watch(lookup.loop_on(self.journal.machine)) as watcher:
             while True:
-                self._sync_files()
-                due = {task["id"] for task in self.journal.find(TASK, labels.undelivered())}
-                if "delivery" not in self.threads:
-                    if due - undelivered or time.monotonic() - polled >= self.settings.poll:
-                        polled = time.monotonic()
-                        self._spawn("delivery", self._deliver)
-                    undelivered = due
-                self.tick()
-                after_tick()
+                try:
+                    self._turn()
+                    after_tick()
+                    outage = None
+                except Unreachable as error:
+                    if outage is None:
+                        self.warn(f"{error} The loop waits.")
+                    outage = error
                 deadline = time.monotonic() + LOOK_AGAIN_SECONDS
                 while time.monotonic() < deadline and all(map(Thread.is_alive, self.threads.values())):
                     if watcher.wait(claims.RETRY_SECONDS):
@@ -69,9 +73,19 @@ class Loop:
                 self.threads = {name: thread for name, thread in self.threads.items() if thread.is_alive()}
                 self.spending &= set(self.threads)
 
+    def _turn(self) -> None:
+        self._sync_files()
+        due = {task["id"] for task in self.journal.find(TASK, labels.undelivered())}
+        if "delivery" not in self.threads:
+            if due - self._undelivered or time.monotonic() - self._polled >= self.settings.poll:
+                self._polled = time.monotonic()
+                self._spawn("delivery", self._deliver)
+            self._undelivered = due
+        self.tick()
+
     def tick(self) -> None:
         """Checks and housekeeping always go on. `schedule` says what paid work may begin."""
-        journal = self.journal
+        journal = self.journal.current()
         if journal.count(TASK, labels.column("blocked")):
             self._end_pauses()
         running, to_check = journal.find(TASK, labels.due("follow")), journal.find(TASK, labels.due("check"))
@@ -79,11 +93,12 @@ class Loop:
         blocked = journal.count(TASK, labels.column("blocked"))
         for task in running:
             self._take(task, may_spend=True)
-        to_tidy = journal.find(TASK, labels.due("tidy"), limit=MOST_PARALLEL)
+        to_tidy = journal.find(TASK, labels.to_tidy(), limit=MOST_PARALLEL)
         for task in (*to_check, *to_tidy, *self._to_restack()):
             self._take(task, may_spend=False)
-        busy = self.spending | {task["id"] for task in running}
-        load = schedule.Load(ready, blocked, busy, {task["id"] for task in to_check})
+        busy = self.spending | {task["id"] for task in running if not task["far"]}
+        elsewhere = len([task for task in running if task["id"] not in busy])
+        load = schedule.Load(ready, blocked, busy, {task["id"] for task in to_check}, elsewhere)
         for task in schedule.to_take_up(self.settings, load, self._oldest):
             self._take(task, may_spend=True)
         self.held_back = schedule.held_back(self.settings, load)
@@ -108,19 +123,34 @@ class Loop:
             self._guarded(lambda: pauses.end_those_due(self.project))
 
     def _oldest(self, label: Label, most: int) -> list[Task]:
-        return self.journal.find(TASK, label, limit=most)
+        if not self.journal.machine:
+            return self.journal.find(TASK, label, limit=most)
+        queue = self.journal.find(TASK, label, limit=most + MOST_ELSEWHERE)
+        free = (
+            task
+            for task in queue
+            if not self.journal.is_present(task["id"]) and claims.may_take(self.project, task)
+        )
+        return list(islice(free, most))
 
     def _to_restack(self) -> list[Task]:
         if not (stacked := self.journal.find(TASK, labels.stacked())):
             return []
         from graphcycle.app.board import bases
 
-        return bases.moved(self.project, stacked)
+        try:
+            return bases.moved(
+                self.project, [task for task in stacked if claims.may_take(self.project, task)]
+            )
+        except Refused as refusal:
+            self.warn(str(refusal))
+            return []
 
     def _take(self, task: Task, may_spend: bool) -> None:
         id = task["id"]
-        held = None if id in self.threads else claims.claim(self.project, id)
-        if held is None:
+        if id in self.threads or not claims.may_take(self.project, task):
+            return
+        if (held := claims.claim(self.project, id)) is None:
             return
         from graphcycle.app.board import task_jobs
 
@@ -129,7 +159,7 @@ class Loop:
             self.spending.add(id)
         self._spawn(id, lambda: task_jobs.carry(self.project, id, may_spend), held)
 
-    def _spawn(self, name: str, act: Callable[[], None], held: ExitStack | None = None) -> None:
+    def _spawn(self, name: str, act: Callable[[], None], held: claims.Held | None = None) -> None:
         def run() -> None:
             with held or ExitStack():
                 if not self._guarded(act):
@@ -157,7 +187,7 @@ class Loop:
         """All that calls the code host."""
         before = self._on_the_way()
         due = before or self.journal.count(SHIPMENT, FOLLOWED) or self.settings.review_requests
-        if due and (held := claims.claim(self.project, "delivery")):
+        if due and (held := claims.claim_here(self.project, "delivery")):
             from graphcycle.app.board import delivery, draft_reviews
             from graphcycle.app.watching import notices
 

@@ -22,7 +22,7 @@ def _end_if_due(project: Project, task: Task) -> None:
     """The imports wait, so that an idle tick stays light."""
     if task["run"] and any(asked["cause"] == PAUSE for asked in task["run_questions"]):
         run = project.journal.get(RUN, task["run"])
-        if run and _is_past(limit_ends_at(run)):
+        if run and not run["far"] and _is_past(limit_ends_at(run)):
             from graphcycle.app.runs import steer
 
             steer.resume(project, Caller(LOOP, ""), run["id"])

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Literal
 
 from graphcycle import locks
 from graphcycle.app import commit_task, config, lookup
-from graphcycle.app.board import bases, briefs, claims, screenshots, tasks, worktrees
+from graphcycle.app.board import bases, briefs, claims, screenshots, takeover, tasks, worktrees
 from graphcycle.app.commit_run import record, record_task
 from graphcycle.app.private_paths import hidden_from_checks
 from graphcycle.app.project import Project
@@ -14,6 +15,8 @@ from graphcycle.app.runs import checks
 from graphcycle.app.runs.start import Starter, Work, start_work
 from graphcycle.app.watching import notices
 from graphcycle.errors import Refused, described
+from graphcycle.journal.reach import Unreachable
+from graphcycle.journal.store import Reader
 from graphcycle.rules.board import labels, stops, table
 from graphcycle.rules.board.events import (
     RunPrepared,
@@ -44,9 +47,16 @@ def _carried(repo: Repo, base_tree: str, touched: list[str], earlier: Run) -> Ca
     checks = earlier["checks"]
     commands = proof.chosen_commands(earlier)
     redefined = discovery.redefined(repo, base_tree, tree_of(repo, "HEAD"), touched, commands)
+    if config.PROJECT_FILE in redefined and earlier["far"]:
+        # Its seats name another machine's programs.
+        return {"checks": checks, "setup": earlier["setup"]}
     if config.PROJECT_FILE in redefined:
         return {"checks": checks, "seats": earlier["seats"], "setup": earlier["setup"]}
     return {"checks": checks} if redefined else None
+
+
+def _equip(project: Project, root: Path) -> None:
+    equip(root, project.root, confined=checks.confined(project, for_task=True), hidden=hidden_from_checks())
 
 
 def code(project: Project, task: Task) -> None:
@@ -66,7 +76,7 @@ def code(project: Project, task: Task) -> None:
     carried = _carried(repo, base["tree"], touched, earlier) if earlier else None
     prepared = RunPrepared(given=len(task["rework"]), touched=touched, carried=carried)
     tasks.report(project, task["id"], ("run_prepared", prepared))
-    equip(repo.root, project.root, confined=checks.confined(project), hidden=hidden_from_checks())
+    _equip(project, repo.root)
     work = work._replace(base=base["commit"], environment=earlier["environment"] if earlier else None)
     start_work(project._replace(root=repo.root), STARTER, work)
 
@@ -85,17 +95,24 @@ def follow(project: Project, task: Task) -> None:
     raise Refused(f"The driver of {run_id} keeps stopping. Run `graphcycle doctor`.")
 
 
+def _checking(reader: Reader) -> list[Task]:
+    return [task for task in reader.find(TASK, labels.column("checking")) if not task["far"]]
+
+
 def _advance(project: Project, id: str, to: Column, *facts: TaskFact) -> None:
     """The human may have moved it meanwhile, and then it stays where they put it."""
     with project.journal.write() as tx:
         task = commit_task.append(tx, id, facts)
-        checking = next((other["id"] for other in tx.find(TASK, labels.column("checking"))), None)
+        checking = next((other["id"] for other in _checking(tx)), None)
         if not table.refusal(task, to, LOOP, table.Known(checking=checking)):
             record_task(project, tx, id, [moved(to, LOOP)])
 
 
 def _examine(project: Project, task: Task) -> None:
     run, root = lookup.named(project.journal, str(task["run"])), worktrees.present(project, task).root
+    if run["far"]:
+        _equip(project, root)
+        run = {**run, "root": str(root), "settings": {**run["settings"], "confined": True}}
     screenshots.sweep(root)
     found, why = task["evidence"] or Screenshots(tree=""), None
     problems = tasks.receipt_check(project, task)[1]
@@ -119,13 +136,15 @@ def check(project: Project, task: Task) -> None:
     with claims.wait_for(project, "checking"):
         _advance(project, task["id"], "checking")
         # It may be another task, whose loop was killed.
-        for claimed in project.journal.find(TASK, labels.column("checking")):
+        for claimed in _checking(project.journal):
             _attempt(project, claimed, "check", _examine)
 
 
-def _attempt(project: Project, task: Task, name: Duty | Literal["restack"], act: Job) -> None:
+def _attempt(project: Project, task: Task, name: Duty | Literal["restack", "take over"], act: Job) -> None:
     try:
         act(project, task)
+    except Unreachable:
+        raise
     except Exception as error:
         # One task's trouble must not stop the others, so even our own fault becomes a question.
         detail = described(error)
@@ -154,4 +173,9 @@ def carry(project: Project, id: str, may_spend: bool) -> None:
         if due is None or (due in PAID_DUTIES and not may_spend):
             notices.about_task(project, task)
             return
-        _attempt(project, task, due, JOBS[due])
+        if not task["far"]:
+            _attempt(project, task, due, JOBS[due])
+        elif claims.may_take(project, task):
+            _attempt(project, task, "take over", takeover.take_over)
+        else:
+            return

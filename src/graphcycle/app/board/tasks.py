@@ -202,10 +202,12 @@ def save_answer(
 
 def receipt_check(project: Project, task: Task) -> tuple[str, list[str]]:
     """The tip of its branch, and why the receipt does not cover both that and its work tree."""
+    from graphcycle.app import bundles
     from graphcycle.app.views.receipts import receipt
     from graphcycle.workspace.git import Repo, resolve
 
     run = lookup.named(project.journal, str(task["run"]))
+    bundles.bring(project, task["id"])
     tip = resolve(Repo(project.root), f"refs/heads/{task['branch']}")
     problems = receipt(project, run, tip)["problems"]
     if not problems and Path(run["root"]).exists():

@@ -51,6 +51,7 @@ _DETAIL: Final = (
     "rework",
     "history",
     "worktree",
+    "machine",
     "base",
     "commit",
     "evidence",

@@ -1,21 +1,26 @@
 """The driver: one detached process per active run, which does the jobs that the rules schedule."""
 
 import gc
+import json
 import sys
 import threading
+from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
+from itertools import count
 from pathlib import Path
 
-from graphcycle.app import commit_run
+from graphcycle.app import bundles, call_notes, commit_run
 from graphcycle.app.driver.check_jobs import CHECK_JOBS, Site
 from graphcycle.app.driver.engine_jobs import ENGINE_JOBS
 from graphcycle.app.project import Project, project_at
 from graphcycle.app.runs import agent_jobs, safekeeping
 from graphcycle.app.runs.repos import repo_of, trial_store
+from graphcycle.app.upkeep import caches
 from graphcycle.app.watching import notices, progress
 from graphcycle.app.watching.log import EntryKind, Log
 from graphcycle.errors import Refused, described
+from graphcycle.journal.reach import patiently
 from graphcycle.rules.calls import failure
 from graphcycle.rules.run.facts import Finished
 from graphcycle.rules.run.fold import RUN
@@ -65,7 +70,11 @@ def _do(project: Project, repo: Repo, job: Job, unwanted: threading.Event, run: 
         if call := as_seat_job(job):
             threading.Thread(target=lambda: list(map(import_module, SOON_NEEDED)), daemon=True).start()
             finished = agent_jobs.perform(
-                repo, run, call, lambda words: note("waits" if words else "does", words)
+                repo,
+                run,
+                call,
+                call_notes.for_job(project, run, job),
+                lambda words: note("waits" if words else "does", words),
             )
         else:
             finished = _do_without_an_agent(project, repo, job, unwanted, run)
@@ -79,7 +88,24 @@ def _do_without_an_agent(
     if job["step"] in CHECK_JOBS:
         site = Site(repo, trial_store(project), unwanted)
         return Finished(job=job, result=CHECK_JOBS[job["step"]](site, run, job))
-    return Finished(job=job, result=ENGINE_JOBS[job["step"]](repo, run, job))
+    result = ENGINE_JOBS[job["step"]](repo, run, job)
+    match result:
+        case {"commit": str(commit)}:
+            # Before it is recorded, so that no machine hears of a checkpoint that it cannot get.
+            patiently(
+                lambda: bundles.send(project, bundles.owner_of(run), str(run["branch"]), commit, run["id"])
+            )
+    return Finished(job=job, result=result)
+
+
+def _tidy(project: Project) -> None:
+    """Nothing else runs in the background, so the start of a run is the time for this."""
+    with suppress(Refused, OSError):
+        caches.bound(project)
+        if project.journal.machine:
+            from graphcycle.app.upkeep import forgetting
+
+            forgetting.follow_others(project)
 
 
 class Driver:
@@ -92,8 +118,9 @@ class Driver:
         self.lost_result = False
 
     def drive(self) -> None:
-        with self.project.journal.watch() as watcher:
-            while self._busy() or not self._left():
+        with patiently(lambda: self.project.journal.watch(self.run_id)) as watcher:
+            _tidy(self.project)
+            while patiently(lambda: self._busy() or not self._left()):
                 watcher.wait(LOOK_AGAIN_SECONDS)
 
     def _start(self, run: Run) -> bool:
@@ -124,12 +151,26 @@ class Driver:
             detached.release()
             return True
 
+    def _record(self, run: Run, finished: Finished) -> None:
+        """A reply waits out an outage. A commit whose answer was lost may have been made, so it looks."""
+        tries = count()
+
+        def record() -> None:
+            with self.project.journal.write() as tx:
+                earlier = tx.events(RUN, self.run_id) if next(tries) else []
+                stored = json.loads(json.dumps(finished)) if earlier else None
+                if not any(event.seq > run["seq"] and event.data == stored for event in earlier):
+                    commit_run.append(tx, self.run_id, [("finished", finished)])
+
+        patiently(record)
+        if "call" in finished:
+            call_notes.for_job(self.project, run, finished["job"]).note.discard()
+
     def _work(self, run: Run, job: Job, unwanted: threading.Event) -> None:
         finished = finish(self.project, run, job, unwanted)
         with self.turn:
             try:
-                with self.project.journal.write() as tx:
-                    commit_run.append(tx, self.run_id, [("finished", finished)])
+                self._record(run, finished)
             except Exception:
                 # Starting the job again would pay for it again, without end. The run shows as interrupted.
                 self.lost_result = True

@@ -5,7 +5,7 @@ Every hook loads this, so it imports nothing heavy: not `typing`, `pathlib` or `
 
 from graphcycle.app.hosts import turn_files
 from graphcycle.errors import Refused
-from graphcycle.journal import locate
+from graphcycle.journal import locate, reach
 from graphcycle.journal.hook_query import has_any
 from graphcycle.rules.labels import Label
 from graphcycle.rules.run import labels as run_labels
@@ -84,7 +84,7 @@ class Occasion:
         from graphcycle.app.hosts import waking
 
         watching()
-        return waking.watch(*self._open(), hosted)
+        return waking.watch(*self._open(patiently=True), hosted)
 
     def ended(self) -> str:
         if self._note_turn(turn_files.ENDED):
@@ -123,7 +123,9 @@ class Occasion:
             turn_files.note_turn(self.state, self.id, turn)
         return joined
 
-    def _open(self) -> "tuple[Project, Caller]":
+    def _open(self, *, patiently: bool = False) -> "tuple[Project, Caller]":
+        if not patiently and reach.is_doubtful(self.state):
+            raise reach.Unreachable
         from pathlib import Path
 
         from graphcycle.app.project import open_project

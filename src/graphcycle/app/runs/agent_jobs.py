@@ -9,6 +9,7 @@ from typing import Any
 from graphcycle.agents.prompts import material
 from graphcycle.agents.prompts.job_prompt import prompt
 from graphcycle.agents.prompts.material import Material
+from graphcycle.app.call_notes import Tab
 from graphcycle.app.paid_call import Order, Unusable, pay_for, require_sound
 from graphcycle.app.runs import house_rules
 from graphcycle.rules.run import proof
@@ -119,7 +120,7 @@ def judge(repo: Repo, run: Run, job: SeatJob, shown: Material, heard: Heard[Any]
     return result
 
 
-def perform(repo: Repo, run: Run, job: SeatJob, on_wait: Callable[[str], None]) -> Finished:
+def perform(repo: Repo, run: Run, job: SeatJob, tab: Tab, on_wait: Callable[[str], None]) -> Finished:
     step, shown = STEPS[job["step"]], material_for(repo, run, job)
     # A classification must not disturb the critic's thread, and a cold reader must not see it.
     threaded = not job["given"]["fresh"] and job["step"] != "classify"
@@ -129,6 +130,7 @@ def perform(repo: Repo, run: Run, job: SeatJob, on_wait: Callable[[str], None]) 
         repo=repo,
         tree=tree_to_copy(repo, run) if reads_copy(run, job) else None,
         budget_usd=run["settings"]["spend"] - proof.cost(run)["usd"],
+        tab=tab,
         open_findings=job["ids"],
         thread=run["threads"].get(job["seat"]) if threaded else None,
         base=run["base"] or "HEAD",

@@ -10,7 +10,7 @@ from graphcycle.app.project import Project
 from graphcycle.errors import Refused
 from graphcycle.rules.checks import CHECK_KINDS, Candidate, CheckKind, CheckResult, Checks
 from graphcycle.rules.run import project_choices
-from graphcycle.rules.run.project_choices import CHOICES, KEY, Choices
+from graphcycle.rules.run.project_choices import CHOICES, Choices
 from graphcycle.workspace.checks import run_check
 from graphcycle.workspace.git import Repo, folders
 from graphcycle.workspace.sandbox.policy import Reach
@@ -20,15 +20,21 @@ PROPOSAL_LIMIT = 4000
 
 
 def remembered(project: Project) -> Choices:
-    return project.journal.get(CHOICES, KEY) or project_choices.none()
+    return (
+        project.journal.get(CHOICES, project_choices.key(project.journal.machine)) or project_choices.none()
+    )
 
 
-def confined(project: Project) -> bool:
+def confined(project: Project, *, for_task: bool = False) -> bool:
+    """Anyone who shares a journal can write a task, so nothing decided beforehand covers those."""
+    if for_task and project.journal.machine:
+        return True
     return not (remembered(project)["unconfined"] or _is_among(project, load_user().sandbox.off))
 
 
-def has_internet(project: Project) -> bool:
-    return remembered(project)["internet"] or _is_among(project, load_user().sandbox.internet)
+def has_internet(project: Project, *, for_task: bool = False) -> bool:
+    was_granted = remembered(project)["internet"] and not (for_task and project.journal.machine)
+    return was_granted or _is_among(project, load_user().sandbox.internet)
 
 
 def _is_among(project: Project, listed: Sequence[str]) -> bool:

@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+from graphcycle.app import bundles
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
 from graphcycle.journal.locate import cache_folder
@@ -27,6 +28,7 @@ def untouched(project: Project, root: Path | None = None) -> Repo:
 
 def seen_by(project: Project, run: Run) -> Repo:
     """The run's work tree, or this one if that has gone, to look at whatever its branch."""
+    bundles.bring_run(project, run)
     root = Path(run["root"])
     return untouched(project, root if root.exists() else None)
 
@@ -35,6 +37,8 @@ def repo_of(project: Project, run: Run) -> Repo:
     """Refused if a write run's work tree has gone, or has left its branch."""
     if run["mode"] not in WRITE_MODES:
         return seen_by(project, run)
+    if run["far"]:
+        raise Refused(f"The files of {run['id']} are in {run['root']}. Do that there.")
     if not (root := Path(run["root"])).exists():
         # The repository may have moved. Then the run goes on wherever its branch is checked out.
         root = project.root

@@ -12,7 +12,7 @@ from graphcycle.rules.identity import Caller
 from graphcycle.rules.permissions import require_human
 from graphcycle.rules.run import project_choices
 from graphcycle.rules.run.nodes.stops import CHECK_NAMES
-from graphcycle.rules.run.project_choices import CHOICES, KEY
+from graphcycle.rules.run.project_choices import CHOICES
 from graphcycle.workspace import experiments, sandbox, trial
 from graphcycle.workspace.experiments import Lab
 from graphcycle.workspace.git.snapshot import snapshot
@@ -43,8 +43,9 @@ def forget(project: Project, caller: Caller) -> None:
     """Drop the human's remembered choices of checks, and any answer about their sandbox."""
     require_human(caller, "forget these answers")
     with project.journal.write() as tx:
-        if tx.get(CHOICES, KEY) not in (None, project_choices.none()):
-            tx.append(CHOICES, KEY, ("forgotten", Nothing()))
+        key = project_choices.key(tx.machine)
+        if tx.get(CHOICES, key) not in (None, project_choices.none()):
+            tx.append(CHOICES, key, ("forgotten", Nothing()))
 
 
 def run_gate(project: Project, commands: list[str] | None = None) -> GateReport:

@@ -113,8 +113,8 @@ def opening(
         approve_spec=runs.approve_spec,
         criteria_trusted=False,
         elevated=elevated,
-        confined=checks.confined(project),
-        internet=checks.has_internet(project),
+        confined=checks.confined(project, for_task=starter.caller.host == LOOP),
+        internet=checks.has_internet(project, for_task=starter.caller.host == LOOP),
         kept_confined=checks.remembered(project)["kept_confined"],
         probe_seconds=limits.probe_seconds,
     )

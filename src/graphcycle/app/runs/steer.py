@@ -75,6 +75,10 @@ def resume(
     if run["ended"] == "done":
         return run
     steering.require_live(run)
+    if run["far"]:
+        from graphcycle.app.runs import takeover
+
+        return takeover.take_over(project, caller, run, wishes)
     new_seats = _new_seats(project, run, wishes, live) if wishes is not None else {}
     with project.journal.write() as tx:
         run = lookup.named(tx, run_id)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from graphcycle.app import lookup
+from graphcycle.app import bundles, lookup
 from graphcycle.app.commit_run import record
 from graphcycle.app.project import Project
 from graphcycle.app.runs import given_work, repos
@@ -49,7 +49,7 @@ def meant(project: Project, name: str | None) -> Run:
     """The named run; else the latest that worked on this branch, or on any."""
     if name:
         return lookup.named(project.journal, name)
-    recent = project.journal.find(RUN, limit=RECENT, newest_first=True)
+    recent = project.journal.find(RUN, labels.HERE, limit=RECENT, newest_first=True)
     wrote, here = [run for run in recent if run["mode"] in WRITE_MODES], current_branch(Repo(project.root))
     on_this_branch = (run for run in wrote if (run["next_branch"] or run["branch"]) == here)
     if found := next(on_this_branch, None) or next((run for run in wrote if not run["task"]), None):
@@ -76,6 +76,7 @@ def _committed(project: Project, run: Run) -> Run:
 
 def _fresh_head(project: Project, run: Run) -> str:
     """The tip of its branch. Uncommitted edits there count too: the user may think them shipped."""
+    bundles.bring_run(project, run)
     repo, branch = Repo(project.root), str(run["branch"])
     if (head := git.lookup(repo, f"refs/heads/{branch}")) is None:
         raise Refused(f"The branch of {run['id']}, {branch}, has gone. There is nothing to ship.")

@@ -13,6 +13,7 @@ from graphcycle.journal.store import Reader, Transaction
 from graphcycle.rules.events import Nothing
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.run import labels as run_labels
+from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.team import addresses, handoffs, labels, names
 from graphcycle.rules.team.addresses import ANY
@@ -58,7 +59,7 @@ def _addressee(reader: Reader, to: str) -> tuple[str, str]:
 
 def _own_run(reader: Reader, caller: Caller) -> Run | None:
     if caller.human:
-        return lookup.latest(reader, run_labels.LIVE)
+        return lookup.latest(reader, run_labels.LIVE_HERE)
     return lookup.latest(reader, run_labels.live_of_session(caller.id)) or lookup.latest(
         reader, run_labels.of_session(caller.id)
     )
@@ -142,7 +143,7 @@ def _take_over(project: Project, tx: Transaction, handoff: Handoff, caller: Call
 
 
 def _run_of(reader: Reader, handoff: Handoff) -> Run | None:
-    return lookup.named(reader, handoff["run"]) if handoff["run"] else None
+    return reader.get(RUN, handoff["run"]) if handoff["run"] else None
 
 
 def receive(
@@ -230,7 +231,7 @@ def standing(project: Project, caller: Caller, pinned_run: str | None = None) ->
     current = (
         (lookup.named(journal, pinned_run) if pinned_run else None)
         or lookup.latest(journal, run_labels.live_of_session(caller.id))
-        or lookup.latest(journal, run_labels.LIVE)
+        or lookup.latest(journal, run_labels.LIVE_HERE)
         or lookup.latest(journal)
     )
     lead = _first_still_relevant(journal, offers, current, caller)

@@ -6,21 +6,20 @@ import re
 import shutil
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from graphcycle.app.project import Project
 from graphcycle.app.runs import repos
-from graphcycle.errors import Refused
 from graphcycle.journal import locate
 from graphcycle.rules.run import labels
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.state import Run
-from graphcycle.workspace.git import pruning
+from graphcycle.workspace.git.objects import pruning
 
 SNAPSHOT_BYTES = 32 * 2**20
 RUNS_READ = 200
 SETTLED_SECONDS = 3600
+"""A younger snapshot that no run names may be one whose run is about to be recorded."""
 ORPHAN_SECONDS = 30 * 24 * 3600
 _OBJECT_ID = re.compile(r'"([0-9a-f]{40}|[0-9a-f]{64})"')
 
@@ -30,25 +29,22 @@ def _named_by(runs: Iterable[Run]) -> set[str]:
 
 
 def bound(project: Project) -> None:
-    """Over the limit, only live runs and each work tree's latest review keep their snapshots. Never fails."""
-    with suppress(Refused, OSError):
-        _drop_orphans()
-        if pruning.size(repo := repos.untouched(project)) <= SNAPSHOT_BYTES:
-            return
-        recent = project.journal.find(RUN, limit=RUNS_READ, newest_first=True)
-        latest = {run["root"]: run for run in reversed(recent) if run["mode"] == "review"}
-        wanted = [run for root, run in latest.items() if os.path.exists(root)]
-        # A snapshot is taken a moment before its run is recorded. One that is older than a whole run is not
-        # waiting for that.
-        settled = max([time.time() - SETTLED_SECONDS, *(run["started_at"] for run in recent if run["ended"])])
-        pruning.prune(repo, _named_by([*wanted, *project.journal.find(RUN, labels.LIVE)]), settled)
+    """Over the limit, only live runs and each work tree's latest review keep their snapshots."""
+    _drop_orphans()
+    if pruning.size(repo := repos.untouched(project)) <= SNAPSHOT_BYTES:
+        return
+    recent = project.journal.find(RUN, labels.HERE, limit=RUNS_READ, newest_first=True)
+    latest = {run["root"]: run for run in reversed(recent) if run["mode"] == "review"}
+    wanted = [run for root, run in latest.items() if os.path.exists(root)]
+    wanted += project.journal.find(RUN, labels.LIVE_HERE)
+    pruning.prune(repo, _named_by(wanted), _named_by(recent), time.time() - SETTLED_SECONDS)
 
 
 def drop_unnamed(project: Project) -> None:
     """Every snapshot that no run names."""
     repo, now = repos.untouched(project), time.time()
     if pruning.size(repo):
-        pruning.prune(repo, _named_by(project.journal.find(RUN)), now)
+        pruning.prune(repo, _named_by(project.journal.find(RUN)), (), now)
 
 
 def _drop_orphans() -> None:

@@ -23,9 +23,11 @@ from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.erasures import ERASURE
 from graphcycle.rules.run import labels
 from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.sharing.bundles import BUNDLES
 from graphcycle.rules.team.handoffs import HANDOFF
 from graphcycle.rules.team.mail import MESSAGE
-from graphcycle.workspace.git import Repo, pruning
+from graphcycle.workspace.git import Repo
+from graphcycle.workspace.git.objects import pruning
 from graphcycle.workspace.trial import slot
 
 BY_INITIAL: dict[str, AnyTopic] = {"R": RUN, "T": TASK, "M": MESSAGE, "H": HANDOFF}
@@ -50,6 +52,8 @@ def forget(project: Project, ids: Sequence[str]) -> Forgotten:
         for id in doomed:
             tx.erase(BY_INITIAL[id[0]], id, _only_attached_to(tx, id) if id[0] == "T" else ())
             tx.erase(CHAT, id)
+            if sent := tx.get(BUNDLES, id):
+                tx.erase(BUNDLES, id, [part for bundled in sent["sent"] for part in bundled["parts"]])
         if any(id[0] == "T" for id in doomed):
             tie_loose_ends(tx)
     removed = [*project.journal.purge(TOPICS), *_drop_copies(project, doomed)]
@@ -83,7 +87,8 @@ def _branch(reader: Reader, id: str) -> str | None:
 
 
 def _kept_idle(project: Project, id: str) -> ExitStack:
-    if lookup.is_driven(project, id) or (held := claims.claim(project, id)) is None:
+    is_busy = lookup.is_driven(project, id) or project.journal.is_present(id)
+    if is_busy or (held := claims.claim_here(project, id)) is None:
         cure = f"`graphcycle cancel {id}`" if id[0] == "R" else "Pause it, and let its step end"
         raise Refused(f"{id} is being worked on. Nothing was forgotten. {cure}, then try again.")
     return held
@@ -114,6 +119,15 @@ def _drop_copies(project: Project, ids: list[str]) -> list[str]:
         with claims.wait_for(project, "files"):
             sync.drop_forgotten(project, folder)
     return pruning.delete_refs(Repo(project.root), ids)
+
+
+def follow_others(project: Project) -> None:
+    """Drop this machine's refs and caches of what was forgotten on another."""
+    done, erased = project.folder / "forgotten", str(project.journal.count(ERASURE))
+    if erased != "0" and not (done.exists() and done.read_text() == erased):
+        gone = (record for record in project.journal.find(ERASURE) if record["why"] == "forgotten")
+        _drop_copies(project, [record["key"] for record in gone])
+        done.write_text(erased)
 
 
 def tie_loose_ends(tx: Transaction) -> None:

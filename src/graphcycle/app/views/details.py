@@ -70,7 +70,7 @@ def _around(repo: Repo, tree: str, path: str, line: int) -> list[tuple[int, str]
 
 def excerpts(project: Project, run: Run) -> dict[str, list[tuple[int, str]]]:
     """By finding, the numbered lines around the one that it cites, in the tree on which it was raised."""
-    found, then, repo = {}, None, repos.untouched(project)
+    found, then, repo = {}, None, repos.seen_by(project, run)
     for event in project.journal.events(RUN, run["id"]):
         then = RUN.apply(then, event)
         if event.kind == "raised" and then["tree"] and (raised := then["findings"][-1])["line"]:

@@ -33,5 +33,5 @@ def _unreviewed(project: Project, run: Run) -> list[str]:
 
 def fresh_view(project: Project, run: Run, session: str | None = None) -> RunView:
     """The run object. For a finished run about code, it also names what has changed since."""
-    finished = run["mode"] != "plan" and run["ended"] == "done"
+    finished = run["mode"] != "plan" and run["ended"] == "done" and not run["far"]
     return run_view.view(project, run, session, _unreviewed(project, run) if finished else None)

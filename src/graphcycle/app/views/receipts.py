@@ -1,9 +1,10 @@
 """A receipt: what was shown about a tree, and whether that is still the tree."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Literal
 
-from graphcycle.app import lookup
+from graphcycle.app import bundles, lookup
 from graphcycle.app.project import Project
 from graphcycle.app.runs import repos
 from graphcycle.app.views.receipt_shapes import (
@@ -105,7 +106,7 @@ def _finding(run: Run, finding: Finding) -> FindingEntry:
         id=finding["id"],
         title=finding["title"],
         status=findings.status(finding),
-        by=history[-1]["by"] if history else None,
+        by=findings.signature(history[-1]) if history else None,
         reason=reason,
         reproduced=repros.reproduced(run, finding),
     )
@@ -113,6 +114,8 @@ def _finding(run: Run, finding: Finding) -> FindingEntry:
 
 def _staleness(project: Project, run: Run, commit: str | None) -> list[str]:
     repo = repos.seen_by(project, run)
+    if not commit and repo.root != Path(run["root"]):
+        commit = bundles.bring_run(project, run)
     tree = tree_of(Repo(repo.root), commit) if commit else snapshot(repo).tree
     if tree == run["tree"]:
         return []

@@ -100,6 +100,6 @@ def between(project: Project, run: Run, first: int, second: int) -> str:
     return "\n".join(
         f"=== {change.path}\n{change.patch}"
         for change in masked_patches(
-            changes(repos.untouched(project), trees[first], trees[second]), project.root
+            changes(repos.seen_by(project, run), trees[first], trees[second]), project.root
         )
     )

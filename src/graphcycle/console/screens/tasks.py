@@ -16,6 +16,7 @@ from graphcycle.rules.board.names import PRIORITIES
 from graphcycle.rules.board.state import open_questions
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN
+from graphcycle.rules.run.fold import RUN
 
 TABS = ("overview", "questions", "brief", "evidence", "changes", "chat")
 
@@ -29,7 +30,7 @@ def one(project: Project, fields: Fields) -> Json:
     run = lookup.named(project.journal, task["run"]) if task["run"] else None
     match tab:
         case "overview":
-            history = [lookup.named(project.journal, run_id) for run_id in task["run_costs"]]
+            history = [past for id in task["run_costs"] if (past := project.journal.get(RUN, id))]
             shown |= {
                 "runs": [details.outline(project, past) for past in history],
                 "priorities": PRIORITIES,

@@ -3,6 +3,7 @@
 import os
 import select
 import threading
+import time
 from contextlib import closing, suppress
 
 from graphcycle.errors import Refused
@@ -39,8 +40,10 @@ class Follower(SocketWatcher):
             # Whoever is woken reads the journal, and meets the cause there.
             with suppress(Refused, OSError), closing(self._copy.link.connect()) as server:
                 self._listen(server)
-            if self._is_stopped(RETRY_SECONDS):
+            if self._is_stopped():
                 return os.close(self._stopped)
+            self._copy.link.troubled_at = time.monotonic()
+            self._is_stopped(RETRY_SECONDS)
 
     def _listen(self, server: Connection) -> None:
         server.ask(f"LISTEN {self._copy.rows.channel}")

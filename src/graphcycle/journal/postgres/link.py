@@ -1,7 +1,9 @@
 """A process's connections to the server, and the claims that live as long as one of them."""
 
+import math
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,8 +16,8 @@ from graphcycle.journal.reach import Unreachable
 
 MOST_IDLE = 2
 SLOW_SECONDS = 1.0
-RESTART_SECONDS = 5
-"""After the server starts, those who were present get this long to come back."""
+COMEBACK_SECONDS = 5
+"""An outage drops everybody's locks. Until this long after one, nobody is taken to have gone."""
 
 
 class Link:
@@ -25,6 +27,8 @@ class Link:
         self._address, self._project_folder = address, project_folder
         self._idle: list[Connection] = []
         self._pid = os.getpid()
+        self.troubled_at = -math.inf
+        """When this process last lost a connection that it was keeping."""
         self.claimed: dict[int, Connection] = {}
         """By thread: the connection that holds its claim."""
 
@@ -79,12 +83,13 @@ class Link:
 
     def is_locked(self, lock: int) -> bool:
         query = (
-            f"SELECT now() < pg_postmaster_start_time() + interval '{RESTART_SECONDS} s' OR EXISTS ("
+            f"SELECT now() < pg_postmaster_start_time() + interval '{COMEBACK_SECONDS} s' OR EXISTS ("
             "SELECT FROM pg_locks WHERE locktype = 'advisory' AND granted "
             f"AND classid = {lock >> 32} AND objid = {lock & 0xFFFFFFFF})"
         )
         with self.borrowed() as server:
-            return server.ask(query) == [[b"t"]]
+            is_held = server.ask(query) == [[b"t"]]
+        return is_held or time.monotonic() < self.troubled_at + COMEBACK_SECONDS
 
     def claim(self, lock: int) -> "Claim | None":
         server = self.take()

@@ -111,13 +111,13 @@ class PostgresStore(Store):
 
     def watch(self, present_as: str | None = None) -> Watcher:
         self.current()
-        return Follower(self.copy, self._rows.lock(f"present {present_as}") if present_as else None)
+        return Follower(self.copy, self._rows.lock(present_as) if present_as else None)
 
     def is_present(self, name: str) -> bool:
-        return self._link.is_locked(self._rows.lock(f"present {name}"))
+        return self._link.is_locked(self._rows.lock(name))
 
     def claim(self, name: str) -> AbstractContextManager[object] | None:
-        return self._link.claim(self._rows.lock(f"claim {name}"))
+        return self._link.claim(self._rows.lock(name))
 
     def keep(self, content: bytes) -> str:
         digest = sha256(content).hexdigest()

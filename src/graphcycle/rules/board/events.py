@@ -208,6 +208,8 @@ TaskFact = (
     | tuple[Literal["brief_retried"], Signed]
     | tuple[Literal["brief_skipped"], Signed]
     | tuple[Literal["worktree_made"], WorktreeMade]
+    | tuple[Literal["taken_over"], WorktreeMade]
+    | tuple[Literal["run_lost"], Nothing]
     | tuple[Literal["base_renamed"], BaseRenamed]
     | tuple[Literal["restacked"], Restacked]
     | tuple[Literal["conflict_delegated"], ConflictDelegated]

@@ -13,10 +13,11 @@ from graphcycle.rules.board.events import (
     PullRequestOpened,
     RunSeen,
     Screenshots,
+    WorktreeMade,
 )
 from graphcycle.rules.board.format_1 import StoredFact
 from graphcycle.rules.board.names import FINISHED, SET_ASIDE
-from graphcycle.rules.board.state import Delivery, PastMove, Said, Task, duty, is_to_deliver
+from graphcycle.rules.board.state import Delivery, PastMove, Said, Task, duty, is_to_deliver, seen_from
 from graphcycle.rules.events import Event, Topic, UnexpectedEvent, refuse_unknown
 from graphcycle.rules.identity import HUMAN_NAME
 from graphcycle.rules.labels import Label
@@ -48,6 +49,8 @@ def _begin(task_id: str, added: Added, at: float) -> Task:
         run_costs={},
         branch=None,
         worktree=None,
+        machine="",
+        far=False,
         base=None,
         touched=[],
         carried=None,
@@ -76,7 +79,7 @@ def _without_door(by: str) -> str:
     return by.partition(" ")[0]
 
 
-def _moved(task: Task, move: Moved, at: float) -> None:
+def _moved(task: Task, move: Moved, at: float, machine: str) -> None:
     if move["to"] == task["column"]:
         return
     if move["to"] not in SET_ASIDE:
@@ -89,6 +92,8 @@ def _moved(task: Task, move: Moved, at: float) -> None:
         task["approved"] = None
     task["column"] = move["to"]
     task["history"].append(PastMove(to=move["to"], by=_without_door(move["by"]), at=at))
+    if machine:
+        task["history"][-1]["on"] = machine
 
 
 def _add_rework(task: Task, text: str, by: str, at: float) -> None:
@@ -129,6 +134,11 @@ def _expanded(task: Task, expanded: Expanded) -> None:
         task["brief"], task["failures"] = expanded["brief"], []
 
 
+def _place(task: Task, made: WorktreeMade, machine: str) -> None:
+    task["branch"], task["worktree"], task["base"] = made["branch"], made["worktree"], made["base"]
+    task["machine"] = machine
+
+
 def _run_seen(task: Task, seen: RunSeen) -> None:
     task["run"], task["run_state"], task["run_questions"] = seen["run"], seen["state"], seen["questions"]
     task["run_costs"][seen["run"]] = seen["cost"]
@@ -150,7 +160,7 @@ def _pull_request(task: Task) -> Delivery:
     return task["pull_request"]
 
 
-def _record(task: Task, fact: StoredFact, at: float) -> None:
+def _record(task: Task, fact: StoredFact, at: float, machine: str) -> None:
     match fact:
         case "added", _:
             raise UnexpectedEvent(f"{task['id']} has been added already.")
@@ -158,7 +168,7 @@ def _record(task: Task, fact: StoredFact, at: float) -> None:
             _edited(task, edited, at)
             task["changed"]["edited"] = task["version"]
         case "moved", move:
-            _moved(task, move, at)
+            _moved(task, move, at, machine)
             task["changed"]["moved"] = task["version"]
         case "noted", note:
             task["notes"].append(Said(by=note["by"], text=note["text"], at=at))
@@ -184,7 +194,13 @@ def _record(task: Task, fact: StoredFact, at: float) -> None:
         case "brief_skipped", _:
             task["brief"], task["failures"] = "", []
         case "worktree_made", made:
-            task["branch"], task["worktree"], task["base"] = made["branch"], made["worktree"], made["base"]
+            _place(task, made, machine)
+        case "taken_over", made:
+            _place(task, made, machine)
+            if task["run_state"] == "live":
+                task["run_state"], task["run_questions"] = "cancelled", []
+        case "run_lost", _:
+            task["run"], task["run_state"], task["run_questions"] = None, None, []
         case "base_renamed", renamed:
             task["base"] = renamed["base"]
         case "restacked", restacked:
@@ -232,7 +248,7 @@ def apply(task: Task | None, event: Event[StoredFact]) -> Task:
             raise UnexpectedEvent(f"A task cannot begin with {event.kind!r}.")
         return _begin(event.key, fact[1], event.at)
     task["updated_at"], task["version"] = event.at, task["version"] + 1
-    _record(task, fact, event.at)
+    _record(task, fact, event.at, event.machine)
     return task
 
 
@@ -240,7 +256,7 @@ def _labels(task: Task) -> Iterator[Label]:
     yield labels.column(task["column"])
     yield from map(labels.after, task["after"])
     if task["branch"]:
-        yield from (labels.branch(task["branch"]), labels.worktree(str(task["worktree"])))
+        yield from (labels.branch(task["branch"]), labels.worktree(str(task["worktree"])).on(task["machine"]))
     if task["source"]:
         yield labels.deferred_from(task["source"])
     if task["issue"]:
@@ -248,6 +264,8 @@ def _labels(task: Task) -> Iterator[Label]:
     due = duty(task)
     if due == "expand" or due == "code":
         yield labels.queued("rework" if task["branch"] else "new", task["priority"])
+    elif due == "tidy":
+        yield labels.to_tidy().on(task["machine"])
     elif due:
         yield labels.due(due)
     if task["column"] in FINISHED and task["base"] and task["base"]["task"]:
@@ -259,4 +277,4 @@ def _labels(task: Task) -> Iterator[Label]:
     yield from {labels.asks(question["cause"]) for question in questions.still_open(task["questions"])}
 
 
-TASK = Topic("task", apply, _labels)
+TASK = Topic("task", apply, _labels, seen_from=seen_from)

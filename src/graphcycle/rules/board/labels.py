@@ -1,6 +1,6 @@
 """The indexes under which tasks are found."""
 
-from graphcycle.rules.labels import Label
+from graphcycle.rules.labels import Label, LocalLabel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,8 +19,8 @@ def branch(name: str) -> Label:
     return Label(f"branch:{name}")
 
 
-def worktree(root: str) -> Label:
-    return Label(f"worktree:{root}")
+def worktree(root: str) -> LocalLabel:
+    return LocalLabel(f"worktree:{root}")
 
 
 def deferred_from(source: str) -> Label:
@@ -33,6 +33,10 @@ def issue(url: str) -> Label:
 
 def due(duty: "FreeDuty") -> Label:
     return Label(f"due:{duty}")
+
+
+def to_tidy() -> LocalLabel:
+    return LocalLabel("due:tidy")
 
 
 def queued(queue: "Queue", priority: "Priority") -> Label:

@@ -6,6 +6,7 @@ from graphcycle.rules.board import stops
 from graphcycle.rules.board.events import BaseRenamed, Freed, MergedInside, TaskFact, WaitsChanged, asked
 from graphcycle.rules.board.names import AT_REST
 from graphcycle.rules.board.state import Task, inside
+from graphcycle.rules.events import Nothing
 
 IsGone = Callable[[str], bool]
 
@@ -19,6 +20,8 @@ def cuts(task: Task, is_gone: IsGone) -> list[TaskFact]:
         facts.append(("base_renamed", BaseRenamed(base={**base, "task": None})))
     if (carrier := inside(task)) and is_gone(carrier):
         facts.append(("pull_request_seen", MergedInside(inside="")))
+    if task["run"] and is_gone(task["run"]):
+        facts.append(("run_lost", Nothing()))
     return facts
 
 

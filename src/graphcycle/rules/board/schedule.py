@@ -16,12 +16,14 @@ class Load(NamedTuple):
     busy: set[str]
     """The tasks on which agents are at work."""
     to_check: set[str]
+    elsewhere: int = 0
+    """How many tasks other machines are at work on. They take room on the board, but no slot here."""
 
 
 def _slots(settings: BoardSettings, load: Load) -> dict[Queue, int]:
     # Work under way will end up ready or blocked, so it counts towards both caps.
     room = min(settings.max_ready - load.ready, settings.max_blocked - load.blocked)
-    room -= len(load.to_check - load.busy)
+    room -= len(load.to_check - load.busy) + load.elsewhere
     return {"rework": settings.parallel, "new": min(settings.parallel, room)}
 
 

@@ -13,6 +13,7 @@ from graphcycle.rules.board.events import (
 )
 from graphcycle.rules.board.names import Column, Duty, Priority, PullRequestState, RunState
 from graphcycle.rules.calls import Call, Cost, Failure
+from graphcycle.rules.identity import far_path
 from graphcycle.rules.questions import Question
 from graphcycle.rules.run.facts import CarriedOver
 
@@ -30,6 +31,8 @@ class PastMove(TypedDict):
     to: Column
     by: str
     at: float
+    on: NotRequired[str]
+    """In a shared journal, the machine that made it."""
 
 
 class Delivery(PullRequestOpened):
@@ -76,6 +79,10 @@ class Task(TypedDict):
     run_costs: dict[str, Cost]
     branch: str | None
     worktree: str | None
+    machine: str
+    """In a shared journal, the one that has its worktree."""
+    far: bool
+    """Whether it is being read by another machine than that. It is stored as False."""
     base: Base | None
     touched: list[str]
     """The paths that its branch had already changed when the latest run began."""
@@ -106,6 +113,17 @@ class Task(TypedDict):
     version: int
     changed: dict[Change, int]
     """The version at which each last happened."""
+
+
+def seen_from(task: Task, machine: str) -> Task:
+    if not task["worktree"] or task["machine"] == machine:
+        return task
+    return {**task, "far": True, "worktree": far_path(task["machine"], task["worktree"])}
+
+
+def approved_on(task: Task) -> str:
+    moves = (move for move in reversed(task["history"]) if move["to"] == "in-review" and "on" in move)
+    return next((move["on"] for move in moves), "")
 
 
 def open_questions(task: Task) -> list[Question]:

@@ -74,6 +74,13 @@ class Opening(TypedDict):
     """The options that it was started with."""
 
 
+class Relocated(TypedDict):
+    """The repository has moved."""
+
+    root: str
+    origin: str
+
+
 class Scheduled(TypedDict):
     jobs: list[Job]
 
@@ -194,6 +201,7 @@ RunFact = (
     | tuple[Literal["revisited"], Nothing]
     | tuple[Literal["cancelled"], Signed]
     | tuple[Literal["resubmitted"], Resubmitted]
+    | tuple[Literal["relocated"], Relocated]
     # Jobs, and who does them.
     | tuple[Literal["scheduled"], Scheduled]
     | tuple[Literal["finished"], Finished]

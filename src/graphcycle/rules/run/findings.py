@@ -5,7 +5,7 @@ is a `noted` event that keeps who did what and why.
 """
 
 from collections.abc import Iterable
-from typing import Literal, TypedDict, Unpack, get_args
+from typing import Literal, NotRequired, TypedDict, Unpack, get_args
 
 from graphcycle.errors import Refused
 from graphcycle.rules.identity import HUMAN_NAME
@@ -36,6 +36,8 @@ class Note(TypedDict):
     act: Act
     note: str
     round: int
+    on: NotRequired[str]
+    """In a shared journal, the machine of the human who ruled."""
 
 
 class KeyedReport(Report):
@@ -216,11 +218,17 @@ def enter(findings: list[Finding], entry: Raised, round: int) -> None:
     )
 
 
-def amend(findings: list[Finding], entry: Noted, round: int) -> None:
+def signature(note: Note) -> str:
+    return f"{note['by']} ({note['on']})" if "on" in note else note["by"]
+
+
+def amend(findings: list[Finding], entry: Noted, round: int, machine: str = "") -> None:
     number = int(entry["id"].removeprefix("F"))
     finding: Finding = {**findings[number - 1], **entry["changes"], "stage": entry["stage"]}
     if entry["act"] == "still_open" or entry["act"] == "returned":
         finding["streak"] += 1
     note = entry["text"] if "text" in entry and entry["text"] else entry["note"]
     finding["history"].append(Note(by=entry["by"], act=entry["act"], note=note, round=round))
+    if machine and entry["by"] == HUMAN_NAME:
+        finding["history"][-1]["on"] = machine
     findings[number - 1] = finding

@@ -20,7 +20,7 @@ from graphcycle.rules.run.shapes import (
     Written,
     only_triggers,
 )
-from graphcycle.rules.run.state import Run, last_written, session_jobs
+from graphcycle.rules.run.state import Run, last_written, seen_from, session_jobs
 from graphcycle.rules.run.table import FINAL_NODES, FIRST_NODE, WRITE_MODES, Moved
 
 
@@ -33,7 +33,7 @@ def apply(run: Run | None, event: Event[RunFact]) -> Run:
     elif event.kind == format_1.PATCH:
         run = format_1.patched(run, event)
     else:
-        run = _record(run, fact, event.at)
+        run = _record(run, fact, event.at, event.machine)
     if run["ended"] == "done":
         format_1.excuse_inherited(run)
     run["updated_at"], run["seq"] = event.at, event.seq
@@ -44,6 +44,8 @@ def _begin(opening: Opening, event: Event[RunFact]) -> Run:
     return {
         **opening,
         "id": event.key,
+        "machine": event.machine,
+        "far": False,
         "node": FIRST_NODE[opening["mode"]],
         "visit": 0,
         "jobs": [],
@@ -83,7 +85,7 @@ def _begin(opening: Opening, event: Event[RunFact]) -> Run:
     }
 
 
-def _record(run: Run, fact: RunFact, at: float) -> Run:
+def _record(run: Run, fact: RunFact, at: float, machine: str) -> Run:
     match fact:
         case "started", _:
             raise UnexpectedEvent(f"{run['id']} has already started.")
@@ -96,6 +98,8 @@ def _record(run: Run, fact: RunFact, at: float) -> Run:
         case "resubmitted", again:
             run["tree"], run["secrets"], run["goal"] = again["tree"], again["secrets"], again["goal"]
             run["inspection"] = only_triggers(again["tree"], again["triggers"])
+        case "relocated", place:
+            run["root"], run["origin"] = place["root"], place["origin"]
         case "scheduled", scheduled:
             run["jobs"] = scheduled["jobs"]
         case "finished", finished:
@@ -181,7 +185,7 @@ def _record(run: Run, fact: RunFact, at: float) -> Run:
         case "raised", raised:
             findings.enter(run["findings"], raised, run["round"])
         case "noted", noted:
-            findings.amend(run["findings"], noted, run["round"])
+            findings.amend(run["findings"], noted, run["round"], machine)
         case "asked" | "answered" | "unasked", _:
             questions.apply(run["questions"], fact, run["id"], at)
         case unknown:
@@ -281,27 +285,28 @@ def chosen(choice: ChecksChosen) -> Checks:
 
 
 def _labels(run: Run) -> Iterator[Label]:
-    writes = run["mode"] in WRITE_MODES
+    writes, machine = run["mode"] in WRITE_MODES, run["machine"]
+    yield labels.HERE.on(machine)
     sessions = {session for session in (run["holder"], *run["critics"]) if session}
     yield from map(labels.of_session, sessions)
     if run["task"]:
         yield labels.of_task(run["task"])
     if run["mode"] == "review":
-        yield labels.reviewed_in(run["root"])
+        yield labels.reviewed_in(run["root"]).on(machine)
     if run["mode"] == "plan":
         yield labels.plan_named(run["name"])
     if writes:
-        yield labels.wrote_in(run["root"])
+        yield labels.wrote_in(run["root"]).on(machine)
         if run["checkpoints"]:
-            yield labels.committed_to(run["branch"])
+            yield labels.committed_to(run["branch"]).on(machine)
         if run["ended"] == "done":
             yield labels.proves(run["tree"])
     if run["ended"]:
         return
-    yield labels.LIVE
+    yield from (labels.LIVE, labels.LIVE_HERE.on(machine))
     yield from map(labels.live_of_session, sessions)
     if writes:
-        yield labels.writing_in(run["root"])
+        yield labels.writing_in(run["root"]).on(machine)
     if questions.still_open(run["questions"]):
         yield labels.NEEDS_HUMAN
     for job in session_jobs(run):
@@ -312,4 +317,4 @@ def _labels(run: Run) -> Iterator[Label]:
             yield labels.step_for(run["holder"])
 
 
-RUN = Topic("run", apply, _labels, FOLD_VERSIONS["run"])
+RUN = Topic("run", apply, _labels, FOLD_VERSIONS["run"], seen_from)

@@ -1,8 +1,9 @@
 """The indexes under which a run is found. Hooks load this, so it imports nothing heavy."""
 
-from graphcycle.rules.labels import Label
+from graphcycle.rules.labels import Label, LocalLabel
 
 LIVE = Label("live")
+HERE, LIVE_HERE = LocalLabel("here"), LocalLabel("live_here")
 NEEDS_HUMAN = Label("needs_human")
 AWAITS_LIVE_CRITIC = Label("live_critic")
 
@@ -15,20 +16,20 @@ def plan_named(name: str) -> Label:
     return Label(f"plan:{name}")
 
 
-def reviewed_in(root: object) -> Label:
-    return Label(f"reviewed:{root}")
+def reviewed_in(root: object) -> LocalLabel:
+    return LocalLabel(f"reviewed:{root}")
 
 
-def wrote_in(root: object) -> Label:
-    return Label(f"wrote:{root}")
+def wrote_in(root: object) -> LocalLabel:
+    return LocalLabel(f"wrote:{root}")
 
 
-def writing_in(root: object) -> Label:
-    return Label(f"writing:{root}")
+def writing_in(root: object) -> LocalLabel:
+    return LocalLabel(f"writing:{root}")
 
 
-def committed_to(branch: str | None) -> Label:
-    return Label(f"committed:{branch}")
+def committed_to(branch: str | None) -> LocalLabel:
+    return LocalLabel(f"committed:{branch}")
 
 
 def proves(tree: str) -> Label:

@@ -11,7 +11,6 @@ from graphcycle.rules.run.fold import chosen
 from graphcycle.rules.run.proof import ON_BASE, base_waiver_key, chosen_commands
 from graphcycle.rules.run.state import Run
 
-KEY = "project"
 MOST_WAIVERS = 20
 
 ChoiceFact = (
@@ -31,6 +30,11 @@ class Choices(TypedDict):
     kept_confined: bool
     waivers: list[Waived]
     """Of commands that fail on some base. Only the latest are kept, since bases move on."""
+
+
+def key(machine: str) -> str:
+    """Each machine of a shared journal has choices of its own."""
+    return f"project {machine}".strip()
 
 
 def none() -> Choices:

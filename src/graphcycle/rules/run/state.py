@@ -5,6 +5,7 @@ from typing import Literal
 from graphcycle.rules.calls import Call, Failure, Thread, limit_end
 from graphcycle.rules.checks import Waiver
 from graphcycle.rules.experiments import Reproduction
+from graphcycle.rules.identity import far_path
 from graphcycle.rules.questions import Question, still_open
 from graphcycle.rules.run.facts import Opening
 from graphcycle.rules.run.findings import Finding
@@ -34,6 +35,10 @@ class JobFailure(Failure):
 
 class Run(Opening):
     id: str
+    machine: str
+    """Where it runs, in a shared journal."""
+    far: bool
+    """Whether it is being read by another machine. It is stored as False."""
     node: Node
     visit: int
     jobs: list[Job]
@@ -126,3 +131,10 @@ def job_for(run: Run, session: str) -> SeatJob | None:
     may_review = session == claimant and session not in run["holders"]
     may_author = session == run["holder"]
     return next((job for job in session_jobs(run) if (may_review if is_critic(job) else may_author)), None)
+
+
+def seen_from(run: Run, machine: str) -> Run:
+    if run["machine"] == machine:
+        return run
+    root, origin = (far_path(run["machine"], path) for path in (run["root"], run["origin"]))
+    return {**run, "far": True, "root": root, "origin": origin, "environment": None}

@@ -85,6 +85,8 @@ def seat_obstacle(handoff: Handoff, run: Run | None, caller: Caller) -> str | No
         return "it carries no run"
     if proof.is_over(run):
         return f"{run['id']} has ended"
+    if run["far"]:
+        return f"the files of {run['id']} are on {run['machine']}"
     if run["holder"] == caller.id:
         return None
     if caller.id in run["critics"]:

@@ -56,8 +56,12 @@ def create_branch(repo: Repo, wanted: str) -> str:
 
 
 def folder_for(repo: Repo, branch: str) -> Path:
+    return worktrees_folder(repo) / branch.rpartition("/")[2]
+
+
+def worktrees_folder(repo: Repo) -> Path:
     main = folders(repo).main_tree or repo.root.resolve()
-    return main.with_name(f"{main.name}.worktrees") / branch.rpartition("/")[2]
+    return main.with_name(f"{main.name}.worktrees")
 
 
 def add_worktree(

@@ -24,16 +24,21 @@ def size(repo: Repo) -> int:
     return sum(status.st_size for status in _files(repo).values())
 
 
-def prune(repo: Repo, keep: Iterable[str], before: float) -> None:
-    """Drop what `keep` does not reach, unless it was written since `before`. Git renews what it writes again.
+def _reached(repo: Repo, names: Iterable[str]) -> set[str]:
+    options = ("--objects", "--no-object-names", "--no-walk", "--ignore-missing", "--missing=allow-any")
+    listed = "".join(f"{name}\n" for name in names).encode()
+    return set(git(repo, "rev-list", *options, "--stdin", stdin=listed).decode().split())
+
+
+def prune(repo: Repo, keep: Iterable[str], drop: Iterable[str], before: float) -> None:
+    """Of what `keep` does not reach, drop what `drop` does, and what was last written before `before`.
 
     `git prune` would not do: it also keeps what the index names, and fails on a tree that has gone.
     """
-    options = ("--objects", "--no-object-names", "--no-walk", "--ignore-missing", "--missing=allow-any")
-    wanted = "".join(f"{name}\n" for name in keep).encode()
-    needed = set(git(repo, "rev-list", *options, "--stdin", stdin=wanted).decode().split())
+    needed, unwanted = _reached(repo, keep), _reached(repo, drop)
     for path, status in _files(repo).items():
-        if status.st_mtime < before and path.parent.name + path.name not in needed:
+        name = path.parent.name + path.name
+        if name not in needed and (name in unwanted or status.st_mtime < before):
             path.unlink(missing_ok=True)
 
 

@@ -1,0 +1,127 @@
+"""Taking commits between the machines of a shared journal, with nothing pushed to any remote."""
+
+from contextlib import suppress
+
+from graphcycle.app.project import Project
+from graphcycle.errors import Refused
+from graphcycle.journal.store import Transaction
+from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.run.state import Run
+from graphcycle.rules.sharing.bundles import BUNDLES, MAINLINE, Bundled, Bundles
+from graphcycle.workspace.git import (
+    Repo,
+    base_branch,
+    branches,
+    contains,
+    git,
+    has_commit,
+    lookup,
+    tree_of,
+)
+from graphcycle.workspace.git.objects import bundles
+
+PART_BYTES = 4 * 2**20
+SHARED_REFS = "refs/graphcycle/shared"
+"""Under it, each task or run has a ref to the last commit that this clone has sent or taken."""
+
+
+def owner_of(run: Run) -> str:
+    return run["task"] or run["id"]
+
+
+def send(project: Project, owner: str, branch: str, commit: str, by_run: str | None = None) -> None:
+    """Safe to repeat. What a run has made is not sent once it has ended, as it does when it is taken over."""
+    if not project.journal.machine:
+        return
+    if fork := _fork_point(Repo(project.root), commit):
+        _send(project, MAINLINE, "", fork, None)
+    _send(project, owner, branch, commit, by_run)
+
+
+def _fork_point(repo: Repo, commit: str) -> str | None:
+    with suppress(Refused):
+        return base_branch.fork_point(repo, commit)
+    return None
+
+
+def _sent(project: Project, owner: str) -> list[str]:
+    known = project.journal.get(BUNDLES, owner)
+    return [bundled["commit"] for bundled in known["sent"]] if known else []
+
+
+def _send(project: Project, owner: str, branch: str, commit: str, by_run: str | None) -> None:
+    repo, own, ref = Repo(project.root), _sent(project, owner), f"{SHARED_REFS}/{owner}"
+    if own[-1:] == [commit]:
+        return
+    bundle = bundles.pack(repo, commit, [*own, *_sent(project, MAINLINE)])
+    if owner == MAINLINE and not bundle:
+        return
+    starts = range(0, len(bundle), PART_BYTES)
+    parts = [project.journal.keep(bundle[start : start + PART_BYTES]) for start in starts]
+    with project.journal.write() as tx:
+        if not _has_ended(tx, by_run):
+            git(repo, "update-ref", ref, commit)
+            tx.append(BUNDLES, owner, ("bundled", Bundled(commit=commit, branch=branch, parts=parts)))
+
+
+def _has_ended(tx: Transaction, run_id: str | None) -> bool:
+    run = tx.get(RUN, run_id) if run_id else None
+    return bool(run and run["ended"] == "cancelled")
+
+
+def bring(project: Project, owner: str) -> str | None:
+    """Take what other machines have sent of a task or a run, and return its last commit."""
+    journal, repo, ref = project.journal, Repo(project.root), f"{SHARED_REFS}/{owner}"
+    if (known := journal.get(BUNDLES, owner)) is None:
+        return None
+    last = known["sent"][-1]
+    if known["machine"] != journal.machine and lookup(repo, ref) != last["commit"]:
+        _unpack(project, owner, known)
+        _move_branch(repo, owner, last)
+        git(repo, "update-ref", ref, last["commit"])
+    return last["commit"]
+
+
+def bring_run(project: Project, run: Run) -> str | None:
+    """For those who only look, and so can do without. None unless it is another machine's."""
+    with suppress(Refused):
+        return bring(project, owner_of(run)) if run["far"] else None
+    return None
+
+
+def _unpack(project: Project, owner: str, known: Bundles) -> None:
+    repo, commit = Repo(project.root), known["sent"][-1]["commit"]
+    mainline = project.journal.get(BUNDLES, MAINLINE)
+    for is_last_try in (False, True):
+        for bundled in (*(mainline["sent"] if mainline else ()), *known["sent"]):
+            if bundled["parts"] and not has_commit(repo, bundled["commit"]):
+                content = b"".join(map(project.journal.kept, bundled["parts"]))
+                with suppress(Refused):
+                    bundles.unpack(repo, content)
+        if has_commit(repo, commit):
+            return
+        if not is_last_try:
+            git(repo, "fetch", "--quiet", "--all", "--no-tags", allow=[1, 128])
+    raise Refused(
+        f"The work of {owner} rests on commits that this clone lacks. Fetch from the remotes that "
+        f"{known['machine']} uses, then try again."
+    )
+
+
+def _move_branch(repo: Repo, owner: str, last: Bundled) -> None:
+    """No file is touched and no commit is lost. A branch that the user has named, or is on, stays put."""
+    ref, commit = f"refs/heads/{last['branch']}", last["commit"]
+    if (tip := lookup(repo, ref)) is None:
+        git(repo, "update-ref", ref, commit, "")
+        return
+    is_known = owner.startswith("T") or lookup(repo, f"{SHARED_REFS}/{owner}") == tip
+    if not (is_known and last["branch"].startswith(base_branch.OUR_PREFIXES)):
+        return
+    checkout = branches.checked_out_at(repo, last["branch"])
+    if checkout and tree_of(repo, tip) != tree_of(repo, commit):
+        if checkout.root.parent != branches.worktrees_folder(repo):
+            return
+        git(checkout, "switch", "--quiet", "--detach")
+    if not contains(repo, commit, tip):
+        git(repo, "update-ref", f"refs/graphcycle/superseded/{owner}-{tip[:12]}", tip)
+    git(repo, "update-ref", "-m", "graphcycle: from another machine", ref, commit, tip)

@@ -1,0 +1,1 @@
+"""What a journal that several machines share records of them."""

@@ -1,0 +1,1 @@
+"""Moving and dropping git's objects themselves."""

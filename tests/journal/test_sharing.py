@@ -1,0 +1,185 @@
+"""Two clones on one shared journal, through the commands. `test_machines` gives each a network too."""
+
+import json
+import os
+import shutil
+import socket
+
+import pytest
+
+from graphcycle.app.project import open_project
+from graphcycle.app.team import handoffs, mail, roster
+from graphcycle.app.upkeep import forgetting
+from graphcycle.journal.hook_query import has_any
+from graphcycle.journal.postgres import link
+from graphcycle.rules.identity import HUMAN, Caller
+from graphcycle.rules.run import project_choices
+from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.team import labels
+from tests.hooks.firing import fire
+from tests.support.cast import changes, finding
+from tests.support.processes import eventually
+from tests.support.repos import commit, git, graphcycle, graphcycle_json, make_repo, write
+
+pytestmark = pytest.mark.quick
+ANN, BEN = Caller("claude", "session-1"), Caller("codex", "session-2")
+
+
+@pytest.fixture(autouse=True)
+def settled(monkeypatch):
+    monkeypatch.setattr(link, "COMEBACK_SECONDS", 0)
+    monkeypatch.setattr(socket, "gethostname", lambda: "Box.example.com")
+
+
+def enter(how, root, postgres, *more, **options):
+    return graphcycle(root, "journal", how, postgres.url, "--key-file", root.parent / "key", *more, **options)
+
+
+@pytest.fixture
+def ann(project, postgres):
+    enter("share", project, postgres, "--name", "Ánn")
+    return project
+
+
+@pytest.fixture
+def ben(home, ann, postgres):
+    git(home, "clone", "-q", ann, "ben")
+    enter("join", home / "ben", postgres, "--name", "ben")
+    return home / "ben"
+
+
+def task(root, id="T1"):
+    return graphcycle_json(root, "task", "show", id)
+
+
+def test_what_cannot_be_shared_or_joined_is_refused_and_changes_nothing(home, project, postgres):
+    def refusal(how, root, key, url=postgres.url):
+        return graphcycle(root, "journal", how, url, "--key-file", key, status=2).stderr
+
+    graphcycle(project, "task", "add", "Before")
+    write(home, {"taken": "mine", "wrong": "ab" * 32})
+    assert "which agents read" in refusal("share", project, "team.key")
+    assert "Name a new file" in refusal("share", project, home / "taken")
+    assert "Cannot reach" in refusal("share", project, home / "key", f"postgresql:///x?host={home}")
+    assert "holds no key" in refusal("join", project, home / "taken")
+    assert "has no journal" in refusal("join", project, home / "wrong")
+    assert ((home / "taken").read_text(), task(project)["title"]) == ("mine", "Before")
+    enter("share", project, postgres)
+    assert "shared already" in refusal("share", project, home / "second")
+    assert "another repository" in refusal("join", make_repo(home / "other", {"a": "b"}), home / "key")
+    git(home, "clone", "-q", project, "clone")
+    graphcycle(home / "clone", "task", "add", "Its own")
+    joined = json.loads(enter("join", home / "clone", postgres, "--json").stdout)
+    assert (joined["machine"], task(home / "clone")["title"]) == ("test@box-2", "Before")
+    graphcycle(home / "clone", "journal", "restore", joined["kept"], "--local")
+    assert (task(home / "clone")["title"], task(project)["title"]) == ("Its own", "Before")
+    os.environ["CLAUDECODE"] = "1"
+    assert "Only a human" in refusal("join", home / "clone", home / "key")
+
+
+def test_a_task_built_on_one_machine_is_read_stacked_on_and_shipped_on_another(ann, ben, cast):
+    unpushed = commit(ann, {"other.py": "OTHER = 1\n"})
+    graphcycle(ben, "task", "add", "Add sub")
+    graphcycle(ann, "loop", "--once")
+    built = task(ben)
+    assert (built["column"], built["worktree"]) == ("ready", f"ann@box:{task(ann)['worktree']}")
+    assert graphcycle_json(ben, "receipt", "R1")["fresh"]
+    assert git(ben, "show", f"{built['branch']}:app.py") == "VALUE = 1"
+    graphcycle(ann, "task", "add", "Add mul", "--after", "T1")
+    graphcycle(ben, "loop", "--once")
+    assert (task(ann, "T2")["machine"], task(ann, "T2")["base"]["commit"]) == ("ben@box", built["commit"])
+    git(ben, "merge", "-q", unpushed)
+    graphcycle(ben, "ship", "T1", "--local")
+    assert (git(ben, "show", "main:app.py"), git(ann, "show", "main:app.py")) == ("VALUE = 1", "VALUE = 0")
+    assert [move["on"] for move in task(ann)["history"] if move["to"] == "in-review"] == ["ben@box"]
+
+
+def test_rework_stays_with_its_machine_while_that_has_a_loop_and_else_moves(ann, ben, cast):
+    graphcycle(ann, "task", "add", "Add sub")
+    graphcycle(ann, "loop", "--once")
+    worktree = type(ann)(task(ann)["worktree"])
+    write(worktree, {"mine.txt": "unsaved"})
+    graphcycle(ben, "task", "move", "T1", "outstanding", "--feedback", "More")
+    with open_project(ann).journal.watch("loop ann@box"):
+        eventually(lambda: open_project(ben).journal.is_present("loop ann@box"))
+        graphcycle(ben, "loop", "--once")
+        assert task(ben)["column"] == "outstanding"
+    eventually(lambda: not open_project(ben).journal.is_present("loop ann@box"))
+    for number, root in enumerate((ben, ann), 2):
+        graphcycle(root, "loop", "--once")
+        done = task(root)
+        assert (done["column"], done["branch"], done["run"]) == ("ready", "graph/t1-add-sub", f"R{number}")
+        assert git(root, "show", f"{done['branch']}~:app.py") == f"VALUE = {number - 1}"
+        graphcycle(root, "task", "move", "T1", "outstanding", "--feedback", "Yet more")
+    assert (worktree / "mine.txt").read_text() == "unsaved"
+
+
+def test_a_teammate_answers_and_rules_by_name_but_cannot_choose_what_runs(ann, ben, cast):
+    commit(ann, {".graphcycle.toml": None})
+    graphcycle(ann, "run", "Do it", status=None)
+    assert "decide what runs" in graphcycle(ben, "answer", "R1", "command", "--text", "true", status=2).stderr
+    assert "name it" in graphcycle(ben, "cancel", status=2).stderr
+    graphcycle(ben, "cancel", "R1")
+    write(ben, {"app.py": "VALUE = 2\n"})
+    cast.will("critique", reply=changes(finding()))
+    graphcycle(ben, "review", status=None)
+    graphcycle(ann, "override", "F001", "withdrawn", "--reason", "Intended", "--run", "R2")
+    assert "human (ann@box)" in graphcycle(ben, "show", "R2").stdout
+    graphcycle(ann, "task", "add", "Add sub")
+    asks = {"text": "Which?", "context": "", "options": ["This", "That"]}
+    cast.will("expand", reply={"questions": [asks]})
+    graphcycle(ann, "loop", "--once")
+    graphcycle(ben, "answer", "T1", "1")
+    assert "human (terminal, ben@box)" in graphcycle(ann, "journal", "export").stdout
+
+
+def test_no_sandbox_is_one_machines_answer_and_covers_no_shared_task(home, project, cast, postgres):
+    with open_project(project).journal.write() as tx:
+        tx.append(project_choices.CHOICES, project_choices.key(""), ("unconfined", {"by": "human"}))
+    enter("share", project, postgres)
+    git(home, "clone", "-q", project, "ben")
+    enter("join", home / "ben", postgres)
+    graphcycle(home / "ben", "task", "add", "Add sub")
+    graphcycle(project, "loop", "--once")
+    for root in (project, home / "ben"):
+        graphcycle(root, "run", "Do it", "--worktree")
+    runs = open_project(project).journal.find(RUN)
+    assert [run["settings"]["confined"] for run in runs] == [True, False, True]
+
+
+def test_two_machines_with_the_same_path_do_not_take_each_others_runs(home, ann, ben, cast):
+    commit(ann, {".graphcycle.toml": None})
+    assert graphcycle_json(ann, "run", "Do it", status=None)["state"] == "needs_human"
+    state = open_project(ann).folder
+    shutil.rmtree(ann)
+    state.rename(home / "aside")
+    assert graphcycle_json(ben.rename(ann), "run", "Do it")["run"] == "R2"
+
+
+def test_a_forgotten_task_leaves_the_other_machine_and_the_server(ann, ben, cast, postgres):
+    graphcycle(ann, "task", "add", "Add sub", "--text", "swordfish")
+    graphcycle(ann, "loop", "--once")
+    graphcycle(ben, "journal", "forget", "T1")
+    assert "swordfish" not in graphcycle(ann, "journal", "export").stdout
+    forgetting.follow_others(open_project(ann))
+    assert git(ann, "for-each-ref", "refs/graphcycle/shared/T1") == ""
+    assert graphcycle_json(ann, "journal", "verify", "--refold")["ok"]
+
+
+def test_a_hook_hears_of_mail_from_afar_and_is_silent_while_the_server_is_down(ann, ben, postgres):
+    here, there = open_project(ann), open_project(ben)
+    roster.join(here, ANN, "ann")
+    roster.join(there, BEN, "ben")
+    mail.send(there, BEN, "Hello", "ann")
+    assert "1 unread" in str(fire(ANN, "UserPromptSubmit", ann))
+    with here.journal.watch():
+        handoffs.offer(there, HUMAN, "ann", "Over to you")
+        eventually(lambda: has_any(ann, [("handoff", labels.on_offer_to(ANN.id))]))
+        eventually(lambda: has_any(ann, [("message", labels.unread_by(BEN.id))]) is False)
+    with postgres.down():
+        assert [fire(ANN, event, ann) for event in ("UserPromptSubmit", "SessionStart", "SessionEnd")] == [
+            None
+        ] * 3
+        assert has_any(ann, [("message", labels.unread_by(ANN.id))]) is False
+        assert "Cannot reach the journal's server" in graphcycle(ann, "task", "list", status=2).stderr
+    assert handoffs.receive(here, ANN)["note"] == "Over to you"
