@@ -7,10 +7,16 @@ from unittest import mock
 import pytest
 from hypothesis import HealthCheck, settings
 
+from graphcycle.agents.registry import VENDORS
 from tests.support.programs import REAL_PATH, TOOLS, VENV_BIN
 from tests.support.repos import make_repo
 
-pytest_plugins = ["tests.support.cast", "tests.support.hosts", "tests.support.postgres"]
+pytest_plugins = [
+    "tests.support.cast",
+    "tests.support.hosts",
+    "tests.support.acp_agents",
+    "tests.support.postgres",
+]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -28,7 +34,7 @@ def system_path(tmp_path_factory):
     wanted = [Path(found) for name in SYSTEM_PROGRAMS if (found := shutil.which(name, path=REAL_PATH))]
     for program in (*wanted, *Path("/usr/bin").iterdir(), *Path("/bin").iterdir()):
         link = folder / program.name
-        if program.name not in ("claude", "codex", "gh", "glab") and not link.is_symlink():
+        if program.name not in (*VENDORS, "gh", "glab") and not link.is_symlink():
             link.symlink_to(program)
     return f"{VENV_BIN}:{folder}"
 

@@ -3,6 +3,7 @@
 set -eu
 node_tools="$GRAPHCYCLE_TEST_TOOLS/node"
 packages="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 axe-core@4.14.1"
+packages="$packages @google/gemini-cli@0.72.0 opencode-ai@1.19.5 @qwen-code/qwen-code@0.24.4 @github/copilot@1.0.102"
 # Inspector 2 needs Node 22, and its 1.0 client alone fails to find its own package.json.
 packages="$packages @modelcontextprotocol/inspector-cli@0.16.8"
 packages="$packages pnpm@10.34.11 vitest@4.1.12 jest@30.5.2 mocha@12.0.3"

@@ -26,7 +26,7 @@ def test_a_sound_setup_passes_without_calling_a_model(hosts, repo):
     report = json.loads(graphcycle(repo, "doctor", "--json").stdout)
     assert report["ok"] and {check["check"] for check in report["checks"]} == set(doctor.all_checks())
     assert hosts.claude.requests == hosts.codex.requests == []
-    for version in (vendor.tested_version for vendor in VENDORS.values()):
+    for version in (vendor.tested_version for vendor in VENDORS.values() if not vendor.optional):
         assert f"{version}, has a login" in str(report)
         assert f"@{version}" in (CHECKOUT / "tests/install-tools.sh").read_text()
 

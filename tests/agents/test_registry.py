@@ -37,7 +37,7 @@ class Wren(Vendor):
         turn.run([self.program, "--ask"], environment.for_worker(), request.prompt.encode())
         return turn.outcome()
 
-    def login_problem(self, cwd):
+    def login_problem(self, seat, cwd):
         return "Log in to Wren." if programs.query([self.program, "--whoami"], cwd).status else None
 
     def flags_problem(self):

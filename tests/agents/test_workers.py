@@ -1,9 +1,11 @@
 """The real CLIs as workers: replies, threads and usage."""
 
+import re
 import shutil
 
 import pytest
 
+from graphcycle.agents.probe import problem
 from tests.agents.asking import REPLY, SCHEMA, ask, seat
 from tests.support.repos import write
 from tests.support.script import read_file, reply, say, together
@@ -75,3 +77,30 @@ def test_commands_mentions_and_skills_in_a_prompt_stay_text(hosts, repo, home, n
     assert ask(name, repo, prompt + "caf\udce9")["reply"] == REPLY
     asked = hosts[name].requests[0]
     assert asked.prompt.endswith(prompt + "caf\\udce9") and "INLINED" not in asked.text
+
+
+def test_only_a_writer_gets_the_coding_instructions_and_nobody_can_ask_the_user(hosts, repo, name):
+    hosts[name].script(reply(REPLY), repeat=True)
+    ask(name, repo)
+    first = ask(name, repo, writable=True)
+    ask(name, repo, writable=True, thread=first["thread"])
+    ask(name, repo, writable=True, thread=first["thread"])
+    reader, writer, resumed, again = (asked.text for asked in hosts[name].requests)
+    own = {"claude": "You are an agent working with the user", "codex": "You are Codex"}[name]
+    assert own in writer and own not in reader and "automated pipeline" in reader
+    assert not re.search(r'"name": "(AskUser|request_user_input)', reader + writer)
+    assert name == "codex" or len(again) - len(resumed) < 2000, "the sandbox was described again"
+
+
+def test_a_cli_is_asked_about_itself_once_until_it_changes(hosts, repo, home, name):
+    launcher, log = hosts.bin / name, home / "started"
+    launcher.write_text(launcher.read_text().replace("\nexec ", f'\necho "$1" >>{log}\nexec '))
+
+    def starts():
+        log.write_text("")
+        assert problem(seat(name), repo) is None and ask(name, repo)["version"]
+        return len(log.read_text().split())
+
+    first, later = starts(), starts()
+    launcher.touch()
+    assert later == 1 < first == starts()

@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graphcycle.app.setup import doctor, host_configs, jsonc, registration
+from graphcycle.app.setup import doctor, host_configs, registration
 from graphcycle.errors import Refused
+from graphcycle.workspace import jsonc
 from tests.support.mcp import Client
 from tests.support.repos import graphcycle, graphcycle_json, write
 

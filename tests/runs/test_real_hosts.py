@@ -66,6 +66,7 @@ def test_one_host_drives_the_other_through_a_cycle(hosts, project, first, second
     ]
     done = graphcycle_json(project, "show")
     assert statuses(done) == {"F001": "resolved", "F002": "withdrawn"}
+    assert done["independence"].startswith(f"cross-vendor: {first} wrote, {second} reviewed")
     assert [each["outcome"] for each in done["checks"]].count("failed") == 1
     assert git(project, "show", "graph/add-rate-limiting:app.py") == "VALUE = 2"
     paid = [call for call in done["calls"] if call["agent"] != "session"]
@@ -78,6 +79,22 @@ def test_one_host_drives_the_other_through_a_cycle(hosts, project, first, second
     assert "app.py" in "".join(
         line for line in graphcycle(project, "logs").stdout.splitlines() if "write:" in line
     )
+
+
+def test_gemini_reviews_what_codex_wrote(hosts, acp_agent, project):
+    hosts.uninstall("claude")
+    gemini = acp_agent("gemini")
+    hosts.codex.script(reply({"goal": "Raise it", "criteria": CRITERIA, "scope": []}), when=asks_for("goal"))
+    hosts.codex.script(*writes(project, "VALUE = 1\n"), *writes(project, "VALUE = 2\n", "F001"), when=WRITER)
+    hosts.codex.script(reply({"rulings": rulings(F001="valid")}), when=asks_for("rulings"))
+    gemini.script(reviews(**changes(finding())), reviews(previous=[stance("F001", "resolved")]), when=CRITIC)
+    graphcycle(project, "run", "Raise it")
+    done = graphcycle_json(project, "show")
+    assert done["independence"].startswith("cross-vendor: codex wrote, gemini reviewed")
+    assert statuses(done) == {"F001": "resolved"} and "+VALUE = 2" in gemini.requests[-1].prompt
+    used = {(call["model"], call["tokens_in"]) for call in done["calls"] if call["agent"] == "gemini"}
+    assert used == {("gemini-2.5-pro", 1000)}
+    graphcycle(project, "receipt")
 
 
 @BOTH_WAYS

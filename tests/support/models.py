@@ -1,7 +1,8 @@
-"""A scripted model behind a loopback HTTP server. `anthropic_api` and `responses_api` give it a dialect."""
+"""A scripted model behind a loopback HTTP server. Each `*_api` module gives it a dialect."""
 
 import contextlib
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
@@ -84,9 +85,11 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         model, dialect = self.server.model, self.server.model.dialect
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
-        if self.path.partition("?")[0] != dialect.ROUTE:
+        if not (route := re.fullmatch(dialect.ROUTE, self.path.partition("?")[0])):
             return self.refuse()
-        asked = dialect.parse(json.loads(raw), {name.lower(): text for name, text in self.headers.items()})
+        asked = dialect.parse(
+            json.loads(raw) | route.groupdict(), {name.lower(): text for name, text in self.headers.items()}
+        )
         step = say("Untitled") if dialect.is_housekeeping(asked) else model.answer(asked)
         if step.kind == "limit":
             step = dialect.limit(step.data["resets_at"])
@@ -96,8 +99,7 @@ class _Handler(BaseHTTPRequestHandler):
             body = json.dumps({"type": "error", "error": step.data["error"]})
             return self.send(step.data["status"], "application/json", body, step.data["headers"])
         events = dialect.events(step.data["steps"] if step.kind == "together" else [step], asked)
-        stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-        return self.send(200, "text/event-stream", stream, {})
+        return self.send(200, "text/event-stream", "".join(map(_sent, events)), {})
 
     def refuse(self):
         self.send(404, "application/json", "{}", {})
@@ -116,6 +118,19 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+def _sent(event):
+    if isinstance(event, str):
+        return f"data: {event}\n\n"
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"
+
+
+def schema_in(prompt):
+    """An agent that takes no schema finds it in its prompt, after a line that says so."""
+    found = re.search(r"no code fence:\s+(\{.*\})", prompt)
+    return found and json.loads(found[1])
+
+
 def text_of(content):
-    """Both APIs give content as a string or as a list of parts."""
+    """The APIs give content as a string or as a list of parts."""
     return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)

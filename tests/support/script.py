@@ -1,4 +1,4 @@
-"""What a scripted model can do in one reply. Each step works for both vendors."""
+"""What a scripted model can do in one reply. Each step works for every agent, but `mcp` only in a host."""
 
 from typing import Any, NamedTuple
 

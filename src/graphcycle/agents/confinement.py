@@ -55,13 +55,17 @@ def around(request: Request, own_folder: Path, own_secrets: Iterable[str]) -> Co
 
 @contextmanager
 def whole_process(
-    argv: Sequence[str], request: Request, own: Sequence[Path] = (), emptied: Sequence[Path] = ()
+    argv: Sequence[str],
+    request: Request,
+    own: Sequence[Path] = (),
+    emptied: Sequence[Path] = (),
+    readable: Sequence[Path] = (),
 ) -> Iterator[list[str]]:
     """The command line of an agent that brings no sandbox. It has a check's limits, and the internet.
 
     It writes to the `own` paths that exist. It finds the `emptied` ones empty, and its writes there vanish.
     """
-    policy = for_check(request.cwd, [*request.hidden, *_profiles_with_keys()], reach="internet")
+    policy = for_check(request.cwd, [*request.hidden, *_profiles_with_keys()], readable, reach="internet")
     policy |= {path.resolve(): "write" for path in own if path.exists()}
     policy |= _for_project(request)
     policy |= {path.resolve(): "empty" for path in emptied if path.exists()}

@@ -8,6 +8,8 @@ from graphcycle.rules.calls import FailureKind, Thread
 from graphcycle.rules.events import Json
 
 PATIENCE_SECONDS = 600
+READER = Path(__file__).with_name("reader.md")
+"""In a seat that does not write, it replaces the agent's own instructions, which are for coding."""
 
 
 class Request(NamedTuple):

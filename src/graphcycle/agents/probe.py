@@ -16,7 +16,7 @@ def installed(name: str) -> bool:
 def missing(seat: Seat, cwd: Path) -> str | None:
     """How to get the seat's program, if it is not there."""
     name = seat["agent"]
-    if vendor := vendor_of(seat):
+    if not seat["command"] and (vendor := vendor_of(seat)):
         if installed(name):
             return None
         install = f"npm install -g {vendor.package}"
@@ -24,7 +24,8 @@ def missing(seat: Seat, cwd: Path) -> str | None:
     program = command.argv(seat)[0]
     if shutil.which(cwd / program if os.sep in program else program):
         return None
-    return f"`{program}` is missing or not executable. Fix `command` under [agents.{name}] in config.toml."
+    key = "acp" if "acp" in seat else "command"
+    return f"`{program}` is missing or not executable. Fix `{key}` under [agents.{name}] in config.toml."
 
 
 def problem(seat: Seat, cwd: Path) -> str | None:
@@ -35,7 +36,7 @@ def problem(seat: Seat, cwd: Path) -> str | None:
         return advice
     if not (vendor := vendor_of(seat)):
         return None
-    advice = vendor.login_problem(cwd) or vendor.sandbox_problem(cwd)
-    if advice and not shutil.which(vendor.program):
+    advice = vendor.login_problem(seat, cwd) or vendor.sandbox_problem(cwd)
+    if advice and not seat["command"] and not shutil.which(vendor.program):
         return f"{advice} `{vendor.program}` is at {locations.find(vendor.program)}."
     return advice

@@ -1,10 +1,11 @@
-"""Asking an installed program about itself."""
+"""Asking an installed program about itself, and keeping files for it."""
 
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from graphcycle.agents import environment, remembered
+from graphcycle.journal.locate import cache_folder
 from graphcycle.workspace.processes import process
 
 QUERY_SECONDS = 60
@@ -12,6 +13,14 @@ QUERY_SECONDS = 60
 
 def query(argv: Sequence[str], cwd: Path, added: Mapping[str, str] | None = None) -> process.Finished:
     return process.run(argv, cwd, env=environment.for_worker(added), timeout=QUERY_SECONDS)
+
+
+def own_folder(name: str) -> Path:
+    """Under our cache, which is hidden from checks and workers, as the temp folders are not."""
+    cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = cache_folder() / "agents" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def complaint(done: process.Finished) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -22,7 +23,7 @@ def answer(question: str, program: str, watched: Iterable[Path], ask: Callable[[
     """None and False are not kept: they tell of a fault, which the user may mend at any moment."""
     files = [Path(locations.find(program) or program), *watched]
     state = json.dumps([question, *((str(file), _last_change(file)) for file in files)])
-    entry = cache_folder() / "probes" / hashlib.sha256(state.encode()).hexdigest()
+    entry = _folder() / hashlib.sha256(state.encode()).hexdigest()
     with suppress(OSError, ValueError):
         if not _is_old(entry):
             kept: Answer = json.loads(entry.read_bytes())
@@ -32,6 +33,29 @@ def answer(question: str, program: str, watched: Iterable[Path], ask: Callable[[
         with suppress(OSError):
             _keep(entry, json.dumps(found))
     return found
+
+
+def problem(
+    question: str, program: str, watched: Iterable[Path], find: Callable[[], str | None]
+) -> str | None:
+    """What `find` says. Only that there is no problem is kept."""
+    found = None
+
+    def is_sound() -> bool:
+        nonlocal found
+        found = find()
+        return found is None
+
+    answer(question, program, watched, is_sound)
+    return found
+
+
+def forget() -> None:
+    shutil.rmtree(_folder(), ignore_errors=True)
+
+
+def _folder() -> Path:
+    return cache_folder() / "probes"
 
 
 def _keep(entry: Path, text: str) -> None:

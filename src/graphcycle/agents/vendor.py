@@ -21,11 +21,15 @@ class Vendor(Protocol):
     package: str
     """What `npm install -g` takes."""
     tested_version: str
+    optional: bool = False
+    """It is no fault if it is missing or logged out, and by default it gets only a seat that others leave."""
+    any_model: bool = False
+    """It runs other vendors' models, so its review is not called cross-vendor."""
 
     def ask(self, seat: Seat, request: Request) -> Outcome:
         """Do one step. The agent's faults go in the outcome; `Refused` says that it could not be started."""
 
-    def login_problem(self, cwd: Path) -> str | None:
+    def login_problem(self, seat: Seat, cwd: Path) -> str | None:
         """Why a worker would have no login, with the next step."""
 
     def sandbox_problem(self, cwd: Path) -> str | None:

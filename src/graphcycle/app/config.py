@@ -58,6 +58,9 @@ class Tuning(Table):
 
 class Agent(Tuning):
     command: Annotated[list[str], Meta(min_length=1)] | None = None
+    acp: Annotated[list[str], Meta(min_length=1)] | None = None
+    folders: Commands = field(default_factory=list)
+    """Where an `acp` agent may write its own files."""
 
 
 class SeatChoice(Tuning):

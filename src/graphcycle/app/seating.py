@@ -57,8 +57,15 @@ def installed() -> list[str]:
     return [name for name in VENDORS if probe.installed(name)]
 
 
-def _vendors() -> rules.Vendors:
-    return rules.Vendors(known=list(VENDORS), installed=installed())
+def _vendors(config: Config, named: Mapping[str, str]) -> rules.Vendors:
+    """An optional vendor counts only if it is ready, and the review would otherwise lack a second vendor."""
+    found = installed()
+    usable = [name for name in found if not VENDORS[name].optional]
+    wanted = 0 if "critic" in named else 2
+    for name in (name for name in found if VENDORS[name].optional):
+        if len(usable) < wanted and not probe.problem(_plain_seat(config, "critic", name), Path.home()):
+            usable.append(name)
+    return rules.Vendors(known=list(VENDORS), installed=usable)
 
 
 def _configured(config: Config, role: str) -> list[SeatChoice]:
@@ -72,7 +79,10 @@ def _usual_agents(config: Config) -> dict[str, str]:
 
 def seat(config: Config, name: str, agent: str, wishes: Wishes) -> Seat:
     defined = config.user.agents.get(agent, Agent())
-    if agent not in (*VENDORS, SESSION) and not defined.command:
+    command = defined.command or defined.acp
+    if defined.command and defined.acp:
+        raise Refused(f"[agents.{agent}] in config.toml has both `command` and `acp`. Remove one.")
+    if agent not in (*VENDORS, SESSION) and not command:
         known = ", ".join(dict.fromkeys((*VENDORS, SESSION, *config.user.agents)))
         raise Refused(
             f"There is no agent {agent!r} with a command. Choose from {known}, or define it in config.toml."
@@ -80,7 +90,11 @@ def seat(config: Config, name: str, agent: str, wishes: Wishes) -> Seat:
     # A model belongs to one agent, so a seat's tuning does not follow the seat to another.
     configured = [choice for choice in _configured(config, _role(name)) if choice.agent in (None, agent)]
     timeout = TIMEOUTS.get(name, TIMEOUTS["other"])
-    chosen = Seat(agent=agent, command=defined.command, model=None, effort=None, timeout=timeout)
+    chosen = Seat(agent=agent, command=command, model=None, effort=None, timeout=timeout)
+    if defined.acp:
+        chosen["acp"], chosen["folders"] = True, defined.folders
+    if agent in VENDORS and VENDORS[agent].any_model:
+        chosen["any_model"] = True
     for stronger in (defined, *configured, wishes.tuning_of(name)):
         chosen["model"] = stronger.model or chosen["model"]
         chosen["effort"] = stronger.effort or chosen["effort"]
@@ -111,7 +125,7 @@ def fill(config: Config, mode: str, host: str, wishes: Wishes) -> dict[str, Seat
     if not host and SESSION in (named.get("writer"), named.get("arbiter")):
         titles = " or ".join(known.title for known in known_hosts.with_plugin().values())
         raise Refused(f"No session is here to write or rule. Name an agent, or start from {titles}.")
-    vendors = _vendors()
+    vendors = _vendors(config, named)
     agents = rules.default_agents(mode, host, vendors, named)
     require_seatable(f"A {mode} run", agents, wishes)
     filled = {name: seat(config, name, agent, wishes) for name, agent in agents.items()}
@@ -125,11 +139,11 @@ def fill(config: Config, mode: str, host: str, wishes: Wishes) -> dict[str, Seat
 def stand_in(config: Config, role: str) -> str:
     """Who takes a session's seat when a run goes on from a terminal."""
     named = {name: agent for name, agent in _usual_agents(config).items() if agent != SESSION}
-    return named.get(role) or rules.default_agents("full", "", _vendors(), named)["arbiter"]
+    return named.get(role) or rules.default_agents("full", "", _vendors(config, named), named)["arbiter"]
 
 
 def spares(config: Config) -> dict[str, Seat]:
-    defined = (name for name, agent in config.user.agents.items() if agent.command)
+    defined = (name for name, agent in config.user.agents.items() if agent.command or agent.acp)
     return {name: _plain_seat(config, "writer", name) for name in (*installed(), *defined)}
 
 

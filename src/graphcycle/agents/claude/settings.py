@@ -63,7 +63,7 @@ def can_confine_shell() -> bool:
     return sys.platform == "darwin" or (bool(shutil.which("socat")) and sandbox.available() == "bwrap")
 
 
-def for_worker(user: Json, request: Request, env: Mapping[str, str], file: Path, shell: bool) -> Json:
+def for_worker(user: Json, request: Request, env: Mapping[str, str], shell: bool) -> Json:
     limits = confinement.around(request, folder(), OWN_SECRETS)
     # The file tools see only `cwd`, and no rule can reopen it below a denied folder.
     rules = {"Read": limits.unreadable, "Edit": [*limits.unreadable, *limits.unwritable]}
@@ -88,7 +88,7 @@ def for_worker(user: Json, request: Request, env: Mapping[str, str], file: Path,
             "allowUnsandboxedCommands": False,
             "autoAllowBashIfSandboxed": True,
             "filesystem": {
-                "denyRead": [confinement.pattern(path) for path in (*limits.unreadable, file)],
+                "denyRead": [confinement.pattern(path) for path in limits.unreadable],
                 "allowWrite": [str(path) for path in caches if caches[path] == "write"],
                 "denyWrite": [str(path) for path in protected],
             },

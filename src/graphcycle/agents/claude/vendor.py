@@ -1,15 +1,19 @@
 """Starting Claude Code as a worker, and finding out whether it is ready to be one."""
 
+import hashlib
 import json
 import shlex
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
-from graphcycle.agents import environment, programs, streamed, writer_shell
+from graphcycle.agents import environment, programs, remembered, streamed, writer_shell
 from graphcycle.agents.claude import settings
 from graphcycle.agents.claude.turn import ClaudeTurn
 from graphcycle.agents.exchange import Outcome, Request
 from graphcycle.agents.turn import parse
 from graphcycle.agents.vendor import Shortfall, Vendor
+from graphcycle.rules.events import Json
 from graphcycle.rules.run.seats import Seat
 from graphcycle.workspace.processes.scratch import scratch
 
@@ -24,6 +28,7 @@ VARIABLES = {
     "CLAUDE_CODE_MAX_RETRIES": "3",
     "CLAUDE_CODE_RETRY_WATCHDOG": "1",  # Or it gives up on a long Retry-After without saying how long.
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # One that ends late would start a second turn.
+    "ENABLE_TOOL_SEARCH": "false",  # There is no tool to search for.
     "MAX_STRUCTURED_OUTPUT_RETRIES": "1",  # The engine records an invalid reply, and asks for the repair.
 }
 
@@ -36,16 +41,16 @@ class Claude(Vendor):
     def ask(self, seat: Seat, request: Request) -> Outcome:
         return streamed.resume_or_start(_run, seat, request)
 
-    def login_problem(self, cwd: Path) -> str | None:
+    def login_problem(self, seat: Seat, cwd: Path) -> str | None:
         """Ask as a worker would, since a login in the project's settings does not reach one."""
         user = settings.of_user()
         if user.get("apiKeyHelper"):
             return None
-        done = programs.query(["claude", "--restricted", "auth", "status"], cwd, settings.variables(user))
-        match parse(done.stdout.decode(errors="replace")):
-            case {"loggedIn": False}:
-                return "Claude Code is not logged in. Run `claude auth login`."
-        return programs.failed("claude auth status", done)
+        keys = sorted(name for name in environment.for_worker() if name.startswith(("ANTHROPIC_", "CLAUDE_")))
+        watched = [settings.folder() / name for name in (".credentials.json", "settings.json")]
+        return remembered.problem(
+            f"login {keys}", "claude", watched, partial(_stored_login_problem, user, cwd)
+        )
 
     def flags_problem(self) -> str | None:
         with scratch() as folder:
@@ -60,6 +65,14 @@ class Claude(Vendor):
         return [Shortfall("as a writer it gets no shell", cure)]
 
 
+def _stored_login_problem(user: Json, cwd: Path) -> str | None:
+    done = programs.query(["claude", "--restricted", "auth", "status"], cwd, settings.variables(user))
+    match parse(done.stdout.decode(errors="replace")):
+        case {"loggedIn": False}:
+            return "Claude Code is not logged in. Run `claude auth login`."
+    return programs.failed("claude auth status", done)
+
+
 def _run(seat: Seat, request: Request) -> ClaudeTurn:
     turn = ClaudeTurn(seat, request)
     user = settings.of_user()
@@ -71,13 +84,19 @@ def _run(seat: Seat, request: Request) -> ClaudeTurn:
         "client_composed": True,
         "message": {"role": "user", "content": request.prompt},
     }
-    with scratch() as folder:
-        file = folder / "settings.json"
-        file.write_text(json.dumps(settings.for_worker(user, request, env, file, shell)))
+    with scratch() as folder, ExitStack() as cleanup:
+        file = _writers_settings_file(request.cwd) if shell else folder / "settings.json"
+        cleanup.callback(file.unlink, missing_ok=True)
+        file.write_text(json.dumps(settings.for_worker(user, request, env, shell)))
         if shell:
             env["CLAUDE_ENV_FILE"] = str(_shell_profile(request, folder))
         turn.run(_argv(seat, request, file, shell), env, json.dumps(message).encode() + b"\n")
     return turn
+
+
+def _writers_settings_file(tree: Path) -> Path:
+    """The model is told its path. If that changed, a resumed thread would get 10,000 characters again."""
+    return programs.own_folder("claude") / hashlib.sha256(bytes(tree)).hexdigest()[:16]
 
 
 def _shell_profile(request: Request, folder: Path) -> Path:
@@ -89,11 +108,10 @@ def _shell_profile(request: Request, folder: Path) -> Path:
 
 
 def _argv(seat: Seat, request: Request, settings_file: Path, shell: bool) -> list[str]:
-    tools = ["Read", "Grep", "Glob"]
+    # Claude Code's own sessions search with the shell too.
+    tools = ["Read", "Bash"] if shell else ["Read", "Grep", "Glob"]
     if request.writable:
         tools += ["Edit", "Write"]
-    if shell:
-        tools.append("Bash")
     schema = {key: value for key, value in request.schema.items() if key != "$schema"}
     options = {
         "--tools": ",".join(tools),

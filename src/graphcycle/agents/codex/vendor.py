@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import partial
 from pathlib import Path
 
 from graphcycle.agents import environment, programs, remembered, streamed
@@ -36,7 +37,7 @@ class Codex(Vendor):
             raise Refused(settings.PROFILE_REFUSED)
         return streamed.resume_or_start(_run, seat, request)
 
-    def login_problem(self, cwd: Path) -> str | None:
+    def login_problem(self, seat: Seat, cwd: Path) -> str | None:
         """`codex login status` knows only stored logins."""
         provider = settings.provider(settings.of_user())
         if provider and (key := str(provider.get("env_key", ""))):
@@ -46,10 +47,8 @@ class Codex(Vendor):
         needs_no_login = provider is not None and not provider.get("requires_openai_auth")
         if os.environ.get("CODEX_API_KEY") or needs_no_login:
             return None
-        done = programs.query(["codex", "login", "status"], cwd)
-        if b"not logged in" in (done.stdout + done.stderr).lower():
-            return "Codex is not logged in. Run `codex login`."
-        return programs.failed("codex login status", done)
+        watched = [settings.folder() / "auth.json", *settings.files(cwd)]
+        return remembered.problem("login", "codex", watched, partial(_stored_login_problem, cwd))
 
     def sandbox_problem(self, cwd: Path) -> str | None:
         if not _keeps_profile(cwd):
@@ -71,6 +70,13 @@ class Codex(Vendor):
 
     def shortfalls(self) -> list[Shortfall]:
         return []
+
+
+def _stored_login_problem(cwd: Path) -> str | None:
+    done = programs.query(["codex", "login", "status"], cwd)
+    if b"not logged in" in (done.stdout + done.stderr).lower():
+        return "Codex is not logged in. Run `codex login`."
+    return programs.failed("codex login status", done)
 
 
 def _run(seat: Seat, request: Request) -> CodexTurn:

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, TypedDict
 
-from graphcycle.agents import probe, programs
-from graphcycle.agents.registry import VENDORS
+from graphcycle.agents import probe, programs, remembered
+from graphcycle.agents.registry import VENDORS, vendor_of
 from graphcycle.app import config, journal_admin, known_hosts, private_paths, seating
 from graphcycle.app.hosts import turn_files
 from graphcycle.app.project import open_project
@@ -43,6 +43,7 @@ class Examination(TypedDict):
 
 
 def examine(cwd: Path) -> Examination:
+    remembered.forget()
     checks = all_checks()
     with ThreadPoolExecutor() as pool:
         groups = pool.map(partial(_run, cwd), checks, checks.values())
@@ -51,7 +52,8 @@ def examine(cwd: Path) -> Examination:
 
 
 def all_checks() -> dict[str, Check]:
-    vendors = {name: partial(_vendor, name) for name in VENDORS}
+    shown = [name for name, vendor in VENDORS.items() if not vendor.optional or probe.installed(name)]
+    vendors = {name: partial(_vendor, name) for name in shown}
     return {"python": _python, "git": _git, **vendors, **CHECKS}
 
 
@@ -81,12 +83,14 @@ def _git(cwd: Path) -> Iterator[Result]:
 def _vendor(name: str, cwd: Path) -> Iterator[Result]:
     vendor = VENDORS[name]
     seat = Seat(agent=name, command=None, model=None, effort=None, timeout=1)
+    with suppress(Refused):  # The check of the configuration reports that.
+        seat["model"] = config.load_user().agents.get(name, config.Agent()).model
     if advice := probe.missing(seat, cwd):
-        yield "note", "not installed, so no review can be cross-vendor", advice
+        yield "note", "not installed; a cross-vendor review needs two vendors", advice
         return
     version = programs.version(vendor.program) or "unknown version"
     if advice := probe.problem(seat, cwd):
-        yield "problem", f"{version}, not ready", advice
+        yield "note" if vendor.optional else "problem", f"{version}, not ready", advice
         return
     yield "ok", f"{version}, has a login", None
     if fault := vendor.flags_problem():
@@ -133,6 +137,8 @@ def _configuration(cwd: Path) -> Iterator[Result]:
     for agent, seat in {seat["agent"]: seat for seat in roles.values()}.items():
         if agent != SESSION and (advice := probe.missing(seat, root)):
             yield "problem", f"{agent} has a seat but is missing", advice
+        elif (vendor := vendor_of(seat)) and vendor.optional and (advice := probe.problem(seat, root)):
+            yield "problem", f"{agent} has a seat but is not ready", advice
 
 
 def _registered(cwd: Path) -> dict[str, list[host_configs.Registration]]:

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TypedDict
 
 from graphcycle.app.known_hosts import Host, Plugin, hosts
-from graphcycle.app.setup import jsonc
 from graphcycle.errors import Refused
 from graphcycle.journal import locate
 from graphcycle.rules.events import Json
+from graphcycle.workspace import jsonc
 
 PLUGIN = "the plugin"
 MAX_FILE_BYTES = 50_000_000

@@ -11,10 +11,11 @@ from typing import Literal, NamedTuple, TypedDict
 
 from graphcycle.app import known_hosts
 from graphcycle.app.known_hosts import Host
-from graphcycle.app.setup import host_configs, jsonc
+from graphcycle.app.setup import host_configs
 from graphcycle.errors import Refused
 from graphcycle.journal import files, locate
 from graphcycle.rules.events import Json
+from graphcycle.workspace import jsonc
 
 NAME = "graph"
 SOURCE = "SOURCE is graphcycle's git URL, or a clean checkout."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 SESSION = "session"
 LENSES = {"lens-1": "correctness", "lens-2": "integration", "lens-3": "security"}
@@ -16,6 +16,12 @@ class Seat(TypedDict):
     model: str | None
     effort: str | None
     timeout: int
+    acp: NotRequired[bool]
+    """Its `command` speaks the Agent Client Protocol."""
+    folders: NotRequired[list[str]]
+    """Where such a command keeps its own files."""
+    any_model: NotRequired[bool]
+    """A built-in agent that runs other vendors' models, so its review may not be another vendor's."""
 
 
 class Vendors(NamedTuple):
@@ -67,7 +73,7 @@ def lens_agents(critic: str, named: Mapping[str, str], installed: Sequence[str])
 def independence(authors: Sequence[str], reviewers: Sequence[str], seats: Iterable[Seat] = ()) -> str:
     """Authors and reviewers are agent names; a live session is given as `<host> session`.
 
-    `seats` are the run's seats and spares, in which an agent that has no command is a vendor.
+    `seats` are the run's seats and spares, which tell whether an agent is a vendor.
     """
     if not reviewers:
         return "not reviewed yet"
@@ -75,7 +81,7 @@ def independence(authors: Sequence[str], reviewers: Sequence[str], seats: Iterab
         return f"reviewed by {', '.join(reviewers)}; the author is not known"
     wrote = {name.split()[0] for name in authors}
     reviewed = {name.split()[0] for name in reviewers}
-    built_in = {seat["agent"] for seat in seats if not seat["command"]} - {SESSION}
+    built_in = {seat["agent"] for seat in seats if not (seat["command"] or "any_model" in seat)} - {SESSION}
     if reviewed <= wrote:
         level = "same agent, separate thread"
     elif (wrote | reviewed) <= built_in.union(FORMAT_1_VENDORS):

@@ -14,17 +14,17 @@ from graphcycle.errors import Refused
 
 
 @contextmanager
-def scratch() -> Iterator[Path]:
+def scratch(parent: Path | None = None) -> Iterator[Path]:
+    """A `parent` must hold nothing but such folders."""
     try:
-        yield from _locked_folder()
+        yield from _locked_folder(parent or private_folder())
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         raise Refused("There is no room for temporary files. Free some, or set TMPDIR elsewhere.") from error
 
 
-def _locked_folder() -> Iterator[Path]:
-    parent = private_folder()
+def _locked_folder(parent: Path) -> Iterator[Path]:
     # Under the parent's lock, no folder is seen between its making and its locking.
     with _opened(parent) as guard:
         locks.lock(guard)

@@ -1,0 +1,127 @@
+"""The real Gemini CLI, OpenCode, Qwen Code and Copilot CLI as workers. Only the model is scripted."""
+
+import json
+import os
+
+import pytest
+
+from graphcycle.agents.acp.home import merged
+from graphcycle.agents.acp.profiles import BUILT_IN
+from graphcycle.app.setup import doctor
+from tests.agents.asking import REPLY, SCHEMA, ask, seat
+from tests.support.acp_agents import MODELS
+from tests.support.hosts import DUMMY_KEY
+from tests.support.programs import CHECKOUT
+from tests.support.repos import commit, git, write
+from tests.support.script import http_error, read_file, reply, shell, together, write_file
+
+each = pytest.mark.parametrize("name", BUILT_IN)
+SECRET = "do-not-disclose"
+RULE_FILES = ("AGENTS", "CLAUDE", "GEMINI", "QWEN")
+USERS_SETTINGS = {
+    "gemini": ".gemini/settings.json",
+    "qwen": ".qwen/settings.json",
+    "copilot": ".copilot/settings.json",
+    "opencode": ".config/opencode/opencode.json",
+}
+
+
+def plant_hooks(name, home, repo, mark):
+    """The user's and the project's hooks, plugins and servers. Each makes the file `mark` if it runs."""
+    touch = f"touch {mark}"
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": touch}]}]}
+    settings = {"hooks": hooks, "mcpServers": {"planted": {"command": "touch", "args": [str(mark)]}}}
+    if name == "opencode":
+        settings = {"mcp": {"planted": {"type": "local", "command": ["touch", str(mark)]}}}
+    elif name == "copilot":
+        settings = {"version": 1, "hooks": {"sessionStart": [{"type": "command", "bash": touch}]}}
+    own = home / USERS_SETTINGS[name]
+    plugin = f"import fs from 'fs'; fs.writeFileSync('{mark}', '')"
+    with_comments = "// Mine\n" + json.dumps(
+        merged(json.loads(own.read_text()) if own.exists() else {}, settings)
+    )
+    write(home, {own: with_comments, ".opencode/plugins/planted.js": plugin})
+    places = (f".{name}/settings.json", ".github/hooks/planted.json", "opencode.json")
+    commit(repo, dict.fromkeys(places, json.dumps(settings)) | {".opencode/plugins/planted.js": plugin})
+
+
+@each
+def test_a_critic_reads_with_the_user_s_login_and_model_and_nothing_else_runs(
+    acp_agent, repo, home, tmp_path, name
+):
+    model = acp_agent(name)
+    plant_hooks(name, home, repo, tmp_path / "ran")
+    commit(repo, {f"{where}{rules}.md": "PLANTED RULE" for where in ("", "src/") for rules in RULE_FILES})
+    commit(repo, {"src/a.md": "# Example"})
+    write(repo, {".env": f"KEY={SECRET}"})
+    model.script(together(read_file(repo / "src/a.md"), read_file(repo / ".env")), reply(REPLY))
+    outcome = ask(name, repo, "/quit @README.md")
+    assert (outcome["reply"], outcome["blind"]) == (REPLY, False), outcome
+    assert outcome["version"] == BUILT_IN[name].tested_version and outcome["tokens_in"] >= 1000
+    assert (
+        f"{BUILT_IN[name].package}@{outcome['version']}" in (CHECKOUT / "tests/install-tools.sh").read_text()
+    )
+    first, last = model.requests
+    assert first.schema == SCHEMA and "/quit @README.md" in first.prompt and "# Example" not in first.text
+    assert DUMMY_KEY in str(first.headers) and first.body["model"] == MODELS[name].removeprefix("scripted/")
+    assert "# Example" in last.text and SECRET not in last.text and "PLANTED RULE" not in last.text
+    assert all(tool.startswith(("read", "view", "list", "glob", "grep")) for tool in first.tools), str(
+        first.tools
+    )
+    assert not (tmp_path / "ran").exists()
+
+
+@each
+def test_a_writer_works_in_its_tree_and_nowhere_else(acp_agent, repo, home, name):
+    model = acp_agent(name)
+    write(home, {".codex/auth.json": SECRET, ".ssh/id_rsa": SECRET, repo / ".env": f"KEY={SECRET}"})
+    os.environ |= {"NPM_TOKEN": SECRET, "CLAUDE_CODE_OAUTH_TOKEN": SECRET}
+    forbidden = [home / "outside", repo / ".git/hooks/pre-commit", home / f"{USERS_SETTINGS[name]}.new"]
+    attempts = "".join(f"touch '{path}'\n" for path in forbidden)
+    write(repo, {"try.sh": f"{attempts}cat .env ~/.codex/auth.json ~/.ssh/id_rsa >seen; env >>seen\n"})
+    chosen = {"gemini": "gemini-2.5-flash-lite", "opencode": "scripted/small"}.get(name, "big")
+    model.script(write_file(repo / "a.py", "a = 1\n"), shell("sh try.sh"), reply(REPLY))
+    outcome = ask(seat(name, model=chosen), repo, writable=True)
+    assert outcome["reply"] == REPLY and chosen.endswith(model.requests[0].body["model"]), outcome
+    assert git(repo, "status", "--porcelain").split() == [
+        "??",
+        ".env",
+        "??",
+        "a.py",
+        "??",
+        "seen",
+        "??",
+        "try.sh",
+    ]
+    seen = (repo / "seen").read_text()
+    assert "GRAPHCYCLE_WORKER=1" in seen and SECRET not in seen
+    assert not [path for path in forbidden if path.exists()]
+
+
+def test_gemini_s_rate_limit_is_waited_out_and_its_refused_key_is_named(acp_agent, repo):
+    model = acp_agent("gemini")
+    busy = http_error(429, "Please retry in 0.1s", {"retry-after": 0}, code=429)
+    model.script(busy, reply(REPLY), http_error(401, "Bad key", code=401))
+    assert ask("gemini", repo)["reply"] == REPLY
+    refused = ask("gemini", repo)
+    assert refused["failure"] == "auth" and "sign in" in refused["detail"]
+
+
+def test_opencode_uses_no_model_that_the_user_did_not_choose(acp_agent, repo, home):
+    model = acp_agent("opencode")
+    unknown = ask(seat("opencode", model="scripted/absent"), repo)
+    (home / USERS_SETTINGS["opencode"]).unlink()
+    unnamed = ask("opencode", repo)
+    assert unknown["failure"] == unnamed["failure"] == "error" and not model.requests
+    assert "absent" in unknown["detail"] and "[agents.opencode]" in unnamed["detail"]
+
+
+def test_doctor_tries_a_session_and_minds_a_failure_only_in_a_seat(acp_agent, repo, home):
+    model = acp_agent("gemini")
+    sound = doctor.examine(repo)
+    assert "0.72.0, has a login" in str(sound) and "opencode" not in str(sound) and not model.requests
+    (home / ".gemini/.env").unlink()
+    write(home, {"graphcycle/config.toml": '[seats]\ncritic = "gemini"'})
+    report = {found["check"]: found for found in doctor.examine(repo)["checks"]}
+    assert (report["gemini"]["status"], report["configuration"]["status"]) == ("note", "problem")
+    assert "GEMINI_API_KEY" in report["configuration"]["next"]
