@@ -6,6 +6,7 @@ from importlib import import_module
 import click
 
 NAMES = (
+    "calls",
     "cycle",
     "mailbox",
     "hooks",

@@ -10,7 +10,7 @@ from pathlib import Path
 from graphcycle.agents import environment, programs, remembered, streamed, writer_shell
 from graphcycle.agents.claude import settings
 from graphcycle.agents.claude.turn import ClaudeTurn
-from graphcycle.agents.exchange import Outcome, Request
+from graphcycle.agents.exchange import READER, Outcome, Request
 from graphcycle.agents.turn import parse
 from graphcycle.agents.vendor import Shortfall, Vendor
 from graphcycle.rules.events import Json
@@ -29,6 +29,7 @@ VARIABLES = {
     "CLAUDE_CODE_RETRY_WATCHDOG": "1",  # Or it gives up on a long Retry-After without saying how long.
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # One that ends late would start a second turn.
     "ENABLE_TOOL_SEARCH": "false",  # There is no tool to search for.
+    "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",  # The engine commits, and a worker cannot.
     "MAX_STRUCTURED_OUTPUT_RETRIES": "1",  # The engine records an invalid reply, and asks for the repair.
 }
 
@@ -117,6 +118,7 @@ def _argv(seat: Seat, request: Request, settings_file: Path, shell: bool) -> lis
         "--tools": ",".join(tools),
         "--permission-mode": "acceptEdits" if request.writable else "dontAsk",
         "--settings": settings_file,
+        "--system-prompt": None if request.writable else READER.read_text("utf-8"),
         "--json-schema": json.dumps(schema),
         "--model": seat["model"],
         "--effort": seat["effort"],

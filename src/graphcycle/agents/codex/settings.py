@@ -8,7 +8,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from graphcycle.agents import confinement, programs, remembered, writer_shell
-from graphcycle.agents.exchange import Request
+from graphcycle.agents.exchange import READER, Request
 from graphcycle.agents.turn import parse
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Json
@@ -33,6 +33,12 @@ ALWAYS: Json = {
     "allow_login_shell": False,
     "skills.include_instructions": False,
     "skills.bundled.enabled": False,
+    "tools.experimental_request_user_input.enabled": False,
+}
+READING: Json = {
+    "model_instructions_file": str(READER),
+    "include_permissions_instructions": False,
+    "include_environment_context": False,
 }
 
 
@@ -70,6 +76,7 @@ def for_worker(request: Request, env: Mapping[str, str], scratch: Path) -> Json:
         shell |= writer_shell.variables(request, scratch)
     return {
         **ALWAYS,
+        **({} if request.writable else READING),
         f"permissions.{profile}": {"filesystem": _filesystem(request, scratch)},
         "default_permissions": profile,
         "shell_environment_policy.exclude": [*confinement.secret_variables(env), *_excluded(of_user())],

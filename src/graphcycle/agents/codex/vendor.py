@@ -19,6 +19,7 @@ from graphcycle.workspace.processes.scratch import scratch
 MAX_PROMPT = 1_048_576
 DISABLED = (
     *("plugins", "hooks", "apps", "memories", "goals", "image_generation", "browser_use", "computer_use"),
+    "sleep_tool",
     "shell_snapshot",  # It would bring back the variables that the user's profile exports.
     "unbounded_connection_retries",
 )
