@@ -100,3 +100,14 @@ def test_setup_and_the_base_may_warm_a_cache_with_no_question(home, cast):
     cast.will("write", files={"README.md": "Words.\n"})
     assert run(project, "--worktree")["state"] == "done"
     assert registry.heard == [b"setup", b"gate", b"test"]
+
+
+@in_own_network
+def test_the_gate_on_its_own_warms_a_cache_and_names_a_need(home):
+    Service(*REMOTE)
+    project = calc(home, {"fetch.py": f"import client\nclient.ask({REMOTE})\n"}, 'gate = "python fetch.py"')
+    write(project, {"calc.py": "EDITED = 1\n"})
+    assert "needs the internet" in graphcycle_json(project, "gate", status=1)["results"][0]["output"]
+    cached = "test -e $XDG_CACHE_HOME/a || { python fetch.py && touch $XDG_CACHE_HOME/a; }"
+    write(project, {".graphcycle.toml": f'[checks]\ngate = "{cached}"\n'})
+    assert graphcycle_json(project, "gate")["passed"]

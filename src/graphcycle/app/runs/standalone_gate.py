@@ -14,7 +14,9 @@ from graphcycle.rules.run import project_choices
 from graphcycle.rules.run.nodes.stops import CHECK_NAMES
 from graphcycle.rules.run.project_choices import CHOICES
 from graphcycle.workspace import experiments, sandbox, trial
-from graphcycle.workspace.experiments import Lab
+from graphcycle.workspace.experiments import Lab, needs
+from graphcycle.workspace.git import lookup, tree_of
+from graphcycle.workspace.git.base_branch import is_only_a_checkpoint
 from graphcycle.workspace.git.snapshot import snapshot
 
 
@@ -48,6 +50,25 @@ def forget(project: Project, caller: Caller) -> None:
             tx.append(CHOICES, key, ("forgotten", Nothing()))
 
 
+def _with_warm_caches(lab: Lab, tree: str, results: list[CheckResult]) -> list[CheckResult]:
+    """What fails on the last commit too may only lack a package. It is tried there as on a run's base."""
+    failing = [result["command"] for result in results if result["outcome"] != "passed"]
+    head = lookup(lab.repo, "HEAD")
+    if not failing or not head or is_only_a_checkpoint(lab.repo, head):
+        return results
+    committed = tree_of(lab.repo, head)
+    there = results if committed == tree else experiments.run_gate(lab, committed, failing)[0]
+    if not (red := [result for result in there if result["outcome"] != "passed"]):
+        return results
+    if need := needs.of_gate(lab, committed, red):
+        note = f"\ngraphcycle: it needs {need['what']}. A run asks for that, or set [sandbox] in config.toml."
+        return [
+            {**result, "output": result["output"] + note} if result["command"] in need["tests"] else result
+            for result in results
+        ]
+    return experiments.calibrate_gate(lab, tree, [result["command"] for result in results])[0]
+
+
 def run_gate(project: Project, commands: list[str] | None = None) -> GateReport:
     """`commands` come only from the human's own command line."""
     settings = config.load(project.root)
@@ -67,6 +88,10 @@ def run_gate(project: Project, commands: list[str] | None = None) -> GateReport:
     lab = Lab(repo, store, environment, settings.project.checks.timeout, confine, hidden_from_checks())
     lab = lab._replace(reach=checks.reach(checks.has_internet(project)))
     results, changed, _ = experiments.calibrate_gate(lab, tree, gate)
+    # A failed install stands in the place of the gate's results.
+    has_run = [result["command"] for result in results] == gate
+    if has_run and confine and not checks.remembered(project)["kept_confined"]:
+        results = _with_warm_caches(lab, tree, results)
     passed = not changed and all(result["outcome"] == "passed" for result in results)
     shown: list[CheckResult] = [
         {**result, "output": "" if result["outcome"] == "passed" else result["output"]} for result in results
