@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 BROKEN, FLAWED, FIXED = "VALUE = 'BROKEN'\n", "VALUE = 'WRONG'\n", "VALUE = 2\n"
+TEST = {"tests/value.sh": "! grep -q 'VALUE = 0' app.py\n"}
 DOUBT = "Can it really happen?"
 HALF = "half.txt"
 VICTIMS = {"app.driver": "driver", "graphcycle serve": "server", "graphcycle loop": "loop"}
@@ -48,6 +49,7 @@ def _review(request, token):
     planning = "The current plan" in prompt
     sound = "Second version" in prompt if planning else Path(request["cwd"], "app.py").read_text() == FIXED
     said = {"problem": "The value is wrong.", "evidence": "VALUE", "fix": "Make it 2."}
+    said["repro"] = {"files": [{"path": "repro.sh", "text": "grep -q 2 app.py\n"}], "command": "sh repro.sh"}
     finding = {"severity": "major", "title": "A wrong value", "path": "app.py", "line": 1, **said}
     status = "resolved" if sound else "still_open"
     return {
@@ -70,10 +72,17 @@ def reply(request, token):
     if step == "write":
         text = FIXED if ids else FLAWED if "This check failed" in prompt else BROKEN
         Path(request["cwd"], "app.py").write_text(text)
+        for name, test in TEST.items():
+            Path(request["cwd"], name).parent.mkdir(exist_ok=True)
+            Path(request["cwd"], name).write_text(test)
     doubts = "with a debate" in prompt and DOUBT not in prompt
     ruling = {"ruling": "debatable", "reason": f"{DOUBT} {token}"} if doubts else {"ruling": "valid"}
     return {
-        "spec": {"goal": "Raise the value", "criteria": [{"text": token, "check": None}], "scope": []},
+        "spec": {
+            "goal": "Raise the value",
+            "criteria": [{"text": token, "check": "sh tests/value.sh"}],
+            "scope": [],
+        },
         "write": {"summary": token, "answers": fixed, "blocked": None},
         "triage": {"rulings": [{"id": id, "reason": token, **ruling} for id in ids]},
         "classify": {"cause": "implementation", "reason": token},

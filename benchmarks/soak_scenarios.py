@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import contextmanager
 from functools import partial
 
-from benchmarks.soak_agent import FIXED, FLAWED, HALF, reply
+from benchmarks.soak_agent import FIXED, FLAWED, HALF, TEST, reply
 from benchmarks.soak_checks import repeats, require
 from graphcycle.app import lookup, questions
 from graphcycle.rules.board.fold import TASK
@@ -75,6 +75,18 @@ def refactor(trial):
 def elevated(trial):
     yield from _from_a_terminal(trial, "run", GOAL, "--elevated")
     _require_approved(trial, {"spec": 1, **CYCLE, "critique": 4, "merge": 1, "challenge": 1}, commits=2)
+
+
+def finish(trial):
+    """The user's own edit, through the experiments and a fix to a merge."""
+    write(trial.root, {"app.py": FLAWED, **TEST})
+    yield from _from_a_terminal(trial, "review", "--fix")
+    _require_approved(trial, {"critique": 2, "classify": 1, "triage": 1, "write": 1}, commits=2)
+    run = trial.run()
+    require(run["reproductions"] and proof.probed(run), "the repro or the probes did not run")
+    while git(trial.root, "rev-parse", "main^{tree}") != run["tree"]:
+        yield partial(trial.command, "ship", "--local", "R1")
+    require(git(trial.root, "rev-list", "--count", "main") == "2", "it was not shipped as one commit")
 
 
 def review(trial):
@@ -195,5 +207,15 @@ def board(trial):
     _require_approved(trial, {"spec": 1, **CYCLE}, commits=2)
 
 
-SHARES = {board: 22, full: 15, elevated: 16, sessions: 13, refactor: 11, mailbox: 9, review: 7, plan: 7}
+SHARES = {
+    board: 20,
+    full: 14,
+    finish: 13,
+    elevated: 13,
+    sessions: 12,
+    refactor: 10,
+    mailbox: 7,
+    review: 6,
+    plan: 5,
+}
 """Each scenario's percentage of the kills."""

@@ -73,8 +73,8 @@ def add_worktree(
     """
     commit = resolve(repo, start)
     left = folder_for(repo, wanted_branch)
-    if (left / ".git").is_file() and unrecorded(left) and _is_as_made(Repo(left), wanted_branch, commit):
-        _copy_submodules(repo, Repo(left))
+    is_unused = lookup(repo, f"refs/heads/{wanted_branch}") == commit and unrecorded(left)
+    if is_unused and _completed(repo, left, wanted_branch):
         return left, wanted_branch
     name = next(
         name for name in _free_names(repo, wanted_branch) if not os.path.lexists(folder_for(repo, name))
@@ -87,6 +87,22 @@ def add_worktree(
         git(repo, "branch", "-D", name)
         raise
     return root, name
+
+
+def _completed(repo: Repo, root: Path, branch: str) -> bool:
+    """Finish a work tree whose making was cut short. False if anyone has used it or its branch since."""
+    there = checked_out_at(repo, branch)
+    if there is None and not os.path.lexists(root):
+        check_out(repo, root, branch)
+    elif there is None or there.root != root.resolve():
+        return False
+    elif os.listdir(root) == [".git"]:
+        _fill(repo, there)
+    elif _is_untouched(there):
+        _copy_submodules(repo, there)
+    else:
+        return False
+    return True
 
 
 def check_out(repo: Repo, root: Path, branch: str) -> None:
@@ -106,9 +122,9 @@ def check_out(repo: Repo, root: Path, branch: str) -> None:
 def _fill(source: Repo, target: Repo) -> None:
     if keys := [place / KEYS_FOLDER for place in folders(source) if (place / KEYS_FOLDER).is_dir()]:
         # A link, so that locking the repository leaves no key behind.
-        (folders(target).own / KEYS_FOLDER).symlink_to(
-            os.path.relpath(keys[0].resolve(), folders(target).own)
-        )
+        link = folders(target).own / KEYS_FOLDER
+        link.unlink(missing_ok=True)
+        link.symlink_to(os.path.relpath(keys[0].resolve(), link.parent))
     git(target, "reset", "--quiet", "--hard")
     _copy_submodules(source, target)
 
@@ -119,11 +135,9 @@ def checked_out_at(repo: Repo, branch: str) -> Repo | None:
     return Repo(Path(listed)) if listed and os.path.exists(f"{listed}/.git") else None
 
 
-def _is_as_made(repo: Repo, branch: str, commit: str) -> bool:
+def _is_untouched(repo: Repo) -> bool:
     try:
-        if (current_branch(repo), lookup(repo, "HEAD")) != (branch, commit):
-            return False
-        return snapshot(repo) == (tree_of(repo, commit), [])
+        return snapshot(repo) == (tree_of(repo, "HEAD"), [])
     except Refused:
         return False
 
