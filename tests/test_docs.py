@@ -3,13 +3,14 @@
 import json
 import re
 import runpy
+import shlex
 import subprocess
 import tomllib
 
 import pytest
 from msgspec.structs import replace
 
-from graphcycle.app import config
+from graphcycle.app import config, demo
 from tests.support.programs import CHECKOUT
 from tests.support.repos import commit, git, graphcycle, write
 
@@ -60,6 +61,19 @@ def test_the_pre_push_hook_lets_only_a_proven_commit_through(project, home):
     assert subprocess.run(push, cwd=project, capture_output=True).returncode == 0
     commit(project, {"app.py": "unreviewed\n"})
     assert b"Receipt: stale" in subprocess.run(push, cwd=project, capture_output=True).stdout
+
+
+def test_the_walkthrough_shows_real_output(home):
+    (home / "demo").mkdir()
+    project, printed = demo.prepare(home / "demo").root, ""
+    for block in blocks("first-run.md", "console"):
+        command, *lines = block.splitlines()
+        printed += graphcycle(project, *shlex.split(command)[2:]).stdout
+        for line in lines:
+            assert re.search(".*".join(map(re.escape, line.split("…"))), printed), f"{line}\n{printed}"
+    assert "FAILURES" in git(project, "show", "main:login.py")
+    for line in blocks("../README.md", "text")[0].splitlines():
+        assert line.strip(" …") in printed
 
 
 def test_the_package_and_both_plugins_have_one_version():

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from pathlib import Path
 from textwrap import indent
 from typing import Literal, NoReturn
@@ -18,10 +19,13 @@ from graphcycle.cli.caller import caller
 from graphcycle.cli.output import emit, say
 from graphcycle.errors import Refused
 from graphcycle.rules.calls import cost_in_words
+from graphcycle.rules.run.jobs import Job
 from graphcycle.rules.run.state import Run
 
 run_argument = click.argument("run", required=False, envvar="GRAPHCYCLE_RUN")
 
+SECONDS_BETWEEN_LINES = 10
+"""Within one step. `graphcycle logs` has every line."""
 _COLOURS = {"done": "green", "needs_human": "yellow", "paused": "yellow", "interrupted": "red"}
 _LISTS: dict[Literal["left_out", "unreviewed", "consider_elevated"], str] = {
     "left_out": "left out",
@@ -131,13 +135,17 @@ def prompt_for(project: Project, question_id: str) -> None:
 
 def follow(project: Project, run: Run, as_json: bool) -> Run:
     """Show progress until the run stops, and put its questions to a human who is there."""
-    last = ""
+    shown: tuple[list[Job], bool] = ([], False)
+    shown_at = 0.0
 
     def show(now: Run) -> None:
-        nonlocal last
-        if now["jobs"] and not as_json and (activity := progress.line(project, now)) != last:
-            last = activity
-            say(activity, colour="bright_black", err=True)
+        nonlocal shown, shown_at
+        if as_json or not now["jobs"]:
+            return
+        stage = (now["jobs"], progress.is_waiting_for_a_provider(project, now))
+        if stage != shown or time.monotonic() - shown_at > SECONDS_BETWEEN_LINES:
+            shown, shown_at = stage, time.monotonic()
+            say(progress.line(project, now), colour="bright_black", err=True)
 
     try:
         while True:
