@@ -20,6 +20,8 @@ VICTIMS |= {"soak_agent.py": "agent", "-m graphcycle ": "command"}
 
 
 def victim(command):
+    if "bwrap" in command:
+        return None  # It only wraps a reading agent.
     return next((name for word, name in VICTIMS.items() if word in command), None)
 
 
@@ -31,7 +33,11 @@ def kill(folder, pid, where):
     try:
         process = psutil.Process(pid)
         command = " ".join(process.cmdline())
-        if process.environ().get("GRAPHCYCLE_CRASH_LOG") != str(log) or not victim(command):
+        # A confined agent may not read its caller's environment, but its caller is surely this trial's.
+        is_ours = process in psutil.Process().parents() or process.environ().get(
+            "GRAPHCYCLE_CRASH_LOG"
+        ) == str(log)
+        if not (is_ours and victim(command)):
             return False
         if pid != os.getpid():
             process.kill()
@@ -91,7 +97,13 @@ def reply(request, token):
     }[step]
 
 
-def _obey(folder, request, token, caller):
+def _caller():
+    import psutil
+
+    return next(parent.pid for parent in psutil.Process().parents() if victim(" ".join(parent.cmdline())))
+
+
+def _obey(folder, request, token):
     writes = request["writable"]
     for target in ("agent", "caller"):
         try:
@@ -105,17 +117,17 @@ def _obey(folder, request, token, caller):
                 edits.write(json.dumps([request["cwd"], token]) + "\n")
         # Neither this child nor an agent whose caller is dead ends by itself: graphcycle must end them.
         os.posix_spawnp("sleep", ["sleep", "600"], os.environ, setsid=True)
-        kill(folder, os.getpid() if target == "agent" else caller, "mid-edit" if writes else "mid-call")
+        kill(folder, os.getpid() if target == "agent" else _caller(), "mid-edit" if writes else "mid-call")
         time.sleep(600)
 
 
 def main(folder):
-    caller, token = os.getppid(), f"call-{os.urandom(6).hex()}"
+    token = f"call-{os.urandom(6).hex()}"
     request = json.load(sys.stdin)
     asked = hashlib.sha256(request["prompt"].encode()).hexdigest()
     with (folder / "calls").open("a") as calls:
         calls.write(json.dumps({"step": request["step"], "asked": asked, "token": token}) + "\n")
-    _obey(folder, request, token, caller)
+    _obey(folder, request, token)
     print(json.dumps(reply(request, token)))
 
 
