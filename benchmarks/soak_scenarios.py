@@ -204,7 +204,7 @@ def board(trial):
         trial.github.merge(1)
         yield from loop_until(lambda task: task["tidied"])
     require(task()["tidied"] == "worktree removed", task()["tidied"])
-    _require_approved(trial, {"spec": 1, **CYCLE}, commits=2)
+    _require_approved(trial, {"spec": 1, **CYCLE}, commits=1)
 
 
 SHARES = {
