@@ -5,6 +5,7 @@ import pytest
 from graphcycle.errors import Refused
 from graphcycle.workspace import experiments
 from graphcycle.workspace.experiments import records
+from graphcycle.workspace.trial import survey
 from tests.support.programs import require
 from tests.support.repos import commit, git
 from tests.workspace.experiments.projects import (
@@ -86,6 +87,14 @@ def test_code_that_only_an_ignored_file_holds_fails(home):
     files = {**HONEST, "build/ops.py": SUB, "calc.py": "from build.ops import sub\n" + ADD}
     found = project.examine(files)
     assert (outcomes(found), excuses(found)) == (["failed"], [None])
+
+
+def test_large_data_that_changed_is_named_where_a_check_misses_it(home, monkeypatch):
+    monkeypatch.setattr(survey, "LARGEST_FILE", 1)
+    project = Project(home, {".gitignore": "data"}, ignored={"data": "as it was"})
+    (project.root / "data").write_text("changed")
+    [result], _ = experiments.run_gate(project.lab, project.base, ["cat data"])
+    assert (result["outcome"], "data is left out" in result["output"]) == ("failed", True)
 
 
 def needs_its_place(home):

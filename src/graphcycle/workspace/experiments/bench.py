@@ -18,6 +18,7 @@ from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.sandbox.policy import Reach
 from graphcycle.workspace.trial import Trial, checkout
 
+MOST_SAID = 5
 NEARLY_FULL = 1024 * 1024
 """With fewer bytes free than this, a failure says nothing about the code."""
 
@@ -81,8 +82,7 @@ class Bench:
         """On the tree that was last prepared."""
         self._has_run = True
         result = run_check(command, self.root, timeout=self.lab.timeout, **self._access())
-        self._require_room(result)
-        return result
+        return self._explained(result)
 
     def test(
         self, tree: str, command: str, only: Selection | None = None, *, hurry: float | None = None
@@ -107,8 +107,7 @@ class Bench:
             stop_at_first_failure=hurry is not None,
             **self._access(),
         )
-        self._require_room(run.result)
-        return run
+        return run._replace(result=self._explained(run.result))
 
     def recall(self, tree: str, command: str) -> TestRun | None:
         return records.load(self.lab.records, self._key(tree, command))
@@ -132,6 +131,14 @@ class Bench:
             reach=self.lab.reach,
         )
 
+    def _explained(self, result: CheckResult) -> CheckResult:
+        """With what a failure may owe to the trial tree."""
+        self._require_room(result)
+        if not self.trial or result["outcome"] == "passed":
+            return result
+        why = "is left out of the trial tree: it is too large to copy, and has changed since the run began"
+        return noted(result, [f"{path} {why}." for path in self.trial.withheld])
+
     def _require_room(self, result: CheckResult) -> None:
         for folder in (self.root, tempfile.gettempdir()):
             if result["outcome"] != "passed" and shutil.disk_usage(folder).free < NEARLY_FULL:
@@ -150,6 +157,11 @@ def trial_bench(lab: Lab, tree: str | None) -> Iterator[Bench]:
         objects=lab.repo.store,
     ) as trial:
         yield Bench(lab, trial)
+
+
+def noted(result: CheckResult, notes: list[str]) -> CheckResult:
+    said = "".join(f"\ngraphcycle: {note}" for note in notes[:MOST_SAID])
+    return {**result, "output": result["output"] + said}
 
 
 def passed(run: TestRun) -> bool:

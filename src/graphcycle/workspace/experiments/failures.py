@@ -7,9 +7,7 @@ from graphcycle.rules.comparison import same_failure
 from graphcycle.rules.experiments import MOST_NAMED
 from graphcycle.workspace.checks.results.model import Selection, TestRun
 from graphcycle.workspace.experiments.accidents import undisturbed
-from graphcycle.workspace.experiments.bench import Bench, cases, passed, with_status
-
-MOST_SAID = 5
+from graphcycle.workspace.experiments.bench import Bench, cases, noted, passed, with_status
 
 
 def whole_run(bench: Bench, tree: str, command: str) -> TestRun:
@@ -75,11 +73,6 @@ def cannot_be_told_apart(before: TestRun, after: TestRun) -> bool:
     has_no_new_failure = set(failures(after)) <= set(failures(before))
     ran_alike = after.finished and bool(with_status(after, "passed")) and has_no_new_failure
     return ran_alike and not (after.explained or before.explained)
-
-
-def noted(result: CheckResult, notes: list[str]) -> CheckResult:
-    said = "".join(f"\ngraphcycle: {note}" for note in notes[:MOST_SAID])
-    return {**result, "output": result["output"] + said}
 
 
 def _failing_differently(bench: Bench, base_tree: str, before: TestRun, after: TestRun) -> list[str]:
