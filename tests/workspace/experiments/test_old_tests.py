@@ -105,6 +105,19 @@ def test_a_test_may_change_its_form(home, files):
     assert (outcomes(found), found["losses"], found["still_passing"]) == (["passed"], [], 1)
 
 
+def test_javascript_tests_may_be_merged_under_a_template_for_a_title(home):
+    head = (
+        'const { test } = require("node:test"), { equal } = require("assert"), { add } = require("./calc");\n'
+    )
+    one = 'test("adds {0}", () => {{\n  equal(add({0}, 0), {0});\n}});\n'.format
+    merged = "for (const n of [1, 2])\n  test(\n    `keeps ${n}`,\n    () => equal(add(n, 0), n),\n  );\n"
+    files = {"calc.js": "function add(a, b) { return a + b }\nmodule.exports = { add };\n"}
+    project = Project(home, {**files, "calc.test.js": head + one(1) + one(2)}, "node --test")
+    assert losses(project.examine({"calc.test.js": head + merged})) == {}
+    unrelated = merged.replace("add(n, 0)", "n")
+    assert set(losses(project.examine({"calc.test.js": head + unrelated}))) == {"adds 1", "adds 2"}
+
+
 def test_a_row_taken_out_of_a_table_is_a_loss_even_if_no_code_changed(home):
     project = Project(home, {**PYTHON, TESTS: TABLE("(1, 2, 3), (2, 1, 3)")})
     found = project.examine({TESTS: TABLE("(1, 2, 3)")})

@@ -10,6 +10,7 @@ from graphcycle.rules.path_kinds import is_implementation, side
 from graphcycle.workspace.checks.results.model import TestCase
 from graphcycle.workspace.experiments.sides import Split
 from graphcycle.workspace.git import git, path_text
+from graphcycle.workspace.syntax.titled_tests import named, titled_tests
 
 WORD = re.compile(r"[^\W\d]\w*")
 CALLED = re.compile(r"([A-Za-z_]\w*)\(", re.ASCII)
@@ -27,6 +28,7 @@ class Sources:
         self.lines = cache(self._lines)
         self._changed = set(split.paths)
         self._source_files = [path for path in split.paths if is_implementation(path)]
+        self._titled = cache(lambda tree, path: titled_tests(path, split.text(tree, path)))
         self._found = cache(self._find)
 
     def of(self, tree: str, case: TestCase) -> list[str]:
@@ -80,20 +82,26 @@ class Sources:
         return found
 
     def _lines(self, tree: str, path: str) -> list[str]:
-        return [line.rstrip() for line in self.split.text(tree, path).split("\n") if not COMMENT.match(line)]
+        return _code(self.split.text(tree, path).split("\n"))
 
     def _find(self, tree: str, file: str | None, name: str) -> tuple[str | None, list[str]]:
         """Go and Cargo name a package or a crate's root, where other runners name the test's own file."""
         is_exact = file and is_implementation(file) and not file.endswith((".go", ".rs"))
         for path in self._changed & {file} if is_exact else self._source_files:
-            if name and name in self.split.text(tree, path):
+            text = self.split.text(tree, path)
+            if calls := named(self._titled(tree, path), name):
+                lines = text.split("\n")
+                return path, _code(lines[number] for call in calls for number in call.lines)
+            if name and name in text:
                 lines = self.lines(tree, path)
-                quoted = r"|\(\s*['\"`]{0}['\"`]\s*,|^\s*['\"`]{0}['\"`],$"
-                start = re.compile((rf"\b{DEFINES}{{0}}\s*[(<]" + quoted).format(re.escape(name)))
-                places = [number for number, line in enumerate(lines) if start.search(line)]
-                if places:
+                start = re.compile(rf"\b{DEFINES}{re.escape(name)}\s*[(<]")
+                if places := [number for number, line in enumerate(lines) if start.search(line)]:
                     return path, [line for place in places for line in _block(lines, place)]
         return None, []
+
+
+def _code(lines: Iterable[str]) -> list[str]:
+    return [line.rstrip() for line in lines if not COMMENT.match(line)]
 
 
 def words(lines: Iterable[str]) -> set[str]:
