@@ -18,10 +18,12 @@ def script(text, **choices):
 
 def test_a_command_gets_one_object_and_a_workers_environment(repo):
     os.environ |= {"GRAPHCYCLE_SESSION": "s", "GRAPHCYCLE_RUN": "R1", "CLAUDECODE": "1", "MY_API_KEY": "k"}
-    echo = "import json, os, sys; print(json.dumps([json.load(sys.stdin), dict(os.environ), os.getcwd()]))"
+    seen = "[json.load(sys.stdin), dict(os.environ), os.getcwd()]"
+    echo = f"import json, os, pathlib, sys; pathlib.Path('seen').write_text(json.dumps({seen}))"
     prompt = "naïve $HOME `id`\n" * 50_000
     local = seat("local", command=[sys.executable, "-c", echo], model="small")
-    sent, env, cwd = ask(local, repo, prompt, writable=True)["reply"]
+    ask(local, repo, prompt, writable=True)
+    sent, env, cwd = json.loads((repo / "seen").read_text())
     fields = {
         "step": "write",
         "prompt": prompt,

@@ -160,9 +160,7 @@ def test_a_second_session_is_the_live_critic(project, cast):
             assert "has claimed" in third.refusal("step", run="R1")
             assert critic.call("step") == claimed
             assert "+VALUE = 1" in claimed["prompt"]
-            assert "make it changes_requested" in critic.refusal(
-                "step", reply={**verdict, "verdict": "approved"}
-            )
+            assert "$.verdict" in critic.refusal("step", reply={**verdict, "verdict": "so-so"})
             critic.call("step", reply=verdict)
             assert (
                 statuses(critic.call("step", reply=verdict)) == statuses(asked.result()) == {"F001": "open"}

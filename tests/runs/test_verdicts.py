@@ -23,28 +23,6 @@ def test_a_critic_that_prints_a_start_line_and_exits_has_not_reviewed(project, c
 
 
 @pytest.mark.quick
-@pytest.mark.parametrize(
-    ("reply", "faults"),
-    [
-        (
-            {"verdict": "approved", "findings": [finding(path="nowhere.py"), finding(line=40)]},
-            [
-                "make it changes_requested",
-                "nowhere.py is not a file in the reviewed tree",
-                "there is no line 40",
-            ],
-        ),
-        ({"verdict": "fine"}, ["$.verdict"]),
-    ],
-)
-def test_an_invalid_review_gets_one_repair(project, cast, reply, faults):
-    write(project, {"app.py": "VALUE = 1\n"})
-    cast.will("critique", reply=reply)
-    assert graphcycle_json(project, "review")["findings"] == []
-    assert all(fault in cast.calls("critique")[1]["prompt"] for fault in faults)
-
-
-@pytest.mark.quick
 def test_a_pass_that_mentions_no_earlier_finding_closes_none(project, cast):
     cast.will("critique", reply=changes(finding("One"), finding("Two")))
     cast.will("critique", reply={"previous": []})

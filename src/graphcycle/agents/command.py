@@ -6,8 +6,9 @@ from contextlib import nullcontext
 
 from graphcycle.agents import confinement, environment, failures
 from graphcycle.agents.exchange import Outcome, Request
-from graphcycle.agents.turn import MAX_DETAIL, MAX_MESSAGE_BYTES, Turn, parse
+from graphcycle.agents.turn import MAX_DETAIL, MAX_MESSAGE_BYTES, Turn
 from graphcycle.rules.run.seats import Seat
+from graphcycle.rules.run.steps import reading
 from graphcycle.workspace import sandbox
 
 SENT = ("step", "prompt", "schema", "cwd", "writable", "open_findings")
@@ -42,14 +43,13 @@ class CommandTurn(Turn):
 
     def ended(self, status: int, errors: str) -> None:
         said = self._output.decode("utf-8-sig", errors="replace").strip()
-        # Log lines may come first; the reply starts a line and runs to the end.
-        last = said[said.rfind("\n{") + 1 :]
-        replied = next((text for text in (said, last) if parse(text) is not None), None)
-        self.message, self.completed = replied or said, True
+        # Megabytes of log lines may come first. The reply then starts a line, and runs to the end.
+        self.message = said if len(said) <= reading.LIMIT else said[said.rfind("\n{") + 1 :]
+        self.completed = True
         complaint = f"{errors}\n{said[-MAX_DETAIL:]}".strip()
         if status:
             super().ended(status, complaint)
-        elif not replied and len(said) < MAX_DETAIL and failures.classify(complaint) == "limit":
+        elif len(said) < MAX_DETAIL and self.reply() is None and failures.classify(complaint) == "limit":
             self.fail("limit", complaint)
         elif not said:
             self.fail("empty", f"It printed nothing. {errors}")

@@ -16,6 +16,7 @@ from graphcycle.agents.exchange import Outcome, Request
 from graphcycle.agents.waiting import Waits
 from graphcycle.rules.calls import FailureKind, Thread
 from graphcycle.rules.run.seats import Seat
+from graphcycle.rules.run.steps import reading
 from graphcycle.workspace.processes import process
 
 MAX_MESSAGE_BYTES = 16_000_000
@@ -107,6 +108,9 @@ class Turn:
             if lines := self.unseen.get(relative):
                 lines -= {line for line in lines if line in shown}
 
+    def reply(self) -> object:
+        return reading.read(self.message, self.request.schema, self.request.prompt)
+
     def thread(self) -> Thread | None:
         return None
 
@@ -116,7 +120,7 @@ class Turn:
         # Some agents retry in silence, so all the time of such a turn counts as waiting.
         fruitless = self.failure == "transient" and not (self.tokens_out or self.tool_results)
         return Outcome(
-            reply=None if self.failure else parse(self.message),
+            reply=None if self.failure else self.reply(),
             raw=self.message[:MAX_RAW],
             failure=self.failure,
             detail=self.detail,

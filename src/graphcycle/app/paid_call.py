@@ -1,6 +1,5 @@
 """A paid call, for runs, briefs and chats alike: make it, account for it, and judge its reply."""
 
-import json
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -14,13 +13,12 @@ from graphcycle.errors import Refused
 from graphcycle.rules.calls import Call, Failure, Thread, failure
 from graphcycle.rules.run.replies import Heard
 from graphcycle.rules.run.seats import Seat
-from graphcycle.rules.run.steps import Context, Result, Step
+from graphcycle.rules.run.steps import Context, Result, Step, reading
 from graphcycle.rules.run.steps.schemas import Schema
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.review_copy import frozen
 from graphcycle.workspace.secrets.masking import Masker
 
-REPLY_LIMIT = 500_000
 MISFITS_NAMED = 10
 UNSEEN_PATIENCE_SECONDS = 60
 Taken = TypeVar("Taken")
@@ -47,6 +45,8 @@ class Order(NamedTuple):
 class Unusable(NamedTuple):
     failure: Failure
     raw: str
+    heard: Heard[object] | None = None
+    """What could be read of an invalid reply."""
 
 
 class Paid(NamedTuple, Generic[Taken]):
@@ -55,24 +55,14 @@ class Paid(NamedTuple, Generic[Taken]):
     outcome: Taken | Unusable
 
 
-def _fill_in_repros(reply: object) -> None:
-    """The hosts' strict schemas require every field, but other agents may leave this one out."""
-    match reply:
-        case {"findings": list(reports)}:
-            for report in reports:
-                if isinstance(report, dict):
-                    report.setdefault("repro", None)
-
-
 def require_fit(schema: Schema, reply: object) -> None:
     # It costs 90 ms, which only those who check a reply should pay.
     from jsonschema import Draft202012Validator
 
     if reply is None:
         raise Refused("the reply is not one JSON object")
-    if len(json.dumps(reply)) > REPLY_LIMIT:
-        raise Refused(f"the reply is over {REPLY_LIMIT:,} characters")
-    _fill_in_repros(reply)
+    if isinstance(reply, dict) and reading.FAULT in reply:
+        raise Refused(reply[reading.FAULT])
     errors = Draft202012Validator(schema).iter_errors(reply)
     require_sound([f"{error.json_path}: {error.message[-200:]}" for error in errors][:MISFITS_NAMED])
 
@@ -122,12 +112,18 @@ def pay_for(step: Step[Any, Any], order: Order, judge: Callable[[Heard[Any], Pat
                 resets_unix=ended["resets_unix"],
             )
             return Paid(account, ended["thread"], Unusable(failed, ended["raw"]))
+        heard = Heard(agent=agent, reply=ended["reply"], read=ended["read"], blind=ended["blind"])
+        is_work_undone = heard["blind"]
         try:
-            require_fit(step.schema, ended["reply"])
-            heard = Heard(agent=agent, reply=ended["reply"], read=ended["read"], blind=ended["blind"])
+            require_fit(step.schema, heard["reply"])
+            # A writer's other faults are in the tree, not in the reply.
+            is_work_undone = is_work_undone or step.writes
             return Paid(account, ended["thread"], judge(heard, cwd))
         except Refused as fault:
-            return Paid(account, ended["thread"], Unusable(failure("invalid", str(fault)), ended["raw"]))
+            failed = failure("invalid", str(fault))
+            if not is_work_undone and (draft := reading.draft(heard["reply"])):
+                failed["draft"] = draft
+            return Paid(account, ended["thread"], Unusable(failed, ended["raw"], heard))
 
 
 def by_its_rules(

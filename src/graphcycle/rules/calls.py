@@ -48,6 +48,8 @@ class Failure(TypedDict):
     """When a usage limit ends, in words."""
     resets_unix: NotRequired[int | None]
     """The same as a Unix time, if the words give one. Older journals lack it."""
+    draft: NotRequired[str]
+    """An `invalid` reply, if its fault can be put right without doing the step again."""
 
 
 def failure(kind: FailureKind, detail: str) -> Failure:

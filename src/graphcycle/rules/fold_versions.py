@@ -14,7 +14,7 @@ FOLD_VERSIONS = {
     "member": 1,
     "message": 1,
     "remembered": 4,
-    "run": 9,
+    "run": 10,
     "session": 1,
     "shipment": 1,
     "task": 5,

@@ -11,6 +11,7 @@ from graphcycle.agents.prompts.wording import (
     joined,
     listed,
     project_rules,
+    repair,
     section,
 )
 from graphcycle.rules import questions
@@ -19,7 +20,7 @@ from graphcycle.rules.run.findings import Finding
 from graphcycle.rules.run.jobs import READING_STEPS, SeatJob
 from graphcycle.rules.run.seats import LENSES, SESSION
 from graphcycle.rules.run.state import Run, users_files
-from graphcycle.rules.run.steps import STEPS
+from graphcycle.rules.run.steps import STEPS, schemas
 from graphcycle.rules.run.table import Mode
 
 _GOAL_TITLES: dict[Mode, str] = {"plan": "The requirement", "review": "The focus"}
@@ -40,6 +41,19 @@ def prompt(run: Run, job: SeatJob, material: Material, rules: HouseRules) -> str
         *_new_packages(run, job),
         *_change(material),
         closing(run["failures"].get(job["name"], ())),
+    )
+
+
+def repair_prompt(run: Run, job: SeatJob) -> str:
+    """It has the findings that the fault names, and neither the change nor the project's rules."""
+    failures, step = run["failures"].get(job["name"], []), STEPS[job["step"]]
+    fault = failures[-1]["detail"] if failures else ""
+    named = [finding for finding in run["findings"] if finding["id"] in fault and finding["id"] in job["ids"]]
+    return repair(
+        failures,
+        instructions(step.prompts[-1]),
+        *(() if step.schema is schemas.REVIEW else _purpose(run)),
+        data("The findings concerned", [_in_full(run, finding) for finding in named]),
     )
 
 

@@ -67,5 +67,19 @@ def closing(failures: Iterable[Failure] = ()) -> str:
     )
 
 
+def repair(failures: Sequence[Failure], *about: str) -> str:
+    """The prompt that has the last reply put right, from what it is `about`. Empty if that will not do."""
+    if not failures or "draft" not in failures[-1]:
+        return ""
+    last = failures[-1]
+    return joined(
+        instructions("repair"),
+        instructions("data"),
+        *about,
+        data("Your reply", last["draft"]),
+        closing([last]),
+    )
+
+
 def joined(*parts: str) -> str:
     return "\n\n".join(filter(None, parts))

@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from graphcycle.agents.prompts.wording import closing, data, instructions, joined, project_rules, section
+from graphcycle.agents.prompts.wording import (
+    closing,
+    data,
+    instructions,
+    joined,
+    project_rules,
+    repair,
+    section,
+)
 from graphcycle.app import commit_task, config, inputs, seating
 from graphcycle.app.board import bases
 from graphcycle.app.call_notes import Tab
@@ -79,6 +87,10 @@ def goal(project: Project, task: Task) -> str:
 def _prompt(project: Project, task: Task, tree: str) -> str:
     unbuilt = [commit_task.named(project.journal, id) for id in task["waits_for"]]
     described = _described(project, task)
+    if repairing := repair(
+        task["failures"], *map(instructions, EXPAND.prompts), section("The task", described)
+    ):
+        return repairing
     return joined(
         *map(instructions, EXPAND.prompts),
         instructions("data"),

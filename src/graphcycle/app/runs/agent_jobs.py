@@ -1,13 +1,12 @@
 """A seat's job: what the agent is given, and how its reply is judged. A session's goes the same way."""
 
-import posixpath
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from graphcycle.agents.prompts import material
-from graphcycle.agents.prompts.job_prompt import prompt
+from graphcycle.agents.prompts.job_prompt import prompt, repair_prompt
 from graphcycle.agents.prompts.material import Material
 from graphcycle.app.call_notes import Tab
 from graphcycle.app.paid_call import Order, Unusable, pay_for, require_sound
@@ -15,16 +14,18 @@ from graphcycle.app.runs import house_rules
 from graphcycle.rules.run import proof
 from graphcycle.rules.run.facts import Finished
 from graphcycle.rules.run.jobs import READING_STEPS, Reading, SeatJob, SeatResult, Triaged, Wrote
-from graphcycle.rules.run.replies import Heard, Report, ReviewReply
+from graphcycle.rules.run.replies import Heard, ReviewReply
 from graphcycle.rules.run.seats import SESSION
 from graphcycle.rules.run.state import Run
-from graphcycle.rules.run.steps import STEPS, schemas
+from graphcycle.rules.run.steps import STEPS, schemas, verdicts
 from graphcycle.rules.run.steps.faults import Assignment
+from graphcycle.rules.run.steps.places import Files, placed
 from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.workspace.git import Repo, lfs, read, tree_of, unrelated
 from graphcycle.workspace.git.changes import Change, changed_paths, changes
 from graphcycle.workspace.git.drift import changed_since
 from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.rule_files.shelves import listing
 from graphcycle.workspace.secrets.masking import masked_patches
 
 
@@ -67,23 +68,27 @@ def tree_to_copy(repo: Repo, run: Run) -> str:
     return snapshot(repo, with_unrelated=True).tree if run["mode"] == "plan" else run["tree"]
 
 
-def _misplaced(repo: Repo, run: Run, report: Report, cwd: Path) -> list[str]:
-    """Put a finding's place into one form, and check it against the reviewed tree."""
-    given = (report["path"] or "").strip().removeprefix(f"{cwd}/")
-    path = report["path"] = posixpath.normpath(given) if given else None
-    line = report["line"] = int(report["line"]) if path and report["line"] else None
-    if path is None or run["mode"] == "plan":
-        return []
-    content = read(repo, run["tree"], path)
-    if content is None:
-        content = read(repo, run["base_tree"], path)
-    if content is None:
-        return [f"{path} is not a file in the reviewed tree"]
-    stored = lfs.stored(repo, content)
-    length = max(1, len((stored.read_bytes() if stored else content).splitlines()))
-    if line and not 0 < line <= length:
-        return [f"{path} has {length} lines, so there is no line {line}"]
-    return []
+def _length(repo: Repo, run: Run, path: str) -> int | None:
+    """Of the file in the reviewed tree, or in the base if the change deletes it."""
+    for tree in filter(None, (run["tree"], run["base_tree"])):
+        if (content := read(repo, tree, path)) is not None:
+            stored = lfs.stored(repo, content)
+            return len((stored.read_bytes() if stored else content).splitlines())
+    return None
+
+
+def _settled(repo: Repo, run: Run, job: SeatJob, reply: ReviewReply, cwd: Path) -> ReviewReply:
+    """With its verdict computed, and each finding's place checked against the reviewed tree."""
+    reply = verdicts.of_review(Assignment(run, job), reply)
+    names = None if run["mode"] == "plan" else partial(listing, repo, run["tree"])
+    files = Files([str(cwd), str(repo.root)], partial(_length, repo, run), names)
+    return {**reply, "findings": [placed(report, files) for report in reply["findings"]]}
+
+
+def salvaged(run: Run, job: SeatJob, heard: Heard[object]) -> ReviewReply | None:
+    if STEPS[job["step"]].schema is not schemas.REVIEW:
+        return None
+    return verdicts.salvaged(Assignment(run, job), heard["reply"], heard["blind"])
 
 
 def _drift(repo: Repo, run: Run) -> list[str]:
@@ -105,6 +110,10 @@ def _reading(repo: Repo, run: Run, shown: Material, heard: Heard[ReviewReply]) -
 def judge(repo: Repo, run: Run, job: SeatJob, shown: Material, heard: Heard[Any], cwd: Path) -> SeatResult:
     """A job's result, from a reply that fits its schema. Refused if it breaks a rule."""
     step = STEPS[job["step"]]
+    if step.schema is schemas.REVIEW:
+        heard = {**heard, "reply": _settled(repo, run, job, heard["reply"], cwd)}
+    elif job["step"] == "triage":
+        heard = {**heard, "reply": verdicts.of_triage(heard["reply"])}
     result: SeatResult = heard
     if job["step"] == "write":
         unrelated.take_in(repo, run["base_tree"])
@@ -114,9 +123,7 @@ def judge(repo: Repo, run: Run, job: SeatJob, shown: Material, heard: Heard[Any]
         result = Triaged(**heard, changed=_drift(repo, run) if heard["agent"] == SESSION else [])
     elif job["step"] in READING_STEPS:
         result = _reading(repo, run, shown, heard)
-    reports = heard["reply"]["findings"] if step.schema is schemas.REVIEW else []
-    misplaced = [fault for report in reports for fault in _misplaced(repo, run, report, cwd)]
-    require_sound(misplaced + step.faults(Assignment(run, job), result))
+    require_sound(step.faults(Assignment(run, job), result))
     return result
 
 
@@ -126,7 +133,7 @@ def perform(repo: Repo, run: Run, job: SeatJob, tab: Tab, on_wait: Callable[[str
     threaded = not job["given"]["fresh"] and job["step"] != "classify"
     order = Order(
         seat=run["seats"][job["seat"]],
-        prompt=prompt_for(repo, run, job, shown),
+        prompt=repair_prompt(run, job) or prompt_for(repo, run, job, shown),
         repo=repo,
         tree=tree_to_copy(repo, run) if reads_copy(run, job) else None,
         budget_usd=run["settings"]["spend"] - proof.cost(run)["usd"],
@@ -139,7 +146,9 @@ def perform(repo: Repo, run: Run, job: SeatJob, tab: Tab, on_wait: Callable[[str
     paid = pay_for(step, order, partial(judge, repo, run, job, shown))
     finished = Finished(job=job, call=paid.call)
     if isinstance(paid.outcome, Unusable):
-        finished["failure"], finished["raw"] = paid.outcome
+        finished["failure"], finished["raw"], heard = paid.outcome
+        if heard and (kept := salvaged(run, job, heard)):
+            finished["salvaged"] = kept
     else:
         finished["result"] = paid.outcome
     if threaded:

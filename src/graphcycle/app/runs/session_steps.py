@@ -14,15 +14,15 @@ from graphcycle.rules.calls import Call
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.run import labels, proof
-from graphcycle.rules.run.facts import Finished
+from graphcycle.rules.run.facts import Finished, Salvaged
 from graphcycle.rules.run.fold import RUN
-from graphcycle.rules.run.jobs import SeatStep
+from graphcycle.rules.run.jobs import SeatJob, SeatStep
 from graphcycle.rules.run.replies import Heard, WritersAnswer
 from graphcycle.rules.run.requests.steering import is_unclaimed, require_job
 from graphcycle.rules.run.seats import SESSION
 from graphcycle.rules.run.shapes import Claim
 from graphcycle.rules.run.state import Run, awaits_live_critic, job_for
-from graphcycle.rules.run.steps import STEPS
+from graphcycle.rules.run.steps import STEPS, reading
 from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.secrets.masking import masked
@@ -76,6 +76,13 @@ def claim(project: Project, caller: Caller, run_id: str) -> Handout:
     }
 
 
+def _salvage(project: Project, run: Run, job: SeatJob, heard: Heard[object]) -> None:
+    with project.journal.write() as tx:
+        now = lookup.named(tx, run["id"])
+        if job in now["jobs"] and (kept := agent_jobs.salvaged(now, job, heard)):
+            record(project, tx, run["id"], [("salvaged", Salvaged(job=job, reply=kept))])
+
+
 def submit(project: Project, caller: Caller, run: Run, step: SeatStep | None, reply: Json) -> Run:
     """`step` is the one that the reply must be for, if the tool implies one."""
     sent = digest(json.dumps(reply, sort_keys=True))
@@ -86,17 +93,22 @@ def submit(project: Project, caller: Caller, run: Run, step: SeatStep | None, re
             raise Refused("Claim this step first: call `step` with no reply, and read what it gives you.")
         repo = repos.repo_of(project, run)
         cwd = session_files.folder(project, repo, run, job)
-        heard = Heard(agent=SESSION, reply=reply, read=[], blind=False)
+        schema = STEPS[job["step"]].schema
+        read = reading.read(json.dumps(reply), schema)
+        heard = Heard(agent=SESSION, reply=read, read=[], blind=False)
         try:
-            require_fit(STEPS[job["step"]].schema, reply)
+            require_fit(schema, read)
             result = agent_jobs.judge(repo, run, job, agent_jobs.material_for(repo, run, job), heard, cwd)
         except Refused as fault:
+            if not repeated:
+                _salvage(project, run, job, heard)
             raise Refused(f"Not accepted: {fault}. Put that right, and send it again.") from None
     except Refused:
         if repeated:
             return run
         raise
-    unchanged = safekeeping.tree_in(result) == run["tree"] and not reply["blocked"]
+    is_blocked = isinstance(read, dict) and read.get("blocked")
+    unchanged = safekeeping.tree_in(result) == run["tree"] and not is_blocked
     if repeated and unchanged and (job["ids"] or proof.failed_checks(run, "gate")):
         return run
     call = Call(

@@ -8,7 +8,7 @@ from graphcycle.rules.events import Nothing
 from graphcycle.rules.questions import QuestionFact, Signed
 from graphcycle.rules.run.findings import LedgerFact
 from graphcycle.rules.run.jobs import EngineResult, Job, SeatResult
-from graphcycle.rules.run.replies import ClassifyReply
+from graphcycle.rules.run.replies import ClassifyReply, ReviewReply
 from graphcycle.rules.run.seats import Seat
 from graphcycle.rules.run.shapes import (
     Checkpoint,
@@ -93,6 +93,7 @@ class Finished(TypedDict):
     failure: NotRequired[Failure]
     raw: NotRequired[str]
     """A reply that could not be used."""
+    salvaged: NotRequired[ReviewReply]
     call: NotRequired[Call]
     thread: NotRequired[Thread | None]
     found: NotRequired[str | None]
@@ -102,6 +103,13 @@ class Finished(TypedDict):
     by: NotRequired[str]
     digest: NotRequired[str]
     """The session that sent the reply, and the reply's hash, by which a repeat is known."""
+
+
+class Salvaged(TypedDict):
+    """From a session's review that was refused."""
+
+    job: Job
+    reply: ReviewReply
 
 
 class Retried(TypedDict):
@@ -205,6 +213,7 @@ RunFact = (
     # Jobs, and who does them.
     | tuple[Literal["scheduled"], Scheduled]
     | tuple[Literal["finished"], Finished]
+    | tuple[Literal["salvaged"], Salvaged]
     | tuple[Literal["retried"], Retried]
     | tuple[Literal["postponed"], Postponed]
     | tuple[Literal["seated"], Seated]

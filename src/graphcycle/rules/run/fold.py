@@ -107,6 +107,8 @@ def _record(run: Run, fact: RunFact, at: float, machine: str) -> Run:
             _keep_outcome(run, finished)
             if "kept" in finished:
                 run["kept"] += [kept for kept in finished["kept"] if kept not in run["kept"]]
+        case "salvaged", salvaged:
+            run["results"]["salvaged"][salvaged["job"]["name"]] = salvaged["reply"]
         case "retried", retried:
             for name in retried["jobs"]:
                 run["failures"].pop(name, None)
@@ -237,6 +239,8 @@ def _keep_outcome(run: Run, finished: Finished) -> None:
         return
     elif result is None:
         run["failures"].setdefault(job["name"], []).append({**finished["failure"], "seat": job["seat"]})
+        if "salvaged" in finished:
+            run["results"]["salvaged"][job["name"]] = finished["salvaged"]
     elif job["step"] == "wait":
         run["not_before"] = None
     elif job["step"] == "capture":

@@ -165,13 +165,15 @@ class Results(TypedDict):
     merge: Heard[ReviewReply] | None
     readings: dict[str, Reading]
     """By the job's name, since several seats may read at once, each in several parts."""
+    salvaged: dict[str, ReviewReply]
+    """By the job's name, what its refused reviews held. It joins the review that is accepted."""
 
 
 def no_results() -> Results:
     return Results(
         baseline=None, inspect=None, gate=None, tests=None, checkpoint=None, look=None, publish=None,
         spec=None, write=None, draft=None, triage=None, classify=None, rebut=None, merge=None,
-        readings={},
+        readings={}, salvaged={},
     )  # fmt: skip
 
 

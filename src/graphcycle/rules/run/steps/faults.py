@@ -20,7 +20,6 @@ from graphcycle.rules.run.replies import (
     ReviewReply,
     SpecReply,
     Stance,
-    Verdict,
 )
 from graphcycle.rules.run.state import Run
 
@@ -102,25 +101,12 @@ def of_triage(assignment: Assignment, triaged: Triaged) -> list[str]:
 
 
 def of_review(assignment: Assignment, heard: Heard[ReviewReply]) -> list[str]:
-    (run, job), reply = assignment, heard["reply"]
+    reply = heard["reply"]
     if unanswered := _unanswered("previous", (stance["id"] for stance in reply["previous"]), assignment):
         return unanswered
-    found = _blank(summary=reply["summary"])
-    for report in reply["findings"]:
-        found += _blank(title=report["title"], problem=report["problem"], evidence=report["evidence"])
     if heard["blind"] and reply["verdict"] == "approved":
-        found.append("every attempt to read the repository failed, so this cannot be an approval")
-    upheld = _kept(reply)
-    standing = [*reply["findings"], *(finding for finding in run["findings"] if finding["id"] in upheld)]
-    blocks = any(report["severity"] in findings.BLOCKING for report in standing)
-    computed: Verdict = "changes_requested" if blocks else "approved"
-    allowed: set[Verdict] = {computed, "rejected"}
-    if job["step"] == "rebut" and set(findings.ids(findings.blocking(run["findings"]))) - set(job["ids"]):
-        # Blockers outside this debate still stand, and the critic may be counting them.
-        allowed.add("changes_requested")
-    if reply["verdict"] not in allowed:
-        found.append(f"the verdict is {reply['verdict']}, but the open findings make it {computed}")
-    return found
+        return ["every attempt to read the repository failed, so this cannot be an approval"]
+    return _blank(summary=reply["summary"])
 
 
 def _kept(reply: ReviewReply) -> list[str]:

@@ -30,7 +30,7 @@ def _one_of(*values: str) -> Schema:
 
 _ANSWERS = _many(_object(id=_TEXT, action=_one_of("fixed", "disputed"), note=_TEXT))
 _REPRO = _object(files=_many(_object(path=_TEXT, text=_TEXT)), command=_TEXT)
-_REPORT = _object(
+REPORT = _object(
     severity=_one_of(*get_args(Severity)),
     title=_TEXT,
     path=_TEXT_OR_NULL,
@@ -47,7 +47,7 @@ DRAFT = _object(plan=_TEXT, answers=_ANSWERS)
 REVIEW = _object(
     verdict=_one_of(*get_args(Verdict)),
     summary=_TEXT,
-    findings=_many(_REPORT),
+    findings=_many(REPORT),
     previous=_many(_object(id=_TEXT, status=_one_of(*get_args(StanceStatus)), note=_TEXT)),
 )
 TRIAGE = _object(rulings=_many(_object(id=_TEXT, ruling=_one_of(*get_args(Ruling)), reason=_TEXT)))
