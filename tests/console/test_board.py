@@ -74,7 +74,7 @@ def test_a_drag_shows_what_the_table_allows_and_only_a_legal_drop_moves(opened, 
     for column, why in views.moves(opened.journal, HUMAN, task(opened)).items():
         target = page.locator(f"#column-{column}")
         expect(target).to_have_attribute("data-drop", "refused" if why else "allowed")
-        assert not why or why.replace("`", "").endswith(target.locator(".hint").text_content())
+        assert not why or why.endswith(target.locator(".hint").text_content())
     page.mouse.up()
     expect(page.locator("#toast")).to_contain_text("T1 cannot move to complete")
     assert task(opened)["column"] == "outstanding"
@@ -136,20 +136,20 @@ def test_a_stale_edit_gets_a_conflict_and_keeps_what_was_typed(opened, page, vis
     page.get_by_text("Edit", exact=True).click()
     page.get_by_label("What is wanted").fill("My text")
     tasks.edit(opened, HUMAN, "T1", title="Their title", text="Their text")
-    expect(page.locator("#description .prose")).to_have_text("Their text")
+    expect(page.locator("#description > .pad")).to_have_text("Their text")
     # The draft, and the version that it rests on, outlive a look at another screen.
     visit("/tasks/T1?tab=brief")
     visit("/tasks/T1")
-    page.get_by_text("Edit", exact=True).click()
     with page.expect_response("**/edit") as sent:
         page.get_by_role("button", name="Save task").click()
     assert sent.value.status == 409
     expect(page.get_by_role("alert")).to_contain_text("edited in the meantime")
     expect(page.get_by_label("What is wanted")).to_have_value("My text")
+    expect(page.locator(".conflict td")).to_have_text(["What is wanted, and why", "Their text", "My text"])
     assert task(opened)["text"] == "Their text"
 
-    page.get_by_role("button", name="Save task").click()
-    expect(page.locator("#description .prose")).to_have_text("My text")
+    page.get_by_role("button", name="Use mine").click()
+    expect(page.locator("#description > .pad")).to_have_text("My text")
     assert task(opened)["title"] == "Their title"
 
 

@@ -23,10 +23,11 @@ SHOW = """async (path) => {
   window.live = await import("/static/live.js");
   live.hold(true);
   history.replaceState(null, "", path);
-  const reply = await live.ask(path);
-  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  const { ask, parse } = await import("/static/requests.js");
+  const reply = await ask(path);
+  const page = parse(reply.text);
   for (const part of ["#top", "main"]) document.querySelector(part).replaceWith(page.querySelector(part));
-  return reply.ok;
+  return reply.status === 200;
 }"""
 
 

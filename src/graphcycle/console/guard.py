@@ -60,6 +60,8 @@ class Keys:
         self.cookie = secrets.token_urlsafe(24)
         """Lets a client read that is not a browser, and so runs no script."""
         self.cookie_name = f"graphcycle-{port}"
+        self.start = secrets.token_hex(8)
+        """No secret. It tells this console's replies from a proxy's, and its writes from an earlier one's."""
         self.tunnel = tunnel
         self.ticket: str | None = None
         self.entered = threading.Event()
@@ -88,11 +90,12 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # Each asset that is fetched anew costs a round trip through a tunnel.
-        caching = {"cache-control": "max-age=60" if scope["path"] in PUBLIC else "no-store"}
+        caching = "max-age=60" if scope["path"] in PUBLIC else "no-store"
+        headers = HEADERS | {"cache-control": caching, "x-console": self.keys.start}
 
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(HEADERS | caching)
+                MutableHeaders(scope=message).update(headers)
             await send(message)
 
         respond = self._stop(Request(scope)) or self.app

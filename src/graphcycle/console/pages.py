@@ -1,7 +1,9 @@
 """The two kinds of route: a screen renders what a use case gives, and an action calls one."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from functools import partial
 from urllib.parse import parse_qsl
 
 import jinja2
@@ -12,7 +14,7 @@ from starlette.routing import Route
 
 from graphcycle.app import needs_you
 from graphcycle.app.project import Project
-from graphcycle.console import text
+from graphcycle.console import text, writes
 from graphcycle.errors import Conflict, Refused
 from graphcycle.rules.events import Json
 
@@ -23,6 +25,7 @@ Fields = Mapping[str, str]
 templates = jinja2.Environment(
     loader=jinja2.PackageLoader("graphcycle.console"),
     autoescape=True,
+    finalize=text.shown,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -35,12 +38,19 @@ def _render(request: Request, template: str, shown: Json, status: int = 200) -> 
     state = request.app.state
     frame = {
         "project_name": state.project.root.name,
+        "project_id": state.project.folder.name,
+        "start": state.keys.start,
+        "patience": writes.PATIENCE_SECONDS,
         "path": request.url.path,
         "signed": lambda path: f"{path}?signature={state.keys.signature(path)}",
     }
     page = templates.get_template(template).render({"head": 0, "waiting": 0, **frame, **shown})
     # A file's name may not be UTF-8.
     return HTMLResponse(page.encode(errors="backslashreplace"), status)
+
+
+def _words(message: str, status: int) -> Response:
+    return PlainTextResponse(text.visible(message).encode(errors="backslashreplace"), status)
 
 
 def screen(path: str, template: str, view: Callable[[Project, Fields], Json]) -> Route:
@@ -55,13 +65,17 @@ def screen(path: str, template: str, view: Callable[[Project, Fields], Json]) ->
 
 
 def action(path: str, act: Callable[[Project, Fields], str]) -> Route:
-    """`act` says what it did, in a few words."""
+    """`act` says what it did, in a few words. It is called once, however often the page asks."""
 
     async def endpoint(request: Request) -> Response:
-        form = dict(parse_qsl((await request.body()).decode(errors="replace")))
-        fields = defaultdict(str, form | request.path_params)
-        said = await run_in_threadpool(act, request.app.state.project, fields)
-        return PlainTextResponse(said.encode(errors="backslashreplace"))
+        state, body = request.app.state, await request.body()
+        form = dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
+        work = partial(act, state.project, defaultdict(str, form | request.path_params))
+        if key := request.headers.get("idempotency-key"):
+            said = await state.writes.once(key, hashlib.sha256(body).digest(), work)
+        else:
+            said = await run_in_threadpool(work)
+        return Response(status_code=202) if said is None else _words(said, 200)
 
     return Route(path, endpoint, methods=["POST"])
 
@@ -69,8 +83,7 @@ def action(path: str, act: Callable[[Project, Fields], str]) -> Route:
 def refused(request: Request, error: Exception) -> Response:
     message = str(error) if isinstance(error, Refused) else "There is no such page."
     if request.method == "POST":
-        status = 409 if isinstance(error, Conflict) else 422
-        return PlainTextResponse(message.encode(errors="backslashreplace"), status)
+        return _words(message, 409 if isinstance(error, Conflict) else 422)
     return _render(request, "refused.html", {"message": message}, 404)
 
 

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
@@ -17,7 +18,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from graphcycle.app.project import Project
-from graphcycle.console import pages
+from graphcycle.console import pages, writes
 from graphcycle.console.guard import STATIC, Guard, Keys
 from graphcycle.console.screens import analytics, board, needs, runs, tasks, team
 from graphcycle.errors import Refused
@@ -59,6 +60,7 @@ class Console:
         app = Starlette(routes=routes, exception_handlers=dict.fromkeys((Refused, 404, 405), pages.refused))
         app.router.redirect_slashes = False
         app.state.project, app.state.keys = project, self.keys
+        app.state.writes = writes.Writes(self.keys.start)
         # An access log would hold the token.
         options = uvicorn.Config(
             Guard(app, self.keys), log_level="error", access_log=False, lifespan="off", ws="none"
@@ -97,13 +99,14 @@ class Console:
         return StreamingResponse(self._heads(), media_type="text/event-stream")
 
     async def _heads(self) -> AsyncIterator[str]:
-        """The journal's head, now and after each commit. The page then fetches itself again."""
+        """The journal's head, after each commit and as a sign of life. The page then fetches itself again."""
         journal = self._project.journal
         # A damaged journal ends the stream, and the page's next fetch says why.
         with suppress(Refused), journal.watch() as watcher:
-            yield f"retry: 1000\ndata: {journal.head()}\n\n"
+            due = 0.0
             while not self._server.should_exit:
+                if watcher.drain() or time.monotonic() >= due:
+                    due = time.monotonic() + writes.pulse_seconds()
+                    yield f"data: {journal.head()}\n\n"
                 with anyio.move_on_after(STOP_SECONDS):
                     await anyio.wait_readable(watcher.fileno())
-                if watcher.drain():
-                    yield f"data: {journal.head()}\n\n"

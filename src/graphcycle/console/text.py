@@ -16,7 +16,12 @@ from graphcycle.rules.lengths import clipped
 MARKDOWN_LIMIT = 50_000
 """Longer text is shown as it was written, since parsing it would hold up the page."""
 # These would hide text, or show it in another order than the one in which it runs.
-_UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069]|\r(?!\n|$)")
+_UNSEEN = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff"
+    "\U000e0000-\U000e007f]|\r(?!\n|$)"
+    # Emoji and some scripts need a joiner, but never after ASCII.
+    "|(?<![^\x00-\x7f])[\u200c\u200d]"
+)
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"))
 
 
@@ -58,19 +63,32 @@ _parser.add_render_rule("td_open", _cell)
 
 @lru_cache(maxsize=512)
 def markdown(text: str) -> Markup:
-    """Raw HTML stays text, an image is only a link, and a link leads only to the web."""
+    """Only for a document that is shown with its source, since it drops characters.
+
+    Raw HTML stays text, an image is only a link, and a link leads only to the web.
+    """
     if len(text) > MARKDOWN_LIMIT:
-        return Markup("<pre>{}</pre>").format(text)
-    return Markup(_parser.render(text))
+        return Markup("<pre>{}</pre>").format(visible(text))
+    return Markup(visible(_parser.render(text)))
 
 
 def visible(text: str) -> str:
-    return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text)
+    return text if text.isprintable() else _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def shown(value: object) -> object:
+    """All that a template prints passes through here. A field's value, which must stay exact, uses `|e`."""
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def written(text: str) -> Markup:
+    """A block of someone's words, with every character and line as it was."""
+    return Markup('<div class="verbatim">{}</div>').format(visible(text))
 
 
 def ticks(text: str) -> Markup:
-    """Plain text, with only its `code` marked."""
-    parts = re.split("`([^`\n]+)`", visible(text))
+    """Plain text with its `code` marked. The backticks stay, since they may be a shell's."""
+    parts = re.split("(`[^`\n]+`)", visible(text))
     parts[1::2] = [Markup("<code>{}</code>").format(code) for code in parts[1::2]]
     return Markup().join(parts)
 
@@ -101,11 +119,12 @@ def counted(number: int, noun: str) -> str:
 
 
 def headline(text: str) -> str:
-    first = text.strip().partition("\n")[0].lstrip("# ")
-    return clipped(first, 140)
+    """The first line. Only above more lines is a `# ` taken for a heading's mark."""
+    first, _, rest = text.strip().partition("\n")
+    return clipped(re.sub("^#+ +", "", first) if rest else first, 140)
 
 
 FILTERS = {
     function.__name__: function
-    for function in (markdown, visible, ticks, duration, ago, money, words, counted, headline)
+    for function in (markdown, visible, written, ticks, duration, ago, money, words, counted, headline)
 }

@@ -1,15 +1,18 @@
 // Moving tasks. What is allowed comes from the server's table, as the move menu; a drag reads the same menu.
 
-import { post, restore, toast } from "./forms.js";
-import { ask, hold, refresh } from "./live.js";
+import { restore } from "./drafts.js";
+import { whileBusy } from "./forms.js";
+import { hold, refresh, stillness } from "./live.js";
+import { toast } from "./notices.js";
+import { ask, newKey, parse, write } from "./requests.js";
 
 const mover = document.getElementById("mover");
 const columns = () => document.querySelectorAll(".column");
 
 async function menu({ task, seen }, to = "") {
-  const reply = await ask(`/tasks/${task}/moves?${new URLSearchParams({ seen, to })}`).catch(() => null);
-  if (reply?.ok) return new DOMParser().parseFromString(await reply.text(), "text/html").forms[0];
-  toast("The console did not answer.", false);
+  const reply = await ask(`/tasks/${task}/moves?${new URLSearchParams({ seen, to })}`);
+  if (reply?.status === 200) return parse(reply.text).forms[0];
+  toast("The console did not answer. Try again.", false);
 }
 
 async function openMenu(about, to) {
@@ -17,20 +20,26 @@ async function openMenu(about, to) {
   if (!form) return;
   mover.close();
   mover.replaceChildren(form);
-  restore(form);
   mover.showModal();
+  restore(form);
+  // The second half of a double click must not press what has just opened.
+  whileBusy(form, stillness);
 }
+
+let opener;
+
+// The card may be in another column by now, and its button a new one.
+mover.addEventListener("close", () => document.getElementById(opener)?.focus({ preventScroll: true }));
 
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-move]");
-  if (button) openMenu(button.closest("[data-task]").dataset, button.dataset.to);
+  if (!button || button.ariaBusy || button.ariaDisabled) return;
+  opener = button.id || opener;
+  whileBusy(button, () => openMenu(button.closest("[data-task]").dataset, button.dataset.to));
 });
 
-// After a conflict, trying again means the task as the page now shows it.
-mover.addEventListener("conflict", ({ target: form }) => {
-  const shown = document.querySelector(`main [data-task="${form.dataset.task}"]`);
-  if (shown) form.elements.seen.value = form.dataset.seen = shown.dataset.seen;
-});
+// The move was chosen for the task as it was, so it has to be chosen anew.
+mover.addEventListener("conflict", () => mover.close());
 
 let drag = null;
 
@@ -65,10 +74,13 @@ document.addEventListener("drop", async (event) => {
   const column = drag && event.target.closest?.(".column");
   if (!column || column.contains(drag.card)) return;
   event.preventDefault();
-  const [about, to] = [{ ...drag.card.dataset }, column.dataset.column];
+  const { card } = drag;
+  const [about, to] = [{ ...card.dataset }, column.dataset.column];
   if ((await drag.targets)?.querySelector(`[data-to="${to}"][data-move]`)) return openMenu(about, to);
-  const { ok, message } = await post(`/tasks/${about.task}/move`, { column: to, seen: about.seen });
-  toast(message, ok);
+  whileBusy(card, async () => {
+    const { ok, message } = await write(`/tasks/${about.task}/move`, { column: to, seen: about.seen }, newKey(), toast);
+    toast(message, ok);
+  });
 });
 
 document.addEventListener("dragend", () => {
