@@ -14,6 +14,7 @@ NAMES = (
     "console",
     "history",
     "strain",
+    "postgres",
     "survey",
     "trial",
     "experiments",

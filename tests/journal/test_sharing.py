@@ -16,6 +16,7 @@ from graphcycle.rules.identity import HUMAN, Caller
 from graphcycle.rules.run import project_choices
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.team import labels
+from tests.console.driving import as_human, served
 from tests.hooks.firing import fire
 from tests.support.cast import changes, finding
 from tests.support.processes import eventually
@@ -92,6 +93,33 @@ def test_a_task_built_on_one_machine_is_read_stacked_on_and_shipped_on_another(a
     graphcycle(ben, "ship", "T1", "--local")
     assert (git(ben, "show", "main:app.py"), git(ann, "show", "main:app.py")) == ("VALUE = 1", "VALUE = 0")
     assert [move["on"] for move in task(ann)["history"] if move["to"] == "in-review"] == ["ben@box"]
+
+
+def test_every_page_and_command_shows_another_machines_work(ann, ben, cast):
+    graphcycle(ann, "task", "add", "Add sub")
+    graphcycle(ann, "loop", "--once")
+    write(ann, {"app.py": "VALUE = 7\n"})
+    cast.will("critique", reply=changes(finding()))
+    graphcycle(ann, "review", status=None)
+    graphcycle(ann, "run", "Do it", "--worktree")
+    with served(open_project(ben)) as console:
+        assert "other machines" in as_human(console, "/runs/R2?tab=changes").text
+        for page in ("/tasks/T1?tab=changes", "/runs/R3?tab=changes"):
+            assert "VALUE" in as_human(console, page).text
+        tabs = [f"/tasks/T1?tab={tab}" for tab in ("overview", "evidence")]
+        tabs += [f"/runs/R{number}?tab={tab}" for number in (1, 2, 3) for tab in ("overview", "receipt")]
+        assert {page: as_human(console, page).status for page in tabs} == dict.fromkeys(tabs, 200)
+    for words in (
+        "show R1",
+        "show R2",
+        "status R3",
+        "logs R3",
+        "task show T1",
+        "receipt R3",
+        "ship R3 --local",
+    ):
+        graphcycle(ben, *words.split())
+    assert git(ben, "show", "main:app.py") == "VALUE = 2"
 
 
 def test_rework_stays_with_its_machine_while_that_has_a_loop_and_else_moves(ann, ben, cast):

@@ -73,11 +73,12 @@ def test_a_transaction_can_be_neither_nested_nor_used_after_its_end(journal):
         transaction.append(NOTE, "A", ("noted", {"text": "late"}))
 
 
-def test_keys_count_up_for_each_prefix_whatever_else_the_topic_holds(journal):
-    for key in ("T1", "T2", "x", "y", "P1"):
+def test_keys_count_up_and_pass_over_those_that_are_taken_or_were_erased(journal):
+    for key in ("T1", "T3", "T4", "T6"):
         note(journal, key)
     with journal.write() as transaction:
-        assert [transaction.next_key(NOTE, prefix) for prefix in "TTPQ"] == ["T3", "T4", "P2", "Q1"]
+        transaction.erase(NOTE, "T6")
+        assert [transaction.next_key(NOTE, "T") for _ in range(3)] == ["T5", "T7", "T8"]
 
 
 def test_a_record_over_the_limit_is_refused(journal, monkeypatch):

@@ -8,8 +8,10 @@ import sys
 import pytest
 
 from graphcycle.app.project import open_project
-from graphcycle.app.runs import repos
+from graphcycle.app.runs import repos, steer
 from graphcycle.app.upkeep import caches
+from graphcycle.rules.identity import HUMAN
+from graphcycle.rules.run import proof
 from tests.journal.notes import flip_payload, query
 from tests.runs.helpers import driver_of
 from tests.support.cast import FILES, stopped
@@ -71,12 +73,22 @@ def test_the_cache_of_a_repository_that_is_long_gone_is_dropped(home, repo):
     assert [repos.cache(project).exists() for project in (here, gone, new)] == [True, False, True]
 
 
-def test_a_call_that_dies_with_its_driver_is_counted_and_a_finished_reply_is_used(home, project, cast):
+def interrupt_a_review(project, cast):
     write(project, {"app.py": "VALUE = 1\n"})
     cast.will("critique", hold="never")
     with subprocess.Popen([sys.executable, "-m", "graphcycle", "review"], cwd=project):
         driver_of(cast.reached("critique")).kill()
     assert stopped(project)["state"] == "interrupted"
+
+
+def test_a_call_that_dies_with_its_driver_is_counted_when_the_run_is_cancelled(project, cast):
+    interrupt_a_review(project, cast)
+    cancelled = steer.cancel(open_project(project), HUMAN, "R1")
+    assert (cancelled["ended"], proof.cost(cancelled)["calls"]) == ("cancelled", 1)
+
+
+def test_a_call_that_dies_with_its_driver_is_counted_and_a_finished_reply_is_used(home, project, cast):
+    interrupt_a_review(project, cast)
     dying = {**os.environ, "GRAPHCYCLE_CRASH_AT": "before-commit:1:graphcycle.app.driver"}
     assert graphcycle_json(project, "resume", env=dying, status=None)["state"] == "interrupted"
     done = graphcycle_json(project, "resume")

@@ -10,9 +10,10 @@ from graphcycle.agents.exchange import Outcome
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
 from graphcycle.journal.stash import Note
-from graphcycle.rules.calls import Call
-from graphcycle.rules.run.jobs import Job
-from graphcycle.rules.run.state import Run
+from graphcycle.rules.calls import Call, failure
+from graphcycle.rules.run.facts import Finished, RunFact
+from graphcycle.rules.run.jobs import Job, with_seats
+from graphcycle.rules.run.state import Run, driver_jobs
 
 
 class Noted(TypedDict):
@@ -41,6 +42,22 @@ def _unrecorded(tab: Tab) -> Noted | None:
         if noted and not any("id" in call and call["id"] == noted["id"] for call in tab.recorded)
         else None
     )
+
+
+def given_up(project: Project, run: Run) -> list[RunFact]:
+    """The calls that died with the driver of a run that nobody will resume."""
+    facts: list[RunFact] = []
+    for job in with_seats(driver_jobs(run)):
+        if noted := _unrecorded(for_job(project, run, job)):
+            agent = run["seats"][job["seat"]]["agent"]
+            call = Call(
+                agent=agent, name=agent, id=noted["id"], cut_short=noted["cut_short"],
+                model=None, version=None, tokens_in=None, tokens_out=None, cost_usd=None, seconds=None,
+            )  # fmt: skip
+            facts.append(
+                ("finished", Finished(job=job, call=call, failure=failure("error", "Its driver died.")))
+            )
+    return facts
 
 
 def once(tab: Tab, make_call: Callable[[], Outcome]) -> tuple[Outcome, Noted]:

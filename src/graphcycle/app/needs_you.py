@@ -57,7 +57,7 @@ def cards_of(project: Project, owner: str) -> list[Json]:
 def waiting(project: Project) -> Json:
     """Questions come oldest first."""
     asked = sorted(questions.open_questions(project), key=lambda question: question["asked_at"])
-    live = project.journal.find(RUN, run_labels.LIVE)
+    live = project.journal.find(RUN, run_labels.LIVE_HERE)
     return {
         "questions": [card(project, question) for question in asked],
         "ready": views.listed(project, "ready"),

@@ -90,8 +90,10 @@ class Store(Reader, Protocol):
 
     def prepare(self, searched: Iterable[AnyTopic]) -> None:
         for topic in searched:
-            with self._index(topic):
-                pass
+            with self._reading() as tables:
+                is_stale = tables and not refold.is_current(tables, topic)
+            if is_stale:
+                self._refresh(topic)
 
     def current(self) -> Reader:
         """For several reads in a row: a shared journal asks its server once, and not for each."""

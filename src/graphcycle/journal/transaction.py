@@ -1,9 +1,9 @@
 """Changing the journal: appending new events, replaying sealed ones, and erasing streams."""
 
 import time
-from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import count
 from typing import Any
 
 from graphcycle.journal import chain, projections, refold
@@ -20,7 +20,7 @@ from graphcycle.rules.events import Event, State, Topic, TopicFact
 class Transaction(Reader):
     def __init__(self, tables: Tables, head: Head, machine: str = "") -> None:
         self.tables, self.machine = tables, machine
-        self._issued: set[bytes] = set()
+        self._issued: set[str] = set()
         self._claimed: set[AnyTopic] = set()
         self._last_link: tuple[bytes, bytes, bytes] | None = None
         self.last = head
@@ -121,21 +121,16 @@ class Transaction(Reader):
 
     def next_key(self, topic: AnyTopic, prefix: str) -> str:
         """An unused key: "R1", "R2" and so on. Nothing is stored, so a rebuild has no counter to lose."""
-        seal = self.tables.seal
-        erased = self.tables.count(seal.label(ERASURE.name, erasures.in_topic(topic.name)))
+        tables, seal = self.tables, self.tables.seal
+        erased = tables.count(seal.label(ERASURE.name, erasures.in_topic(topic.name)))
 
-        def is_free(number: int) -> bool:
-            name = seal.name(topic.name, f"{prefix}{number}")
-            if name in self._issued or self.tables.has(name):
+        def is_free(key: str) -> bool:
+            if key in self._issued or tables.has(seal.name(topic.name, key)):
                 return False
-            return not erased or self.get(ERASURE, erasures.key_of(topic.name, f"{prefix}{number}")) is None
+            return not erased or not tables.has(seal.name(ERASURE.name, erasures.key_of(topic.name, key)))
 
-        number = self.count(topic) + erased
-        if not number or is_free(number):
-            # The topic has other keys too, so its size is only an upper bound.
-            number = bisect_left(range(number), True, lo=1, key=is_free) - 1
-        number += 1
-        while not is_free(number):
-            number += 1
-        self._issued.add(seal.name(topic.name, f"{prefix}{number}"))
-        return f"{prefix}{number}"
+        # Damage can take a stream without a trace, so the count is only where the search begins.
+        first = tables.count(seal.label(topic.name, None)) + erased + 1
+        key = next(filter(is_free, (f"{prefix}{number}" for number in count(first))))
+        self._issued.add(key)
+        return key

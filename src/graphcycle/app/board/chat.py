@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from graphcycle.agents.prompts.wording import closing, data, instructions, joined, section
-from graphcycle.app import commit_task, config, inputs, seating
+from graphcycle.app import bundles, commit_task, config, inputs, seating
 from graphcycle.app import questions as asking
 from graphcycle.app.board import tasks
 from graphcycle.app.call_notes import Tab
@@ -126,6 +126,7 @@ def _reply(project: Project, task: Task, chat: Chat) -> ChatFact:
 
     try:
         repo = repos.untouched(project)
+        bundles.bring(project, task["id"])
         order = Order(
             seat=_seat(project),
             prompt=_prompt(task, chat),

@@ -87,12 +87,14 @@ def resume(
 
 def cancel(project: Project, caller: Caller, run_id: str) -> Run:
     """Files and commits stay as they are. Returns once the run's processes have gone."""
+    from graphcycle.app import call_notes
     from graphcycle.app.runs import session_files
 
     with project.journal.write() as tx:
         run = lookup.named(tx, run_id)
         if facts := steering.cancel(run, caller):
-            run = record(project, tx, run["id"], facts)
+            lost = [] if lookup.is_driven(project, run["id"]) else call_notes.given_up(project, run)
+            run = record(project, tx, run["id"], [*facts, *lost])
     deadline = time.monotonic() + STOP_SECONDS
     while locks.is_held(lookup.driver_lock(project, run["id"])) and time.monotonic() < deadline:
         time.sleep(0.01)

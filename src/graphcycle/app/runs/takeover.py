@@ -16,15 +16,14 @@ from graphcycle.workspace.git import Repo, branches, resolve
 
 
 def take_over(project: Project, caller: Caller, run: Run, wishes: Wishes | None) -> Run:
+    """A run that is in good hands is only followed."""
+    if lookup.state(project, run) != "interrupted":
+        return run
     where = f"{run['id']} is on {run['machine'] or 'another machine'}"
     if run["task"]:
         raise Refused(f"{where}. `graphcycle loop` takes {run['task']} over once that machine has gone.")
     if run["mode"] not in WRITE_MODES:
         raise Refused(f"{where}, and a {run['mode']} has no commits to go on from. Start one of your own.")
-    if (state := lookup.state(project, run)) != "interrupted":
-        raise Refused(
-            f"{where}, and is not interrupted, but {state}. `graphcycle status {run['id']}` shows it."
-        )
     require_human(caller, "take over another machine's run")
     repo, commit = Repo(project.root), bundles.bring(project, run["id"])
     root, _ = branches.add_worktree(repo, f"graph/{run['name']}-resumed", commit or resolve(repo, "HEAD"))

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import TypedDict
 
 from graphcycle.app import commit_task, config, lookup
-from graphcycle.app.board import claims
+from graphcycle.app.board import chat, claims
 from graphcycle.app.board.task_files import sync
 from graphcycle.app.project import Project
 from graphcycle.app.runs import repos
@@ -88,7 +88,8 @@ def _branch(reader: Reader, id: str) -> str | None:
 
 def _kept_idle(project: Project, id: str) -> ExitStack:
     is_busy = lookup.is_driven(project, id) or project.journal.is_present(id)
-    if is_busy or (held := claims.claim_here(project, id)) is None:
+    is_chatting = chat.conversation(project, id)["state"] == "replying"
+    if is_busy or is_chatting or (held := claims.claim_here(project, id)) is None:
         cure = f"`graphcycle cancel {id}`" if id[0] == "R" else "Pause it, and let its step end"
         raise Refused(f"{id} is being worked on. Nothing was forgotten. {cure}, then try again.")
     return held

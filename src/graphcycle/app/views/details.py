@@ -1,10 +1,11 @@
 """A closer look at a run than its report gives: where its time went, and the code that it is about."""
 
 import time
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from graphcycle.app import lookup
+from graphcycle.app import bundles, lookup
 from graphcycle.app.project import Project
 from graphcycle.app.runs import repos
 from graphcycle.errors import Refused
@@ -82,7 +83,20 @@ def remains(project: Project, task: Task) -> str | None:
     """The commit that stands for a task's work once its work tree has gone."""
     if not task["worktree"] or Path(task["worktree"]).exists():
         return None
+    if task["far"]:
+        with suppress(Refused):
+            return bundles.bring(project, task["id"])
     return git.lookup(Repo(project.root), f"refs/heads/{task['branch']}") or task["commit"]
+
+
+def tree_at_hand(project: Project, run: Run) -> str:
+    """Its latest tree or, if it is on another machine, that of its last checkpoint."""
+    if not run["far"]:
+        return run["tree"]
+    if not run["checkpoints"]:
+        raise Refused(f"Its files are in {run['root']}. Only checkpoints reach other machines.")
+    bundles.bring(project, bundles.owner_of(run))
+    return run["checkpoints"][-1]["tree"]
 
 
 @lru_cache(maxsize=4)

@@ -110,6 +110,12 @@ def _next(run: Run, state: RunState, job: SeatJob | None, reader: str | None) ->
         wait = " Call `run_status` with wait_seconds." if session else ""
         return f"Another session must call `step` to review this.{wait}"
     resume = '`run_control(action="resume")`' if session else f"`graphcycle resume {run['id']}`"
+    if run["far"] and state == "interrupted":
+        there = (
+            f"It has no driver on {run['machine'] or 'its machine'}, where `graphcycle resume` carries on."
+        )
+        here = "a loop" if run["task"] else f"`graphcycle resume {run['id']}`"
+        return f"{there} Here, {here} starts again from its last checkpoint."
     # A session that has lost the seat does not get it back by resuming.
     take = '`run_control(action="take_over")`' if reader in run["holders"] else resume
     return {

@@ -48,7 +48,7 @@ def changes(project: Project, run: Run, since: str, only: str) -> Json:
     """From the tree `since` to the run's latest."""
     paths = tuple(run["target"]["paths"]) if run["mode"] == "review" else ()
     try:
-        changed = details.changed(project, since, run["tree"], paths)
+        changed = details.changed(project, since, details.tree_at_hand(project, run), paths)
     except Refused as refusal:
         return {"files": [], "trouble": str(refusal)}
     return {"files": diffs.files(changed, _findings(project, run), only), "trouble": None}

@@ -51,9 +51,12 @@ class Follower(SocketWatcher):
             server.ask(f"SELECT pg_advisory_lock_shared({self._presence})")
         followed = self._copy.folder / FOLLOWED_FILE
         try:
+            heads: list[bytes] = []
             while not self._is_stopped():
-                self._copy.catch_up(server)
+                # A commit made on this machine, or fetched by another of its processes, is here already.
+                if not heads or heads[-1] != b"%d" % self._copy.head().seq:
+                    self._copy.catch_up(server)
                 followed.touch(0o600)
-                server.heard(HEARTBEAT_SECONDS, self._stopped)
+                heads = server.heard(HEARTBEAT_SECONDS, self._stopped)
         finally:
             followed.unlink(missing_ok=True)

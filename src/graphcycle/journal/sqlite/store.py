@@ -29,6 +29,14 @@ class SqliteStore(JournalFile, Store):
         self.address, self.key_file = str(self.path), self.home / locate.KEY_FILE
         self._writing_thread: int | None = None
 
+    def _open(self) -> SqliteTables:
+        tables = super()._open()
+        if self.machine:
+            # This is a copy of a shared journal. What a power cut takes from its end is fetched again, so it
+            # is not flushed, and its anchor stays behind. Its own last link is what the server is held to.
+            tables.rows("PRAGMA synchronous = NORMAL")
+        return tables
+
     @contextmanager
     def _transaction(self) -> Iterator[Transaction]:
         if self._writing_thread == threading.get_ident():
@@ -57,8 +65,9 @@ class SqliteStore(JournalFile, Store):
             tables.rows("COMMIT")
             crash.point("after-commit", start.seq + 1)
             # The events are recorded whatever happens here, and an anchor that lags is sound.
-            with suppress(OSError):
-                anchor.advance(anchor_file, tables.seal.key, transaction.last)
+            if not self.machine:
+                with suppress(OSError):
+                    anchor.advance(anchor_file, tables.seal.key, transaction.last)
             crash.point("after-anchor", start.seq + 1)
         from graphcycle.journal.sqlite.wake import notify
 
