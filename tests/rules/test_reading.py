@@ -272,6 +272,12 @@ def test_of_two_rulings_the_stricter_stands_and_two_specs_are_none():
         require_fit(schemas.SPEC, read("\n".join(specs), schemas.SPEC))
 
 
+def test_false_is_a_command_but_no_reason_to_be_blocked():
+    spec = {"goal": "Fail", "criteria": [{"text": "It fails", "check": "false"}], "scope": []}
+    assert read(json.dumps(spec), schemas.SPEC) == spec
+    assert read('{"summary": "Done.", "blocked": "false"}', schemas.WRITE)["blocked"] is None
+
+
 LENGTHS = {"calc.py": 6, "b/own.py": 6, "src/é.py": 6, "x/twin.py": 6, "y/twin.py": 6}
 
 

@@ -32,7 +32,7 @@ class Request(NamedTuple):
 
 class Outcome(TypedDict):
     reply: object
-    """The last message of a completed turn, parsed but not validated. None unless it is JSON."""
+    """The last message of a completed turn, read but not validated. None unless it holds a reply."""
     raw: str
     failure: FailureKind | None
     detail: str

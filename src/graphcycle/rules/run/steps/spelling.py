@@ -54,6 +54,7 @@ WORDS = {
 HAS_A_STRICTER_READING = ("verdict", "severity", "status", "ruling")
 MAY_BE_UNSAID = ("note", "fix", "evidence", "context", "summary")
 NOTHING = re.compile(r"(?i)\s*(null|none|false|n/a|no (\w+ )?(issues|findings|problems)( found)?)?\.?\s*")
+MEANT_AS_WRITTEN = {("option", "none"), ("check", "false")}
 
 
 def folded(word: object) -> str:
@@ -115,8 +116,9 @@ def conformed(value: object, schema: Schema, name: str = "") -> object:
 
 
 def _is_nothing(value: object, name: str) -> bool:
-    """`none` may be the id of an option."""
-    return not value or (name != "option" and isinstance(value, str) and bool(NOTHING.fullmatch(value)))
+    if isinstance(value, str) and (name, value) not in MEANT_AS_WRITTEN:
+        return bool(NOTHING.fullmatch(value))
+    return not value
 
 
 def _object(value: object, schema: Schema) -> object:
