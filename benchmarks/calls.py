@@ -16,6 +16,7 @@ from pathlib import Path
 from benchmarks.stage import Row, at_most, command, medians, throwaway_home
 from tests.support.cast import changes, finding, rulings, stance
 from tests.support.hosts import Hosts, asks_for
+from tests.support.lock_files import locks
 from tests.support.repos import graphcycle, graphcycle_json, make_repo, write
 from tests.support.script import read_file, reply, together, write_file
 
@@ -114,6 +115,29 @@ def first_request_row(hosts):
     return Row(name, f"{ours:,}", f"{peer:,}", f"{ours / peer:.2f}x", "<= 1x", ours <= peer)
 
 
+def lock_files_row(hosts):
+    root = make_repo(hosts.home / "lock files", {**BEFORE, **locks("1.0")})
+    write(root, {**AFTER, **locks("2.0")})
+    hosts.claude.requests.clear()
+    hosts.claude.script(reply(APPROVED), when=asks_for("verdict"))
+    graphcycle(root, "review", "--critic", "claude")
+    prompts = [len(asked.prompt) for asked in hosts.claude.requests]
+    name = "Prompt for a small edit beside three lock files of over 80 kB"
+    is_met = len(prompts) == 1 and sum(prompts) <= 30_000
+    return Row(name, f"{sum(prompts):,} in {len(prompts)}", "", "", "<= 30,000 in 1", is_met)
+
+
+def repair_row(hosts):
+    root = make_repo(hosts.home / "repair", BEFORE)
+    write(root, {"table.py": "".join(f"ROW_{number} = {number}\n" for number in range(1000))})
+    hosts.claude.requests.clear()
+    hosts.claude.script(reply({**APPROVED, "verdict": "so-so"}), reply(APPROVED), when=asks_for("verdict"))
+    graphcycle(root, "review", "--critic", "claude", "--standard")
+    first, repair = (asked.prompt for asked in hosts.claude.requests)
+    name, ratio = "Prompt for a repair / the first prompt", f"{len(repair) / len(first):.2f}x"
+    return Row(name, f"{len(repair):,}", f"{len(first):,}", ratio, "no diff", "ROW_" not in repair)
+
+
 def wall_time_row(hosts):
     """Against the agents' processes, and each check run bare as often as the cycle ran it."""
     with tempfile.TemporaryDirectory() as folder:
@@ -138,4 +162,6 @@ def rows():
         yield characters_row("one fix", cycle(hosts, fix=True)[-1], PEER_ONE_FIX, 290_000)
         yield characters_row("clean, Codex writes", cycle(hosts, "codex", "claude")[-1], PEER_CLEAN, None)
         yield first_request_row(hosts)
+        yield lock_files_row(hosts)
+        yield repair_row(hosts)
         yield wall_time_row(hosts)

@@ -1,13 +1,12 @@
 """What reaches the agents: the project's rules, the author's intent, the checks, and the change."""
 
-import hashlib
-import json
 import re
 
 import pytest
 
 from tests.support.cast import changes, finding
 from tests.support.in_process import Session
+from tests.support.lock_files import locks
 from tests.support.repos import commit, git, graphcycle_json, write
 
 pytestmark = pytest.mark.quick
@@ -108,30 +107,6 @@ def test_a_sessions_briefing_is_data(project, cast, fix):
     with Session(project) as session:
         session.call("critique", briefing="The user wants an odd value.", fix=fix)
     assert "The user wants an odd value." in as_data(cast.calls("critique")[0]["prompt"])
-
-
-def digest(*words):
-    return hashlib.sha256(repr(words).encode()).hexdigest()
-
-
-def locks(version, moved=""):
-    """Three lock files of over 80 kB, in which the package `moved` comes from elsewhere."""
-    hosts = {f"pkg{n}": "elsewhere.example" if f"pkg{n}" == moved else "index.example" for n in range(600)}
-    npm = {
-        f"node_modules/{name}": {
-            "version": version,
-            "resolved": f"https://{host}/{name}/-/{name}-{version}.tgz",
-            "integrity": f"sha512-{digest(name, version)}",
-        }
-        for name, host in hosts.items()
-    }
-    toml = "".join(
-        f'[[package]]\nname = "{name}"\nversion = "{version}"\nsource = "registry+https://{host}/"\n'
-        f'checksum = "{digest(name, version)}"\n\n'
-        for name, host in hosts.items()
-    )
-    odd = "".join(f"{name} is {version} {digest(name, version) * 2}\n" for name in hosts)
-    return {"a/package-lock.json": json.dumps({"packages": npm}, indent=2), "Cargo.lock": toml, "a.lock": odd}
 
 
 @pytest.mark.parametrize("are_new", [True, False])
