@@ -12,7 +12,7 @@ from graphcycle.rules.run import engine, findings, human_word, proof, table
 from graphcycle.rules.run.fold import apply
 from graphcycle.rules.run.seats import LENSES
 from graphcycle.rules.run.state import driver_jobs
-from graphcycle.rules.run.steps import STEPS
+from graphcycle.rules.run.steps import STEPS, verdicts
 from graphcycle.rules.run.steps.faults import Assignment
 
 SEEDS = range(250)
@@ -150,7 +150,8 @@ class World:
             if id in job["ids"] or self.chance(0.05)
         ]
         verdict = "rejected" if self.chance(0.03) else pick(["approved", "changes_requested"])
-        return {"verdict": verdict, "summary": "s", "findings": reports, "previous": previous}
+        said = {"verdict": verdict, "summary": "s", "findings": reports, "previous": previous}
+        return verdicts.of_review(Assignment(self.run, job), said)
 
     def reply(self, job):
         pick, ids = self.random.choice, job["ids"]
