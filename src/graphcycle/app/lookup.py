@@ -54,6 +54,12 @@ def named(reader: Reader, name: str) -> Run:
     raise Refused(f"There is no run {name[:80]!r} in this project. The latest are: {recent or 'none'}.")
 
 
+def successor(reader: Reader, run: Run) -> Run | None:
+    """The later review of a plan, which voids this one's approval."""
+    newest = latest(reader, labels.plan_named(run["name"])) if run["published"] else None
+    return newest if newest and newest["id"] != run["id"] else None
+
+
 def meant(
     project: Project, name: str | None, caller: Caller | None = None, *, to_change: bool = False
 ) -> Run:

@@ -139,7 +139,8 @@ def fill(config: Config, mode: str, host: str, wishes: Wishes) -> dict[str, Seat
 def stand_in(config: Config, role: str) -> str:
     """Who takes a session's seat when a run goes on from a terminal."""
     named = {name: agent for name, agent in _usual_agents(config).items() if agent != SESSION}
-    return named.get(role) or rules.default_agents("full", "", _vendors(config, named), named)["arbiter"]
+    usual = rules.default_agents("full", "", _vendors(config, named), named)
+    return named.get(role) or usual["critic" if role == "critic" else "arbiter"]
 
 
 def spares(config: Config) -> dict[str, Seat]:

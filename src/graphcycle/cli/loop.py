@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from graphcycle.app.board import claims
 from graphcycle.app.board.loop import Loop
 from graphcycle.cli.output import emit, json_option, say
 from graphcycle.cli.runs import here
@@ -58,7 +59,8 @@ def loop(once: bool, as_json: bool) -> None:
             narrator.tell(board, as_json)
         else:
             say("Watching the board. Ctrl-C stops.", colour="bright_black", err=True)
-            board.forever(lambda: narrator.tell(board, as_json))
+            with claims.as_a_loop(board.project):
+                board.forever(lambda: narrator.tell(board, as_json))
     except KeyboardInterrupt:
         say("\nRuns under way go on. The next loop takes them up.", err=True)
         sys.exit(130)

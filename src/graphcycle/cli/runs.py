@@ -5,20 +5,19 @@ import sys
 import time
 from pathlib import Path
 from textwrap import indent
-from typing import Literal, NoReturn
+from typing import NoReturn
 
 import click
 
 from graphcycle.app import lookup
 from graphcycle.app.project import Project, open_project
-from graphcycle.app.views import run_view
+from graphcycle.app.views import account, run_view
 from graphcycle.app.views.freshness import fresh_view
 from graphcycle.app.views.shapes import FindingView, QuestionView, RunView
 from graphcycle.app.watching import progress
 from graphcycle.cli.caller import caller
 from graphcycle.cli.output import emit, say
 from graphcycle.errors import Refused
-from graphcycle.rules.calls import cost_in_words
 from graphcycle.rules.run.jobs import Job
 from graphcycle.rules.run.state import Run
 
@@ -27,15 +26,6 @@ run_argument = click.argument("run", required=False, envvar="GRAPHCYCLE_RUN")
 SECONDS_BETWEEN_LINES = 10
 """Within one step. `graphcycle logs` has every line."""
 _COLOURS = {"done": "green", "needs_human": "yellow", "paused": "yellow", "interrupted": "red"}
-_LISTS: dict[Literal["left_out", "unreviewed", "consider_elevated"], str] = {
-    "left_out": "left out",
-    "unreviewed": "changed since, and unreviewed",
-    "consider_elevated": "consider --elevated",
-}
-_KEPT = {
-    "edits": "your edits are kept in",
-    "untracked": "untracked files that changed are kept as they were in",
-}
 
 
 def here() -> Project:
@@ -73,31 +63,14 @@ def say_run(shown: RunView) -> None:
         colour=colour,
         bold=True,
     )
-    for name in (
-        "goal",
-        "reviewed",
-        "branch",
-        "worktree",
-        "includes",
-        "writer_says",
-        "summary",
-        "independence",
-    ):
-        if name in shown:
-            say(f"  {name.replace('_', ' ')}: {shown[name]}")
-    for remark in shown["remarks"] if "remarks" in shown else ():
-        say(f"  {remark}")
-    for listed, label in _LISTS.items():
-        if listed in shown:
-            say(f"  {label}: {'; '.join(shown[listed])}")
-    for kept in shown["kept"] if "kept" in shown else ():
-        say(f"  {_KEPT[kept['what']]} {kept['where']}: {'; '.join(kept['paths'])}")
-    if "cost" in shown:
-        say(f"  cost: {cost_in_words(shown['cost'])}")
+    if "goal" in shown:
+        say(f"  goal: {shown['goal']}")
+    for label, text in account.facts(shown):
+        say(f"  {label}: {text}")
     for finding in shown["findings"]:
         named = f"{finding['title']}{place(finding)}"
         say(f"  {finding['id']} {finding['severity']}, {finding['status']}: {named}")
-        for part in ("problem", "evidence", "fix", "reproduction"):
+        for part in ("problem", "evidence", "fix", "reproduction", "note"):
             if part in finding:
                 say(indent(f"{part}: {finding[part]}", "      "))
     for question in shown["questions"]:

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -13,6 +13,7 @@ from pygments.token import Comment, Keyword, Name, Number, String
 from graphcycle.app.inputs import digest
 from graphcycle.console.text import visible
 from graphcycle.rules.events import Json
+from graphcycle.rules.experiments import Line
 from graphcycle.workspace.git.changes import Change
 
 COLOURED_CHARACTERS = 40_000
@@ -22,6 +23,7 @@ PAGE_LINES = 10_000
 """Files past this many lines are listed, and open alone."""
 FILE_LINES = 50_000
 
+UNPINNED = '<span class="unpinned" title="This line could be broken with no test failing">unpinned</span>'
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _CLASSES = ((Comment, "c"), (String, "s"), (Keyword, "k"), (Number, "n"), (Name.Function, "f"))
 
@@ -82,13 +84,14 @@ def rows(patch: str) -> Iterator[DiffRow]:
             yield DiffRow("hunk", None, None, line)
 
 
-def _markup(path: str, shown: Sequence[DiffRow], colour: bool) -> list[str]:
+def _markup(path: str, shown: Sequence[DiffRow], colour: bool, unpinned: Collection[int] = ()) -> list[str]:
     code = "\n".join(row.text for row in shown if row.kind != "hunk")
     colour = colour and all(len(row.text) < COLOURED_WIDTH for row in shown)
     lines = iter(_coloured(path, code) if colour else _escaped(code).split("\n"))
     return [
         f'<div class="{row.kind}" data-old="{row.old or ""}" data-new="{row.new or ""}">'
-        f"<code>{_escaped(row.text) if row.kind == 'hunk' else next(lines)}</code></div>"
+        f"<code>{_escaped(row.text) if row.kind == 'hunk' else next(lines)}</code>"
+        f"{UNPINNED if row.new in unpinned else ''}</div>"
         for row in shown
     ]
 
@@ -101,14 +104,16 @@ def excerpt(finding: Json) -> Markup:
     return Markup("".join(_markup(finding["path"], shown, colour=True) if shown else ()))
 
 
-def blocks(path: str, patch: str, findings: Sequence[Json] = (), colour: bool = False) -> list[Json]:
+def blocks(
+    path: str, patch: str, findings: Sequence[Json] = (), colour: bool = False, unpinned: Collection[int] = ()
+) -> list[Json]:
     """The rows, broken after each line that a finding cites and that still reads as it did then."""
     shown = list(rows(patch))
     if len(shown) > FILE_LINES:
         shown[FILE_LINES:] = [
             DiffRow("hunk", None, None, f"{len(shown) - FILE_LINES:,} more lines are not shown")
         ]
-    lines = _markup(path, shown, colour)
+    lines = _markup(path, shown, colour, unpinned)
     cited: dict[tuple[int | None, str | None], list[Json]] = {}
     for finding in findings:
         if finding["path"] == path:
@@ -128,7 +133,9 @@ def _key(change: Change) -> str:
     return digest(change.path)[:12]
 
 
-def files(changes: Sequence[Change], findings: Sequence[Json] = (), only: str = "") -> list[Json]:
+def files(
+    changes: Sequence[Change], findings: Sequence[Json] = (), only: str = "", unpinned: Sequence[Line] = ()
+) -> list[Json]:
     """`blocks` is None for a file that has no room on the page."""
     changes = [change for change in changes if only in ("", _key(change))]
     colour = sum(len(change.patch) for change in changes) <= COLOURED_CHARACTERS
@@ -139,6 +146,7 @@ def files(changes: Sequence[Change], findings: Sequence[Json] = (), only: str = 
         parts = None
         if only or size <= room:
             room -= size
-            parts = blocks(change.path, change.patch, findings, colour)
+            lines = {line["line"] for line in unpinned if line["path"] == change.path}
+            parts = blocks(change.path, change.patch, findings, colour, lines)
         shown.append({**change._asdict(), "key": _key(change), "blocks": parts})
     return shown

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from itertools import count
 
 from graphcycle import locks
 from graphcycle.app import lookup
@@ -36,6 +37,18 @@ def claim(project: Project, name: str) -> Held | None:
 def _both(here: Held, everywhere: Held) -> Iterator[None]:
     with here, everywhere:
         yield
+
+
+@contextmanager
+def as_a_loop(project: Project) -> Iterator[None]:
+    """Any number of loops can share a board, so each takes the first lock that is free."""
+    with next(filter(None, (claim_here(project, f"loop-{number}") for number in count()))):
+        yield
+
+
+def is_a_loop_here(project: Project) -> bool:
+    first = project.lock("board-loop-0")
+    return any(map(locks.is_held, first.parent.glob(first.name.replace("0", "*"))))
 
 
 def wait_for(project: Project, name: str) -> ExitStack:

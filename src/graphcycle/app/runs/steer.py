@@ -18,7 +18,7 @@ from graphcycle.rules.run.jobs import is_critic
 from graphcycle.rules.run.replies import Severity
 from graphcycle.rules.run.requests import steering
 from graphcycle.rules.run.seats import SESSION, Seat, lens_agents
-from graphcycle.rules.run.state import Run, session_jobs
+from graphcycle.rules.run.state import Run, awaits_live_critic, session_jobs
 from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.workspace.git import checkpoints
 
@@ -83,6 +83,15 @@ def resume(
     with project.journal.write() as tx:
         run = lookup.named(tx, run_id)
         return record(project, tx, run["id"], steering.resume(run, caller, new_seats, live))
+
+
+def stand_in(project: Project, caller: Caller, run: Run) -> Run:
+    """Give an agent whichever seat waits for a session."""
+    from graphcycle.app import config, seating
+
+    settings = config.load(project.root)
+    critics = [seating.stand_in(settings, "critic")] if awaits_live_critic(run) else []
+    return resume(project, caller, run["id"], seating.Wishes(critics=critics))
 
 
 def cancel(project: Project, caller: Caller, run_id: str) -> Run:

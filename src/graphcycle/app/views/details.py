@@ -1,8 +1,10 @@
 """A closer look at a run than its report gives: where its time went, and the code that it is about."""
 
+import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from graphcycle.app import bundles, lookup
@@ -14,11 +16,12 @@ from graphcycle.rules.events import Json
 from graphcycle.rules.run import findings, proof
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.state import Run
-from graphcycle.rules.run.table import FIRST_NODE
+from graphcycle.rules.run.table import FIRST_NODE, WRITE_MODES
 from graphcycle.workspace import git
 from graphcycle.workspace.git import Repo, read
 from graphcycle.workspace.git.changes import Change, changes
 from graphcycle.workspace.git.patches import as_text
+from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.secrets.masking import masked_patches
 
 AROUND = 3
@@ -32,6 +35,40 @@ def outline(project: Project, run: Run) -> Json:
         "cost": proof.cost(run),
         "open": sum(map(findings.is_open, run["findings"])),
     }
+
+
+def outlines(project: Project, runs: Iterable[Run]) -> list[Json]:
+    """For a list. `verdict` says so if an approval no longer holds."""
+    repo = repos.untouched(project)
+
+    @cache
+    def tips() -> dict[str, str]:
+        listed = git.git(repo, "for-each-ref", "--format=%(refname:strip=2) %(tree)", "refs/heads")
+        return dict(line.split(" ") for line in os.fsdecode(listed).splitlines())
+
+    @cache
+    def tree_here() -> str:
+        return snapshot(repo).tree
+
+    def lapse(run: Run) -> str | None:
+        if lookup.successor(project.journal, run):
+            return "superseded"
+        if run["mode"] not in WRITE_MODES or run["ended"] != "done" or run["far"]:
+            return None
+        with suppress(Refused):
+            now = tree_here() if run["root"] == str(project.root) else tips().get(run["branch"] or "")
+            return None if now == run["tree"] else "stale"
+        return None
+
+    return [outline(project, run) | {"verdict": lapse(run) or proof.verdict(run)} for run in runs]
+
+
+def latest_tree(project: Project, run: Run) -> str:
+    """With what a writer that is at work, or was cut off, has written since the engine last looked."""
+    if run["mode"] in WRITE_MODES and run["node"] == "write" and not run["ended"]:
+        with suppress(Refused):
+            return snapshot(repos.untouched(project, repos.repo_of(project, run).root)).tree
+    return tree_at_hand(project, run)
 
 
 def _visit(node: str, at: float) -> Json:

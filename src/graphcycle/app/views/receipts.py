@@ -22,13 +22,13 @@ from graphcycle.app.views.receipt_shapes import (
 from graphcycle.errors import Refused
 from graphcycle.rules.calls import cost_in_words
 from graphcycle.rules.checks import CheckKind, Waiver
-from graphcycle.rules.identity import HUMAN_NAME
 from graphcycle.rules.lengths import some_of
 from graphcycle.rules.run import findings, labels, proof, repros, shown
 from graphcycle.rules.run.findings import Finding
 from graphcycle.rules.run.replies import Criterion
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.table import WRITE_MODES
+from graphcycle.workspace import git
 from graphcycle.workspace.git import Repo, tree_of
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.git.snapshot import snapshot
@@ -97,17 +97,12 @@ def _review(run: Run) -> ReviewEntry | None:
 
 def _finding(run: Run, finding: Finding) -> FindingEntry:
     history = finding["history"]
-    is_set_aside = not findings.is_open(finding) and finding["stage"] != "resolved"
-    # A critic's withdrawal only agrees with the argument before it.
-    reasons = [note["note"] for note in history if note["act"] in ("false_positive", "debatable", "disputed")]
-    is_conceded = reasons and finding["stage"] == "withdrawn" and history[-1]["by"] != HUMAN_NAME
-    reason = (reasons[-1] if is_conceded else history[-1]["note"]) if is_set_aside else None
     return FindingEntry(
         id=finding["id"],
         title=finding["title"],
         status=findings.status(finding),
         by=findings.signature(history[-1]) if history else None,
-        reason=reason,
+        reason=findings.why_set_aside(finding),
         reproduced=repros.reproduced(run, finding),
     )
 
@@ -115,7 +110,10 @@ def _finding(run: Run, finding: Finding) -> FindingEntry:
 def _staleness(project: Project, run: Run, commit: str | None) -> list[str]:
     repo = repos.seen_by(project, run)
     if not commit and repo.root != Path(run["root"]):
-        commit = bundles.bring_run(project, run)
+        # Its work tree has gone, so its branch stands for it, and not whatever files are here.
+        commit = bundles.bring_run(project, run) or git.lookup(repo, f"refs/heads/{run['branch']}")
+        if not commit:
+            return [f"its work tree and its branch, {run['branch']}, have gone"]
     tree = tree_of(Repo(repo.root), commit) if commit else snapshot(repo).tree
     if tree == run["tree"]:
         return []

@@ -68,6 +68,8 @@ def _finding_view(run: Run, finding: Finding, room: int) -> FindingView:
             shown["note"] = clipped(said, room // 4)
         if tried := repros.in_words(run, finding):
             shown["reproduction"] = clipped(tried, room // 4)
+    elif reason := findings.why_set_aside(finding):
+        shown["note"] = clipped(reason, 300)
     return shown
 
 
@@ -146,6 +148,10 @@ def _freshness(run: Run, unreviewed: list[str] | None) -> str:
     return f" That is about tree {run['tree'][:12]}; `{command}` says whether files have changed since."
 
 
+def _first(names: list[str], most: int) -> list[str]:
+    return names if len(names) <= most else [*names[:most], f"… and {len(names) - most:,} more"]
+
+
 def _details(project: Project, run: Run, job: SeatJob | None, unreviewed: list[str] | None) -> RunDetails:
     review, earlier = run["evidence"]["review"], run["target"]["follows"]
     details: RunDetails = {"goal": clipped(run["goal"], 300)}
@@ -159,7 +165,7 @@ def _details(project: Project, run: Run, job: SeatJob | None, unreviewed: list[s
         details["includes"] = f"the unapproved checkpoints of {earlier}"
     details["remarks"] = run["target"]["remarks"]
     details["round"] = run["round"]
-    details["kept"] = [{**kept, "paths": kept["paths"][:20]} for kept in run["kept"][-10:]]
+    details["kept"] = [{**kept, "paths": _first(kept["paths"], 20)} for kept in run["kept"]]
     if job:
         details["failed"] = proof.failed_checks(run, "gate") if job["step"] == "write" else []
         details["answers"] = questions.guidance(run["questions"])
@@ -171,8 +177,8 @@ def _details(project: Project, run: Run, job: SeatJob | None, unreviewed: list[s
         details["tree"] = run["tree"]
         details["independence"] = proof.independence(run)
         details["cost"] = proof.cost(run)
-        details["left_out"] = list(review["left_out"])[:50]
-        details["unreviewed"] = (unreviewed or [])[:50]
+        details["left_out"] = _first(list(review["left_out"]), 50)
+        details["unreviewed"] = _first(unreviewed or [], 50)
         if run["mode"] == "review" and not run["lensed"]:
             details["consider_elevated"] = run["inspection"]["triggers"]
     return cast(RunDetails, {name: value for name, value in details.items() if value})
@@ -189,6 +195,8 @@ def view(
     job = job_for(run, session) if session else None
     room = DETAIL_ROOM // max(1, len(findings.still_open(run["findings"])))
     advice = _next(run, state, job, session) + _freshness(run, unreviewed)
+    if later := lookup.successor(project.journal, run):
+        advice = f"{later['id']} has superseded this plan, so it can no longer be built."
     if state == "running" and progress.is_waiting_for_a_provider(project, run):
         advice = f"{progress.line(project, run)}. {advice}"
     # A driver that cannot write has no way to say so itself.

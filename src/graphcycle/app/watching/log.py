@@ -69,12 +69,11 @@ class Log:
             return list(self._entries(whole_lines))
         return []
 
-    def latest(self) -> dict[tuple[int, str], Entry]:
-        """By visit and job, for those that have said something lately."""
+    def recent(self) -> list[Entry]:
         with suppress(OSError), self._file.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - TAIL_BYTES))
-            return {(entry.visit, entry.job): entry for entry in self._entries(file.read())}
-        return {}
+            return list(self._entries(file.read()))
+        return []
 
     def _entries(self, lines: bytes) -> Iterator[Entry]:
         for line in lines.split():

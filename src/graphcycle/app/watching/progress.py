@@ -33,7 +33,8 @@ def duration(seconds: float) -> str:
 
 
 def _latest(project: Project, run: Run) -> list[tuple[Job, Entry | None]]:
-    entries = Log(project, run["id"]).latest() if run["jobs"] else {}
+    recent = Log(project, run["id"]).recent() if run["jobs"] else []
+    entries = {(entry.visit, entry.job): entry for entry in recent}
     return [(job, entries.get((job["visit"], job["name"]))) for job in run["jobs"]]
 
 

@@ -1,10 +1,11 @@
 """The board, and moving a task on it."""
 
-from graphcycle.app import commit_task
-from graphcycle.app.board import tasks, views
+from graphcycle.app import commit_task, config
+from graphcycle.app.board import claims, tasks, views
 from graphcycle.app.project import Project
 from graphcycle.console.pages import THROUGH, Fields, action, number, screen
-from graphcycle.rules.board import table
+from graphcycle.rules.board import labels, schedule, table
+from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.board.names import COLUMNS, PRIORITIES
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN
@@ -16,7 +17,13 @@ CARDS = 50
 def board(project: Project, fields: Fields) -> Json:
     words, limit = fields["q"].casefold().split(), None if fields["all"] else CARDS
     columns = [views.lane(project, name, words, limit) for name in COLUMNS]
-    return {"columns": columns, "query": fields["q"], "priorities": PRIORITIES}
+    return {"columns": columns, "query": fields["q"], "priorities": PRIORITIES, "work": _work(project)}
+
+
+def _work(project: Project) -> Json:
+    ready, blocked = (project.journal.count(TASK, labels.column(name)) for name in ("ready", "blocked"))
+    held_back = schedule.held_back(config.load_board(), schedule.Load(ready, blocked, set(), set()))
+    return {"has_loop": claims.is_a_loop_here(project), "held_back": held_back}
 
 
 def moves(project: Project, fields: Fields) -> Json:

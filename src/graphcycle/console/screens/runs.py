@@ -1,24 +1,31 @@
 """Runs: the list, and one run's cycle, findings, changes, checks, plan and receipt."""
 
+from typing import cast
+
 from graphcycle.app import lookup, needs_you
 from graphcycle.app.project import Project
 from graphcycle.app.runs import steer
-from graphcycle.app.seating import Wishes
-from graphcycle.app.views import details, receipts, reports
+from graphcycle.app.views import account, details, receipts, reports
 from graphcycle.app.views.receipt_shapes import NoReceipt, Receipt
+from graphcycle.app.views.shapes import RunView
+from graphcycle.app.watching import progress
+from graphcycle.app.watching.log import Log
 from graphcycle.console import diffs, drawing
 from graphcycle.console.pages import Fields, action, number, screen
+from graphcycle.console.screens import run_actions
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN
-from graphcycle.rules.run import findings, labels, proof
+from graphcycle.rules.run import findings, labels, proof, repros
 from graphcycle.rules.run.findings import Override
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.replies import Severity
+from graphcycle.rules.run.shown import criterion_status, summary
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.table import WRITE_MODES
 
 PAGE = 50
+ACTIVITY_SHOWN = 8
 RULINGS: dict[Override | Severity, str] = {
     **{ruling: ruling.capitalize() for ruling in findings.OVERRIDES},
     **{severity: f"Set severity to {severity}" for severity in findings.SEVERITIES},
@@ -30,7 +37,7 @@ def listing(project: Project, fields: Fields) -> Json:
     ended = (run for run in journal.find(RUN, limit=limit, newest_first=True) if run["ended"])
     return {
         "live": [details.outline(project, run) for run in journal.find(RUN, labels.LIVE, newest_first=True)],
-        "ended": [details.outline(project, run) for run in ended],
+        "ended": details.outlines(project, ended),
         "more": limit + PAGE if journal.count(RUN) > limit else None,
     }
 
@@ -38,7 +45,12 @@ def listing(project: Project, fields: Fields) -> Json:
 def _findings(project: Project, run: Run) -> list[Json]:
     excerpts = details.excerpts(project, run)
     shown: list[Json] = [
-        {**finding, "status": findings.status(finding), "excerpt": excerpts.get(finding["id"], [])}
+        {
+            **finding,
+            "status": findings.status(finding),
+            "excerpt": excerpts.get(finding["id"], []),
+            "reproduction": repros.in_words(run, finding),
+        }
         for finding in run["findings"]
     ]
     return sorted(shown, key=lambda finding: (finding["status"] != "open", finding["id"]))
@@ -48,10 +60,41 @@ def changes(project: Project, run: Run, since: str, only: str) -> Json:
     """From the tree `since` to the run's latest."""
     paths = tuple(run["target"]["paths"]) if run["mode"] == "review" else ()
     try:
-        changed = details.changed(project, since, details.tree_at_hand(project, run), paths)
+        changed = details.changed(project, since, details.latest_tree(project, run), paths)
     except Refused as refusal:
         return {"files": [], "trouble": str(refusal)}
-    return {"files": diffs.files(changed, _findings(project, run), only), "trouble": None}
+    found, probed = _findings(project, run), proof.probed(run)
+    files = diffs.files(changed, found, only, probed["unpinned"] if probed else ())
+    placed = {
+        finding["id"] for file in files for block in file["blocks"] or () for finding in block["findings"]
+    }
+    return {
+        "files": files,
+        "trouble": None,
+        "elsewhere": [finding for finding in found if finding["id"] not in placed],
+        "comments_to": run["id"] if run["mode"] in WRITE_MODES else None,
+    }
+
+
+def _proof(run: Run) -> Json | None:
+    if run["mode"] not in WRITE_MODES or not (found := proof.experiments(run)):
+        return None
+    probed = proof.probed(run)
+    return {
+        **found,
+        "summary": summary(run),
+        "criteria": [
+            {**criterion, "status": criterion_status(run, criterion)} for criterion in proof.criteria(run)
+        ],
+        "unpinned": probed["unpinned"] if probed else [],
+    }
+
+
+def _activity(project: Project, run: Run) -> Json | None:
+    if lookup.state(project, run) != "running":
+        return None
+    entries = [entry for entry in Log(project, run["id"]).recent() if entry.words]
+    return {"line": progress.line(project, run), "entries": entries[-ACTIVITY_SHOWN:]}
 
 
 def receipt(project: Project, run: Run, commit: str | None = None) -> Json:
@@ -84,7 +127,7 @@ def one(project: Project, fields: Fields) -> Json:
     run = lookup.named(project.journal, fields["run"])
     report, tabs = reports.report(project, run), _tabs(run)
     tab = fields["tab"] if fields["tab"] in tabs else tabs[0]
-    shown: Json = {"run": details.outline(project, run), "report": report, "tabs": tabs, "tab": tab}
+    shown: Json = {"run": details.outlines(project, [run])[0], "report": report, "tabs": tabs, "tab": tab}
     shown |= {"over": proof.is_over(run), "rulings": RULINGS if proof.takes_overrides(run) else {}}
     if tab == "changes":
         trees = {
@@ -95,6 +138,9 @@ def one(project: Project, fields: Fields) -> Json:
         return shown | changes(project, run, trees.get(since, run["base_tree"]), fields["file"])
     if tab == "overview":
         return shown | {
+            "facts": list(account.facts(cast(RunView, report))),
+            "proof": _proof(run),
+            "activity": _activity(project, run),
             "questions": needs_you.cards_of(project, run["id"]),
             "findings": [{**finding, "rows": diffs.excerpt(finding)} for finding in _findings(project, run)],
             "timeline": details.timeline(project, run),
@@ -117,8 +163,10 @@ def override(project: Project, fields: Fields) -> str:
 
 
 def resume(project: Project, fields: Fields) -> str:
-    wishes = Wishes() if fields["stand_in"] else None
-    return f"{steer.resume(project, HUMAN, fields['run'], wishes)['id']} resumed"
+    if fields["stand_in"]:
+        run = steer.stand_in(project, HUMAN, lookup.named(project.journal, fields["run"]))
+        return f"An agent has taken the seat in {run['id']}"
+    return f"{steer.resume(project, HUMAN, fields['run'])['id']} resumed"
 
 
 def cancel(project: Project, fields: Fields) -> str:
@@ -131,4 +179,5 @@ ROUTES = [
     action("/runs/{run}/override", override),
     action("/runs/{run}/resume", resume),
     action("/runs/{run}/cancel", cancel),
+    *run_actions.ROUTES,
 ]

@@ -133,6 +133,16 @@ def report(severity: Severity, title: str, problem: str, evidence: str) -> Repor
     )
 
 
+def why_set_aside(finding: Finding) -> str | None:
+    """If it was closed without a fix. A critic's withdrawal only agrees with the argument before it."""
+    if is_open(finding) or finding["stage"] == "resolved":
+        return None
+    history = finding["history"]
+    arguments = [note for note in history if note["act"] in ("false_positive", "debatable", "disputed")]
+    is_conceded = arguments and finding["stage"] == "withdrawn" and history[-1]["by"] != HUMAN_NAME
+    return (arguments if is_conceded else history)[-1]["note"]
+
+
 def as_reported(finding: Finding) -> Report:
     said = report(finding["severity"], finding["title"], finding["problem"], finding["evidence"])
     place, line = finding["path"], finding["line"]
