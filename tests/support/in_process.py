@@ -121,10 +121,13 @@ class Session:
         self._background.shutdown(wait=not failure)
 
     def call(self, tool, /, **arguments):
-        return json.loads(json.dumps(asyncio.run(self._perform(tool, arguments))))
+        return self.start(tool, **arguments).result()
 
     def start(self, tool, /, **arguments):
-        return self._background.submit(self.call, tool, **arguments)
+        """In a thread, since a browser test holds this one's event loop."""
+        return self._background.submit(
+            lambda: json.loads(json.dumps(asyncio.run(self._perform(tool, arguments))))
+        )
 
     def refusal(self, tool, /, **arguments):
         try:

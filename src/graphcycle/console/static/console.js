@@ -2,6 +2,7 @@
 
 import "./forms.js";
 import "./board.js";
+import "./runs.js";
 
 document.addEventListener("click", ({ target }) => {
   document.getElementById(target.closest("[data-open]")?.dataset.open)?.showModal();
