@@ -53,8 +53,10 @@ def no_recorded_call_is_repeated(trial):
 
 
 def no_commit_is_doubled(trial):
-    twice = repeats(git(trial.root, "log", "--branches", "--format=%T").split())
-    require(not twice, f"two commits have the tree {twice}")
+    """Within a branch: in mid-shipping, the last checkpoint and the shipped commit have one tree."""
+    for tip in git(trial.root, "for-each-ref", "--format=%(refname)", "refs/heads").split():
+        twice = repeats(git(trial.root, "log", "--format=%T", tip).split())
+        require(not twice, f"two commits have the tree {twice}")
     branches = git(trial.root, "for-each-ref", "--format=%(refname:short)", "refs/heads/graph").split()
     require(len(branches) <= 1, f"one piece of work has the branches {branches}")
 
