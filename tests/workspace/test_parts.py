@@ -3,7 +3,7 @@
 import pytest
 
 from graphcycle.rules.checks import folder_of
-from graphcycle.workspace.checks import parts
+from graphcycle.workspace import parts
 from graphcycle.workspace.git import Repo
 from tests.support.repos import git, make_repo
 
@@ -34,6 +34,8 @@ CHECKED = ["api", "api/plugin", "core", "web", "icons", "e2e", "scripts"]
         (["core/a.py"], ["api/plugin", "web", "icons"]),
         (["icons/src/index.ts"], ["api", "api/plugin", "core"]),
         (["web/a.ts", "core/a.py"], ["api/plugin", "icons"]),
+        (["api/pyproject.toml", "uv.lock"], ["web", "icons"]),
+        (["Cargo.lock"], []),
         (["web/a.ts", "Makefile"], []),
         (["libs/ui/src/a.ts"], []),
         (["website/a.ts"], []),

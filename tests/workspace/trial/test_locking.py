@@ -136,6 +136,28 @@ def test_packages_that_are_older_than_the_users_lock_file_are_renewed_in_the_tri
         assert output(trial, PYTHON_USES_IT) == "two"
 
 
+BACKEND = """
+import zipfile
+def build_editable(folder, *settings, **more):
+    with zipfile.ZipFile(f"{folder}/calc-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("calc-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: calc\\nVersion: 1\\n")
+        wheel.writestr("calc-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
+        wheel.writestr("calc-1.dist-info/RECORD", "")
+    return "calc-1-py3-none-any.whl"
+"""
+
+
+@in_own_network
+def test_uv_run_can_build_a_copy_of_the_project_though_the_cache_was_emptied(home):
+    registry.serve()
+    build = '[build-system]\nrequires = ["one"]\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    manifest = f'{build}[project]\nname = "calc"\nversion = "1"\nrequires-python = ">=3.11"\n'
+    root = make_repo(home / "calc", {"pyproject.toml": manifest, "backend.py": BACKEND})
+    shell(root, "uv sync --no-cache")
+    with trial_of(root) as trial:
+        assert output(trial, "uv run --quiet echo fine") == "fine"
+
+
 def test_a_lock_file_that_became_a_link_is_not_read(home):
     write(home, {"secret": "key", "top/Cargo.lock": "plain"})
     (home / "top/uv.lock").symlink_to(home / "secret")

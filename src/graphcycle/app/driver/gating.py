@@ -7,8 +7,7 @@ from graphcycle.rules.run import proof
 from graphcycle.rules.run.jobs import Checked
 from graphcycle.rules.run.shapes import Locked
 from graphcycle.rules.run.state import Run, just_locked
-from graphcycle.workspace import experiments
-from graphcycle.workspace.checks import parts
+from graphcycle.workspace import experiments, parts
 from graphcycle.workspace.experiments import Lab, dependencies
 from graphcycle.workspace.experiments.trees import with_files
 from graphcycle.workspace.git.changes import changed_paths

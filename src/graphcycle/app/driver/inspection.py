@@ -19,8 +19,8 @@ LINKED = "a symlink leads to it, out of the work tree, where no review sees a ch
 
 def inspect(repo: Repo, run: Run, job: Job) -> Inspection:
     from graphcycle.rules import risk
-    from graphcycle.workspace import integrity
-    from graphcycle.workspace.checks import discovery, parts
+    from graphcycle.workspace import integrity, parts
+    from graphcycle.workspace.checks import discovery
 
     known = job["given"]["known"]
     tree, secrets = (known["tree"], known["secrets"]) if known else snapshot(repo)

@@ -170,6 +170,10 @@ class Trial:
         self._fill(layers, name, environment.packages_only())
         for command in downloads:
             self._fetch(command, installers.INSTALL_SECONDS)
+        if not projects:
+            self._store.save(name, environment)
+            self._fill(layers, name, environment)
+            return
         if failure := installers.install(self.root, projects, environment, self._fetch):
             # It may need an ignored file more than it needs the network.
             self._fill(layers, name, environment)

@@ -41,6 +41,7 @@ class Installer(NamedTuple):
     install: Sequence[str] = ()
     options: Mapping[str, str] = {}
     fetch: str = ""
+    warm: str = ""
     verify: Sequence[str] = ()
     stale: str = ""
     lock: str = ""
@@ -75,6 +76,11 @@ def _lock_files(top: Path, names: Iterable[str]) -> list[str]:
 def can_lock(path: str) -> bool:
     names = (glob for installer in _table() if installer.lock for glob in installer.locks)
     return bool(_named(*names).match(os.path.basename(path)))
+
+
+def manifest_of(lock: str) -> str | None:
+    """Both are names with no folder."""
+    return next((installer.manifest for installer in _table() if lock in installer.locks), None)
 
 
 def lock_digests(top: Path, names: Iterable[str]) -> dict[str, str]:
@@ -161,15 +167,17 @@ def outdated(top: Path, names: Iterable[str], environment: Environment) -> list[
 
 
 def downloads(top: Path, names: Iterable[str], environment: Environment) -> list[str]:
-    """The commands that bring new packages into a tool's own cache, since a check has no network to."""
-    return [
-        in_folder(project, project.installer.fetch)
-        for project in projects(top, names)
-        if project.installer.fetch
-        and any(
-            _digest(top / name, project.installer) != environment.locks.get(name) for name in project.locks
-        )
-    ]
+    """The commands that bring packages into a tool's own cache, since a check has no network to."""
+    commands = []
+    for project in projects(top, names):
+        installer = project.installer
+        if any(_digest(top / name, installer) != environment.locks.get(name) for name in project.locks):
+            command = installer.fetch
+        else:
+            command = installer.warm if packages_folder(project, environment) else ""
+        if command:
+            commands.append(in_folder(project, command))
+    return commands
 
 
 def key(environment: str, layers: list[Layer]) -> str:

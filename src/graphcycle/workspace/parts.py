@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from graphcycle.rules.checks import folder_of
 from graphcycle.rules.path_kinds import is_test, marks_a_part, side
 from graphcycle.workspace.git import Repo, git, path_text, read, records
+from graphcycle.workspace.trial.installers import manifest_of
 
 OWN_NAME = re.compile(r"""(?m)(?:^name\s*=\s*["']|"name"\s*:\s*"|^module\s+)([^"'\s]+)""")
 """The first match in a manifest is what other parts call it."""
@@ -21,6 +22,7 @@ def idle(repo: Repo, tree: str, changed: Sequence[str], commands: Sequence[str])
     if not folders:
         return []
     parts = _Parts(repo, tree)
+    changed = [path for original in changed for path in parts.served_by(original) or [original]]
     # A folder of tests is there to test the other parts.
     checked = {
         folder for folder in folders.values() if folder in parts.manifests and not is_test(f"{folder}/")
@@ -52,6 +54,11 @@ class _Parts:
 
     def _above(self, path: str) -> list[str]:
         return [part for part in self.manifests if _is_inside(path, part)]
+
+    def served_by(self, lock: str) -> list[str]:
+        """The manifests of the parts that share this lock file at the top. None for any other file."""
+        name = manifest_of(lock)
+        return [path for path in self._paths if path.endswith(f"/{name}")] if name else []
 
     def holding(self, path: str) -> list[str]:
         """A part's own files are also the top of the parts inside it."""

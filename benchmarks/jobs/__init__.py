@@ -1,0 +1,1 @@
+"""What four everyday jobs cost their user on real projects: questions, manual steps and paid calls."""
