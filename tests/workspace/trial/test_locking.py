@@ -117,7 +117,8 @@ def test_a_new_package_is_locked_and_installed_outside_the_users_tree(home, mana
         assert (list(files), failures, stamps(root)) == ([manager.lock], [], before)
         pinned = locked(manager.lock, files[manager.lock]) or files[manager.lock].decode()
         assert "two" in pinned or "example.test/two" in pinned
-        current = tree_with(root, manager.after | files)
+        with_crlf = {name: content.replace(b"\n", b"\r\n") for name, content in files.items()}
+        current = tree_with(root, manager.after | with_crlf)
         assert trial.relock(current, list(manager.after)) == ({}, [])
         trial.switch(current)
         assert trial.install_failure is None, trial.install_failure["output"]

@@ -35,7 +35,10 @@ def relock(top: Path, projects: Sequence[Project], fetch: Fetch) -> Relocked:
         locks = shlex.join(map(os.path.basename, project.locks))
         result = fetch(in_folder(project, project.installer.lock.format(locks=locks)), INSTALL_SECONDS)
         if result["outcome"] == "passed":
-            relocked.files.update(contents(top, names).items() - before.items())
+            for name, content in contents(top, names).items():
+                # Git may have checked it out with other line ends than its manager writes.
+                if name not in before or content.splitlines() != before[name].splitlines():
+                    relocked.files[name] = content
         else:
             relocked.failures.append(result)
     return relocked
