@@ -29,6 +29,8 @@ class User:
         write(self.root, self.layout.function("shout", "?") | {"NOTES.txt": "Mine.\n"})
         self.cast.will("write", files=(files := self.layout.tested("shout")))
         self._run_and_ship("run", "Finish my fix of shout")
+        assert git(self.root, "status", "--short") == "?? NOTES.txt"
+        write(self.root, {"NOTES.txt": None})
         return files
 
     def feature_with_a_new_dependency(self):
