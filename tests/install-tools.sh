@@ -29,7 +29,7 @@ if [ ! -x "$GRAPHCYCLE_TEST_TOOLS/poetry/bin/poetry" ]; then
 fi
 
 missing=""
-for pair in bwrap:bubblewrap socat:socat gh:gh chromium:chromium tmux:tmux zsh:zsh cargo:cargo git-lfs:git-lfs git-crypt:git-crypt go:golang-go mvn:maven; do
+for pair in bwrap:bubblewrap socat:socat gh:gh chromium:chromium firefox-esr:firefox-esr tmux:tmux zsh:zsh cargo:cargo git-lfs:git-lfs git-crypt:git-crypt go:golang-go mvn:maven; do
   command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || missing="$missing postgresql"

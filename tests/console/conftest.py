@@ -1,19 +1,28 @@
+from contextlib import ExitStack
+from functools import cache
+
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
 
 from graphcycle.app.project import open_project
 from graphcycle.console.guard import BROWSER
-from tests.console.driving import chromium, served
+from tests.console.driving import launched, served
 from tests.support.github_api import github
 
 __all__ = ["github"]
+DESKTOP = {"width": 1300, "height": 800}
 
 
 # Playwright holds this thread's event loop, which other packages' tests need back.
 @pytest.fixture(scope="package")
-def shared_page():
-    with chromium() as browser:
-        yield browser.new_context(viewport={"width": 1300, "height": 800}).new_page()
+def page_in():
+    """One page for each browser, which is started when a test first asks for it."""
+    with sync_playwright() as playwright, ExitStack() as browsers:
+        yield cache(
+            lambda name: (
+                browsers.enter_context(launched(playwright, name)).new_context(viewport=DESKTOP).new_page()
+            )
+        )
 
 
 @pytest.fixture
@@ -28,9 +37,9 @@ def console(opened):
 
 
 @pytest.fixture
-def page(shared_page):
+def page(page_in, request):
     """A script error or a breach of the content security policy fails the test."""
-    faults = []
+    shared_page, faults = page_in(getattr(request, "param", "chromium")), []
 
     def note(message):
         if "Content Security Policy" in str(message) or isinstance(message, Exception):
@@ -41,6 +50,7 @@ def page(shared_page):
     yield shared_page
     shared_page.mouse.up()
     shared_page.goto("about:blank")
+    shared_page.set_viewport_size(DESKTOP)
     for event in ("console", "pageerror"):
         shared_page.remove_listener(event, note)
     assert faults == []

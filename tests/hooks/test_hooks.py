@@ -143,7 +143,7 @@ def test_subagents_and_tasks_are_recorded_by_id_alone(pair, repo):
         *(("subagent_started", agent), ("subagent_stopped", agent)),
         *(("task_created", task), ("task_completed", task)),
     ]
-    assert roster.in_full(pair.journal)[0]["subagents"] == [
+    assert roster.in_full(pair.journal, 9)[0]["subagents"] == [
         {"id": "a1", "name": "Explore", "status": "stopped"}
     ]
 

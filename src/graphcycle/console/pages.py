@@ -19,6 +19,7 @@ from graphcycle.errors import Conflict, Refused
 from graphcycle.rules.events import Json
 
 THROUGH = "console"
+PAGE = 50
 Fields = Mapping[str, str]
 """From the path, and the query or form. A missing one is empty."""
 
@@ -93,3 +94,8 @@ def number(fields: Fields, name: str) -> int:
     if not given.isdecimal() or len(given) > 18:
         raise Refused(f"The {name} must be a whole number. Load the page again.")
     return int(given)
+
+
+def limit_of(fields: Fields) -> int:
+    """How many of a long list to show."""
+    return number(fields, "limit") or PAGE

@@ -9,7 +9,7 @@ FOLD_VERSIONS = {
     "chat": 1,
     "draft": 1,
     "erasure": 1,
-    "handoff": 1,
+    "handoff": 2,
     "machine": 1,
     "member": 1,
     "message": 1,

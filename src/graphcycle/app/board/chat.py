@@ -14,6 +14,7 @@ from graphcycle.app.call_notes import Tab
 from graphcycle.app.paid_call import Order, Unusable, by_its_rules, pay_for
 from graphcycle.app.project import Project, project_at
 from graphcycle.app.runs import repos
+from graphcycle.app.views import task_history
 from graphcycle.app.views.run_view import question_view
 from graphcycle.errors import Refused, described
 from graphcycle.journal.store import Reader
@@ -106,23 +107,30 @@ def _proposed_answer(task: Task, answer: SuggestedAnswer) -> Proposed:
     )
 
 
-def _proposals(task: Task, reply: ChatReply) -> list[Proposed]:
-    found = [_proposed_answer(task, answer) for answer in reply["answers"]]
+def _proposals(task: Task, reply: ChatReply) -> tuple[list[Proposed], list[str]]:
+    """Those that can be accepted, and why each other answer was left out."""
+    found: list[Proposed] = []
+    left_out = []
+    for answer in reply["answers"]:
+        try:
+            found.append(_proposed_answer(task, answer))
+        except Refused as refusal:
+            left_out.append(f"[A proposed answer was left out: {refusal}]")
     edit = Rewording()
     for name in ("title", "text"):
-        if (proposed := reply[name]) is not None and proposed != task[name]:
+        # Agents say "no change" with an empty string as well as with null.
+        if (proposed := reply[name]) and proposed.strip() and proposed != task[name]:
             edit[name] = inputs.within_limit(proposed, f"The {name}")
-    return [*found, Proposed(edit=edit, version=task["version"])] if edit else found
+    if edit:
+        found.append(Proposed(edit=edit, version=task["version"]))
+    return found, left_out
 
 
 def _reply(project: Project, task: Task, chat: Chat) -> ChatFact:
     def take(heard: Heard[ChatReply]) -> Spoken:
-        reply = heard["reply"]
-        return Spoken(
-            by=heard["agent"],
-            text=clipped(masking.masked(reply["reply"], project.root), MAX_TEXT),
-            proposals=_proposals(task, reply),
-        )
+        proposals, left_out = _proposals(task, heard["reply"])
+        text = masking.masked(joined(heard["reply"]["reply"], *left_out), project.root)
+        return Spoken(by=heard["agent"], text=clipped(text, MAX_TEXT), proposals=proposals)
 
     try:
         repo = repos.untouched(project)
@@ -135,7 +143,7 @@ def _reply(project: Project, task: Task, chat: Chat) -> ChatFact:
             budget_usd=config.load(project.root).user.limits.spend,
             tab=Tab(project.journal.note(task["id"], "chat"), str(len(chat["messages"])), chat["calls"]),
         )
-        paid = pay_for(steps.CHAT, order, by_its_rules(steps.CHAT, open_questions(task), take))
+        paid = pay_for(steps.CHAT, order, by_its_rules(steps.CHAT, None, take))
     except Exception as error:
         return ("failed", Spoken(by="graphcycle", text=described(error)))
     if isinstance(paid.outcome, Unusable):
@@ -165,12 +173,25 @@ def _open_proposal(reader: Reader, task_id: str, number: int) -> Proposal:
     return proposal
 
 
-def settle(project: Project, caller: Caller, task_id: str, number: int, accept: bool, through: str) -> None:
-    """An edit is refused if the task was edited after the agent read it."""
+def is_overtaken(reader: Reader, task: Task, proposal: Proposal) -> bool:
+    """Whether it would replace a title or text that was written after the agent read the task."""
+    if "edit" not in proposal:
+        return False
+    read, edit = task_history.wording_at(reader, task["id"], proposal["version"]), proposal["edit"]
+    return ("title" in edit and read.title != task["title"]) or ("text" in edit and read.text != task["text"])
+
+
+def settle(
+    project: Project, caller: Caller, task_id: str, number: int, accept: bool, through: str, over: int = 0
+) -> None:
+    """An overtaken edit is refused, unless the human chose it `over` the task's present version."""
     _require_human(caller)
     proposal = _open_proposal(project.journal, task_id, number)
     if accept and "edit" in proposal:
-        tasks.edit(project, caller, task_id, **proposal["edit"], version=proposal["version"])
+        task = commit_task.named(project.journal, task_id)
+        overtaken = is_overtaken(project.journal, task, proposal)
+        version = (over or proposal["version"]) if overtaken else task["version"]
+        tasks.edit(project, caller, task_id, **proposal["edit"], version=version)
     with project.journal.write() as tx:
         _open_proposal(tx, task_id, number)
         if accept and "answer" in proposal:

@@ -12,6 +12,7 @@ from graphcycle.app import commit_task, inputs, lookup
 from graphcycle.app import questions as asking
 from graphcycle.app.commit_run import record_task
 from graphcycle.app.project import Project
+from graphcycle.app.views import task_history
 from graphcycle.errors import Conflict, Refused
 from graphcycle.journal.store import Reader
 from graphcycle.rules import questions
@@ -30,7 +31,7 @@ from graphcycle.rules.board.events import (
 )
 from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.board.names import COLUMNS, PRIORITIES, Column, Mover
-from graphcycle.rules.board.state import Change, Task, open_questions
+from graphcycle.rules.board.state import Change, Task, is_merged, open_questions
 from graphcycle.rules.board.table import Known
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.shipping.shipments import Manner
@@ -169,6 +170,20 @@ def note(project: Project, caller: Caller, id: str, text: str) -> Task:
     return report(project, id, ("noted", Noted(by=caller.id, text=_words(project, text, "The note"))))
 
 
+def rework(project: Project, caller: Caller, id: str, feedback: str) -> Task:
+    """Send work back with feedback, wherever the loop has moved it meanwhile."""
+    _require_human(caller, "send work back")
+    feedback = _words(project, feedback, "The feedback")
+    with project.journal.write(TASK) as tx:
+        task = commit_task.named(tx, id)
+        if is_merged(task):
+            raise Refused(f"{task['id']} is already merged. Add a new task for the change.")
+        if not task["branch"]:
+            raise Refused(f"Work on {task['id']} has not begun. Edit the task, or add a note.")
+        back = [moved("outstanding", "human")] if table.needs_feedback(task, "outstanding") else []
+        return record_task(project, tx, task["id"], [reworked(feedback, "human"), *back])
+
+
 def report(project: Project, id: str, *facts: TaskFact) -> Task:
     """Record what the loop or delivery has found."""
     with project.journal.write(TASK) as tx:
@@ -194,9 +209,11 @@ def save_answer(
             raise Refused(f"{owner} belongs to no task, so its question can only be answered outright.")
         chosen = questions.option_meant(asked, choice, text)
         task = commit_task.named(tx, id)
-        if asked["id"] in task["saved"]:
-            _require_seen(task, version, "saved")
         saved = Saved(question=asked["id"], option=chosen["id"] if chosen else None, text=text.strip())
+        if saved == task["saved"].get(asked["id"]):
+            return task
+        if version is not None and task_history.saved_at(tx, id, asked["id"]) > version:
+            raise Conflict(f"Another answer to {asked['id']} was saved in the meantime. Look at it again.")
         return commit_task.append(tx, id, [("saved", saved)])
 
 

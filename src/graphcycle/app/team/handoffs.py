@@ -192,8 +192,11 @@ def view(handoff: Handoff) -> HandoffView:
     return shown
 
 
-def latest(reader: Reader) -> list[Handoff]:
-    return reader.find(HANDOFF, limit=PAGE, newest_first=True)
+def latest(reader: Reader, limit: int = PAGE) -> list[Handoff]:
+    """The open offers, however old, and then the others. Each group is newest first."""
+    offered = reader.find(HANDOFF, labels.ON_OFFER, limit=limit, newest_first=True)
+    recent = reader.find(HANDOFF, limit=limit, newest_first=True)
+    return offered + [handoff for handoff in recent if handoff["status"] != "offered"]
 
 
 def overview(reader: Reader, caller: Caller) -> list[HandoffView]:

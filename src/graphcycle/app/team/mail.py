@@ -147,6 +147,17 @@ def unread_count(reader: Reader, caller: Caller) -> int:
     return reader.count(MESSAGE, labels.unread_by(caller.id))
 
 
+def replies(reader: Reader, caller: Caller, messages: Sequence[Message]) -> dict[str, list[Message]]:
+    """The caller's replies to each of these messages, by its id."""
+    found: dict[str, list[Message]] = {message["id"]: [] for message in messages}
+    if messages:
+        earliest = min(message["seq"] for message in messages)
+        for later in reader.find(MESSAGE, labels.sent_by(caller.id), after=earliest):
+            if later["reply_to"] and later["reply_to"] in found:
+                found[later["reply_to"]].append(later)
+    return found
+
+
 def _page(candidates: list[Message]) -> Page:
     messages: list[Message] = []
     room = PAGE_CHARACTERS

@@ -142,9 +142,11 @@ def roster(reader: Reader) -> Roster:
     return {"members": list(map(member_view, shown)), "more": reader.count(MEMBER) > len(shown)}
 
 
-def in_full(reader: Reader) -> list[MemberInFull]:
-    """The roster with whole reports, and each member's subagents."""
-    return [_in_full(reader, who) for who in _members(reader)]
+def in_full(reader: Reader, limit: int) -> list[MemberInFull]:
+    """With whole reports and subagents. The most recently active come first, and the ended last."""
+    present = sorted(reader.find(MEMBER, labels.PRESENT), key=lambda who: who["active_at"], reverse=True)
+    ended = reader.find(MEMBER, labels.ENDED, limit=limit, newest_first=True)
+    return [_in_full(reader, who) for who in (*present, *ended)[:limit]]
 
 
 def _in_full(reader: Reader, who: Member) -> MemberInFull:

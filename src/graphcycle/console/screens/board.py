@@ -4,6 +4,7 @@ from graphcycle.app import commit_task, config
 from graphcycle.app.board import claims, tasks, views
 from graphcycle.app.project import Project
 from graphcycle.console.pages import THROUGH, Fields, action, number, screen
+from graphcycle.console.screens import needs
 from graphcycle.rules.board import labels, schedule, table
 from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.board.names import COLUMNS, PRIORITIES
@@ -54,6 +55,7 @@ def add(project: Project, fields: Fields) -> str:
 
 
 def move(project: Project, fields: Fields) -> str:
+    needs.save_shown(project, commit_task.named(project.journal, fields["task"])["id"], fields)
     task = tasks.move(
         project,
         HUMAN,

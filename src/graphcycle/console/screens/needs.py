@@ -4,7 +4,7 @@ from graphcycle.app import needs_you, questions
 from graphcycle.app.board import tasks
 from graphcycle.app.project import Project
 from graphcycle.app.views import details
-from graphcycle.console.pages import THROUGH, Fields, action, number, screen
+from graphcycle.console.pages import PAGE, THROUGH, Fields, action, limit_of, number, screen
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN
@@ -18,10 +18,20 @@ def _needs_option(asked: Question) -> bool:
 
 
 def needs(project: Project, fields: Fields) -> Json:
-    waiting = needs_you.waiting(project)
+    waiting = needs_you.waiting(project, limit_of(fields))
     return waiting | {
         "interrupted": [details.outline(project, run) for run in waiting["interrupted"]],
+        "next_limit": limit_of(fields) + PAGE,
     }
+
+
+def save_shown(project: Project, task_id: str, fields: Fields) -> None:
+    """The answers that were on the screen beside the button that unblocks a task, saved or not."""
+    for asked in questions.open_questions(project, task_id):
+        form = f"answer-{asked['id']}"
+        if f"{form}.option" in fields or fields[f"{form}.text"].strip():
+            option, text = fields[f"{form}.option"] or None, fields[f"{form}.text"]
+            tasks.save_answer(project, HUMAN, asked["id"], option, text, number(fields, f"{form}.seen"))
 
 
 def answer(project: Project, fields: Fields) -> str:
@@ -35,6 +45,7 @@ def answer(project: Project, fields: Fields) -> str:
     task = tasks.save_answer(project, HUMAN, asked, option, fields["text"], number(fields, "seen"))
     if then == "save":
         return f"Saved. {task['id']} stays blocked."
+    save_shown(project, task["id"], fields)
     task = tasks.move(project, HUMAN, task["id"], "outstanding", through=THROUGH)
     return ASKED_AGAIN if undecided else f"Answered. {task['id']} is now {task['column']}."
 

@@ -2,27 +2,30 @@
 
 from graphcycle.app.project import Project
 from graphcycle.app.team import handoffs, mail, roster
-from graphcycle.console.pages import Fields, action, number, screen
+from graphcycle.console.pages import PAGE, Fields, action, limit_of, screen
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import HUMAN
+from graphcycle.rules.team.handoffs import HANDOFF
 from graphcycle.rules.team.mail import MESSAGE
-
-PAGE = 50
+from graphcycle.rules.team.members import MEMBER
 
 
 def everyone(project: Project, fields: Fields) -> Json:
-    journal, limit = project.journal, min(number(fields, "limit") or PAGE, 100 * PAGE)
+    journal, limit = project.journal, limit_of(fields)
+    messages = journal.find(MESSAGE, limit=limit, newest_first=True)
     return {
-        "members": roster.in_full(journal),
-        "messages": journal.find(MESSAGE, limit=limit, newest_first=True),
-        "more": limit + PAGE if journal.count(MESSAGE) > limit else None,
-        "handoffs": handoffs.latest(journal),
+        "members": roster.in_full(journal, limit),
+        "messages": messages,
+        "replies": mail.replies(journal, HUMAN, messages),
+        "handoffs": handoffs.latest(journal, limit),
+        "totals": {topic.name: journal.count(topic) for topic in (MEMBER, MESSAGE, HANDOFF)},
+        "next_limit": limit + PAGE,
     }
 
 
 def send(project: Project, fields: Fields) -> str:
     message = mail.send(project, HUMAN, fields["text"], fields["to"] or None, fields["reply_to"] or None)
-    return f"Sent to {message['to_name']}"
+    return f"Sent to {message['to_name']}" + (f". {mail.ENDED}" if message["to_ended"] else "")
 
 
 def acknowledge(project: Project, fields: Fields) -> str:

@@ -9,14 +9,15 @@ import { ask, newKey, parse, write } from "./requests.js";
 const mover = document.getElementById("mover");
 const columns = () => document.querySelectorAll(".column");
 
-async function menu({ task, seen }, to = "") {
-  const reply = await ask(`/tasks/${task}/moves?${new URLSearchParams({ seen, to })}`);
+/** A button's `data-move` may name another of the task's forms than its moves. */
+async function menu({ task, seen }, { to = "", move = "" } = {}) {
+  const reply = await ask(`/tasks/${task}/${move || "moves"}?${new URLSearchParams({ seen, to })}`);
   if (reply?.status === 200) return parse(reply.text).forms[0];
   toast("The console did not answer. Try again.", false);
 }
 
-async function openMenu(about, to) {
-  const form = await menu(about, to);
+async function openMenu(about, entry) {
+  const form = await menu(about, entry);
   if (!form) return;
   mover.close();
   mover.replaceChildren(form);
@@ -35,7 +36,7 @@ document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-move]");
   if (!button || button.ariaBusy || button.ariaDisabled) return;
   opener = button.id || opener;
-  whileBusy(button, () => openMenu(button.closest("[data-task]").dataset, button.dataset.to));
+  whileBusy(button, () => openMenu(button.closest("[data-task]").dataset, button.dataset));
 });
 
 // The move was chosen for the task as it was, so it has to be chosen anew.
@@ -76,7 +77,8 @@ document.addEventListener("drop", async (event) => {
   event.preventDefault();
   const { card } = drag;
   const [about, to] = [{ ...card.dataset }, column.dataset.column];
-  if ((await drag.targets)?.querySelector(`[data-to="${to}"][data-move]`)) return openMenu(about, to);
+  const entry = (await drag.targets)?.querySelector(`[data-to="${to}"][data-move]`);
+  if (entry) return openMenu(about, entry.dataset);
   whileBusy(card, async () => {
     const { ok, message } = await write(`/tasks/${about.task}/move`, { column: to, seen: about.seen }, newKey(), toast);
     toast(message, ok);

@@ -180,7 +180,6 @@ def _record(task: Task, fact: StoredFact, at: float, machine: str) -> None:
             questions.apply(task["questions"], ("unasked", withdrawn), task["id"], at)
         case "saved", saved:
             task["saved"][saved["question"]] = saved
-            task["changed"]["saved"] = task["version"]
         case "reworked", rework:
             _add_rework(task, rework["asks"] or rework["text"], _without_door(rework["by"]), at)
         case "freed", freed:

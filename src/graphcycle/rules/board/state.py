@@ -17,7 +17,7 @@ from graphcycle.rules.identity import far_path
 from graphcycle.rules.questions import Question
 from graphcycle.rules.run.facts import CarriedOver
 
-Change = Literal["edited", "moved", "saved"]
+Change = Literal["edited", "moved"]
 """The events that a writer with an old view of the task must not overwrite."""
 
 

@@ -145,6 +145,7 @@ def labels_of(handoff: Handoff) -> Iterator[Label]:
     if handoff["key"]:
         yield labels.retry_key(handoff["sender"], handoff["key"])
     if handoff["status"] == "offered":
+        yield labels.ON_OFFER
         yield labels.on_offer_to(handoff["to"])
         yield labels.on_offer_from(handoff["sender"])
 

@@ -5,6 +5,7 @@ from graphcycle.rules.labels import Label
 PRESENT = Label("present")
 ENDED = Label("ended")
 IN_ROOM = Label("room")
+ON_OFFER = Label("offered")
 
 
 def name_like(outline: str) -> Label:

@@ -5,10 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from graphcycle.errors import Refused
-from graphcycle.rules import questions
 from graphcycle.rules.identity import HUMAN_NAME
-from graphcycle.rules.questions import Question
 from graphcycle.rules.run import findings, proof
 from graphcycle.rules.run.jobs import SeatJob, Triaged, Wrote
 from graphcycle.rules.run.replies import (
@@ -139,13 +136,8 @@ def of_brief(context: None, heard: Heard[ExpandReply]) -> list[str]:
     return []
 
 
-def of_chat(open_questions: list[Question], heard: Heard[ChatReply]) -> list[str]:
-    """An answer can only be to one of the task's own questions, and must be one that it takes."""
-    try:
-        for answer in heard["reply"]["answers"]:
-            questions.option_meant(
-                questions.named(open_questions, answer["question"]), answer["option"], answer["text"]
-            )
-    except Refused as refusal:
-        return [str(refusal)]
-    return []
+def of_chat(context: None, heard: Heard[ChatReply]) -> list[str]:
+    """A proposal that cannot be accepted is only left out, so that it does not cost the rest."""
+    reply = heard["reply"]
+    said = reply["reply"].strip() or reply["answers"] or reply["title"] or reply["text"]
+    return [] if said else ["The reply is empty. Answer the human's message."]
