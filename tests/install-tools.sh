@@ -17,6 +17,10 @@ if ! command -v glab >/dev/null && [ ! -x "$GRAPHCYCLE_TEST_TOOLS/glab/bin/glab"
   micromamba create --yes --quiet --prefix "$GRAPHCYCLE_TEST_TOOLS/glab" --channel conda-forge glab=1.91.0 ||
     echo "Could not install glab with micromamba, so its tests will skip."
 fi
+if [ ! -x "$GRAPHCYCLE_TEST_TOOLS/geckodriver/bin/geckodriver" ]; then
+  micromamba create --yes --quiet --prefix "$GRAPHCYCLE_TEST_TOOLS/geckodriver" --channel conda-forge geckodriver=0.36.0 ||
+    echo "Could not install geckodriver with micromamba, so the Firefox test will skip."
+fi
 
 # The two lines of Yarn have one program name, so each gets a folder.
 for pair in yarn:yarn@1.22.22 berry:@yarnpkg/cli-dist@4.19.0; do

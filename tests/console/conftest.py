@@ -1,12 +1,9 @@
-from contextlib import ExitStack
-from functools import cache
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from graphcycle.app.project import open_project
 from graphcycle.console.guard import BROWSER
-from tests.console.driving import launched, served
+from tests.console.driving import chromium, served
 from tests.support.github_api import github
 
 __all__ = ["github"]
@@ -15,14 +12,9 @@ DESKTOP = {"width": 1300, "height": 800}
 
 # Playwright holds this thread's event loop, which other packages' tests need back.
 @pytest.fixture(scope="package")
-def page_in():
-    """One page for each browser, which is started when a test first asks for it."""
-    with sync_playwright() as playwright, ExitStack() as browsers:
-        yield cache(
-            lambda name: (
-                browsers.enter_context(launched(playwright, name)).new_context(viewport=DESKTOP).new_page()
-            )
-        )
+def shared_page():
+    with chromium() as browser:
+        yield browser.new_context(viewport=DESKTOP).new_page()
 
 
 @pytest.fixture
@@ -37,9 +29,9 @@ def console(opened):
 
 
 @pytest.fixture
-def page(page_in, request):
+def page(shared_page):
     """A script error or a breach of the content security policy fails the test."""
-    shared_page, faults = page_in(getattr(request, "param", "chromium")), []
+    faults = []
 
     def note(message):
         if "Content Security Policy" in str(message) or isinstance(message, Exception):

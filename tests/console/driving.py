@@ -1,4 +1,4 @@
-"""A console served from a thread, and the system's browsers."""
+"""A console served from a thread, and the system's Chromium."""
 
 import http.client
 import threading
@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from graphcycle.console.server import Console
@@ -32,51 +31,28 @@ QUIET = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP phone.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+# On one spot, whatever is there by then. The page times the gap, so that load cannot stretch it.
+CLICK_TWICE = """async (button) => {
+  button.scrollIntoView({ block: "center" });
+  const { x, y } = button.getBoundingClientRect();
+  const press = () => document.elementFromPoint(x + 9, y + 9)
+    .dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true, detail: 1 }));
+  const gap = new Promise((over) => setTimeout(over, 300));
+  press();
+  await gap;
+  press();
+}"""
 expect.set_options(timeout=30_000)
-in_both_browsers = pytest.mark.parametrize("page", ["chromium", "firefox"], indirect=True)
-
-
-def _launch_chromium(playwright, **options):
-    return playwright.chromium.launch(executable_path=require("chromium"), args=QUIET, **options)
-
-
-def _launch_firefox(playwright, **options):
-    """This channel drives an ordinary Firefox, through WebDriver BiDi. It is to look up no name."""
-    offline = {"network.dns.disabled": True, "network.proxy.type": 0, "fission.autostart": False}
-    return playwright.firefox.launch(
-        channel="moz-firefox", executable_path=require("firefox-esr"), firefox_user_prefs=offline, **options
-    )
-
-
-@contextmanager
-def launched(playwright, name):
-    launch = {"chromium": _launch_chromium, "firefox": _launch_firefox}[name]
-    with TemporaryDirectory(ignore_cleanup_errors=True) as home:
-        browser = launch(playwright, env={"HOME": home, "PATH": "/usr/bin:/bin"})
-        yield browser
-        browser.close()
 
 
 @contextmanager
 def chromium():
-    with sync_playwright() as playwright, launched(playwright, "chromium") as browser:
+    program = require("chromium")
+    with TemporaryDirectory(ignore_cleanup_errors=True) as home, sync_playwright() as playwright:
+        environment = {"HOME": home, "PATH": "/usr/bin:/bin"}
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET, env=environment)
         yield browser
-
-
-def click_twice(button):
-    """On one spot, whatever is there by then. The page times the gap, so that load cannot stretch it."""
-    button.evaluate(
-        """async (button) => {
-          button.scrollIntoView({ block: "center" });
-          const { x, y } = button.getBoundingClientRect();
-          const press = () => document.elementFromPoint(x + 9, y + 9)
-            .dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true, detail: 1 }));
-          const gap = new Promise((over) => setTimeout(over, 300));
-          press();
-          await gap;
-          press();
-        }"""
-    )
+        browser.close()
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from graphcycle.app.project import open_project
 from graphcycle.console import writes
 from graphcycle.rules.identity import HUMAN
 from graphcycle.rules.team.mail import MESSAGE
-from tests.console.driving import as_human, in_both_browsers, served
+from tests.console.driving import as_human, served
 from tests.console.proxy import Proxy
 from tests.support.processes import eventually
 from tests.support.repos import make_repo
@@ -37,7 +37,6 @@ def send(page, text):
     page.get_by_role("button", name="Send").click()
 
 
-@in_both_browsers
 def test_a_write_is_done_once_whatever_befalls_its_requests(opened, console, page, proxy):
     enter(page, console, proxy, "/team")
     proxy.will("POST /messages", "502", "drop reply", "refuse")
@@ -99,7 +98,6 @@ def test_slow_work_shows_as_such_and_is_begun_once(opened, console, page, proxy,
     assert len(begun) == 1
 
 
-@in_both_browsers
 def test_a_silent_connection_is_not_called_live_and_a_502_does_not_end_updates(opened, console, page, proxy):
     enter(page, console, proxy, "/board")
     proxy.flowing.clear()

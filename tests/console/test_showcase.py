@@ -5,10 +5,14 @@ from playwright.sync_api import expect
 from graphcycle.app import commit_task, demo, lookup
 from graphcycle.app.board import views
 from graphcycle.app.demo.showcase import populate
+from graphcycle.app.team import mail, roster
 from graphcycle.rules.board.names import COLUMNS
+from graphcycle.rules.identity import HUMAN
+from tests.board.boards import AGENT, Board
 from tests.console.driving import served
 from tests.support.programs import NODE_MODULES
 
+AXE = NODE_MODULES / "axe-core/axe.min.js"
 AUDIT = """async () => [
   ...(await axe.run({ resultTypes: ["violations"], preload: false })).violations
     .filter(({ impact }) => impact === "serious" || impact === "critical")
@@ -47,7 +51,7 @@ def test_the_showcase_fills_every_column_and_every_screen_passes_axe(home, page)
         # Both share their markup and differ in colours, so the second needs only the most colourful.
         for screen, shown in ((phone, paths), (wide, (f"/runs/{stuck}", "/tasks/T3?tab=changes", "/board"))):
             screen.goto(console.link())
-            screen.evaluate((NODE_MODULES / "axe-core/axe.min.js").read_text(encoding="utf-8"))
+            screen.evaluate(AXE.read_text(encoding="utf-8"))
             for path in shown:
                 assert screen.evaluate(SHOW, path)
                 assert screen.evaluate(AUDIT) == [], path
@@ -65,3 +69,26 @@ def test_the_showcase_fills_every_column_and_every_screen_passes_axe(home, page)
         phone.close()
         wide.close()
     assert commit_task.named(project.journal, "T3")["rework"][-1]["text"] == "Limit by address too."
+
+
+def test_a_conflict_a_late_edit_and_replies_pass_axe_on_a_phone(project, console, page):
+    board = Board(project)
+    board.pretend(board.add("Raise the value", text="Make `VALUE` 2*3*4."), "ready")
+    roster.join(board.project, AGENT, "builder")
+    mail.send(board.project, AGENT, "Who has src/app/__init__.py?")
+    mail.send(board.project, HUMAN, "I have.", "room", "M1")
+    with page.context.browser.new_page(viewport={"width": 390, "height": 800}) as phone:
+        phone.goto(console.link().replace("/?", "/tasks/T1?"))
+        phone.evaluate(AXE.read_text(encoding="utf-8"))
+        phone.get_by_text("Edit", exact=True).click()
+        phone.get_by_label("What is wanted").fill("Make it 24.")
+        board.edit("T1", text="Make it two dozen.")
+        phone.get_by_text("Earlier texts").click()
+        phone.get_by_role("button", name="Save task").click()
+        expect(phone.get_by_role("button", name="Use mine")).to_be_enabled()
+        for path in (None, "/team", "/tasks/T1?tab=brief"):
+            assert not path or phone.evaluate(SHOW, path)
+            phone.locator("details").evaluate_all("(all) => all.forEach((it) => (it.open = true))")
+            for scheme in ("light", "dark"):
+                phone.emulate_media(color_scheme=scheme)
+                assert phone.evaluate(AUDIT) == [], (path, scheme)

@@ -12,7 +12,7 @@ from graphcycle.rules.board.names import LOOP
 from graphcycle.rules.board.state import pending
 from graphcycle.rules.identity import HUMAN
 from tests.board.boards import AGENT, Board
-from tests.console.driving import as_human, click_twice, in_both_browsers
+from tests.console.driving import CLICK_TWICE, as_human
 from tests.console.test_runs import replied, will_chat
 
 
@@ -21,7 +21,6 @@ def board(project):
     return Board(project)
 
 
-@in_both_browsers
 def test_a_double_click_overwrites_nothing_and_an_overwritten_text_can_be_got_back(board, page, visit):
     board.add("A title", text="Old text")
     visit("/tasks/T1")
@@ -29,7 +28,7 @@ def test_a_double_click_overwrites_nothing_and_an_overwritten_text_can_be_got_ba
     page.get_by_label("What is wanted").fill("My text")
     board.edit("T1", text="Their text")
     expect(page.locator("#earlier")).to_be_visible()
-    click_twice(page.get_by_role("button", name="Save task"))
+    page.get_by_role("button", name="Save task").evaluate(CLICK_TWICE)
     expect(page.locator(".conflict td")).to_have_text(["What is wanted, and why", "Their text", "My text"])
     with page.expect_response("**/edit") as again:
         page.get_by_role("button", name="Save task").click()
@@ -57,7 +56,6 @@ def test_a_draft_is_never_hidden_and_can_be_discarded(board, page, visit):
     expect(page.get_by_label("What is wanted")).to_have_value("Old text")
 
 
-@in_both_browsers
 def test_the_answers_on_the_screen_are_those_that_are_given(board, page, visit):
     board.add()
     for asked in ("First?", "Second?"):

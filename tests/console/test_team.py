@@ -15,7 +15,7 @@ from graphcycle.rules.identity import HUMAN, Caller
 from graphcycle.rules.team.mail import MESSAGE
 from graphcycle.workspace.processes import detached
 from tests.board.boards import AGENT
-from tests.console.driving import as_human, click_twice, in_both_browsers
+from tests.console.driving import CLICK_TWICE, as_human
 
 OTHER = Caller("codex", "other")
 FRAGILE = (
@@ -29,7 +29,6 @@ def builder(opened):
     roster.join(opened, AGENT, "builder")
 
 
-@in_both_browsers
 def test_text_is_shown_as_written_and_edited_as_stored(opened, builder, page, visit):
     mail.send(opened, AGENT, f"{FRAGILE}\u202eyp.exe", "human")
     tasks.add(opened, HUMAN, "#42 crash \u202e", FRAGILE)
@@ -57,12 +56,11 @@ def test_a_brief_is_rendered_and_has_its_source(opened, console):
     assert "<li>old</li>" in shown and FRAGILE in html.unescape(shown)
 
 
-@in_both_browsers
 def test_a_double_click_acknowledges_one_mail_and_a_reply_is_shown(opened, builder, page, visit):
     for words in ("One", "Two"):
         mail.send(opened, AGENT, words, "human")
     visit("/")
-    click_twice(page.get_by_role("button", name="Acknowledge").first)
+    page.get_by_role("button", name="Acknowledge").first.evaluate(CLICK_TWICE)
     expect(page.locator("#message-M1")).to_have_count(0)
     page.get_by_label("Reply to M2").fill("Thanks")
     page.keyboard.press("Enter")

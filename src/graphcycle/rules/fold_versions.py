@@ -17,5 +17,5 @@ FOLD_VERSIONS = {
     "run": 10,
     "session": 1,
     "shipment": 1,
-    "task": 5,
+    "task": 6,
 }

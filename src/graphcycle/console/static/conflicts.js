@@ -20,7 +20,7 @@ function theirs(field) {
   return [...field.form.elements[field.name]].find((radio) => radio.defaultChecked)?.value;
 }
 
-export const isOvertaken = (form) => Boolean(form.elements.seen?.latest);
+export const isOvertaken = ({ elements: { seen } }) => Boolean(seen?.latest) && seen.latest !== seen.value;
 
 /** `resend` is called once the user has chosen their own version. */
 export function showBoth(form, message, resend) {
