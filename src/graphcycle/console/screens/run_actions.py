@@ -6,7 +6,7 @@ from graphcycle.app.project import Project
 from graphcycle.app.runs import finishing, reviews, start
 from graphcycle.app.runs.reviews import Subject
 from graphcycle.app.shipping import line_comments, runs
-from graphcycle.console.pages import THROUGH, Fields, action, number
+from graphcycle.console.pages import Fields, action, number
 from graphcycle.rules.identity import HUMAN
 from graphcycle.rules.shipping.shipments import Manner
 
@@ -48,7 +48,7 @@ def comment(project: Project, fields: Fields) -> str:
     if task["run_state"] == "live":
         tasks.note(project, HUMAN, task["id"], said)
     else:
-        tasks.move(project, HUMAN, task["id"], "outstanding", feedback=said, through=THROUGH)
+        tasks.rework(project, HUMAN, task["id"], said)
     return f"Sent back to the writer of {task['id']}"
 
 
