@@ -16,6 +16,7 @@ from graphcycle.agents.acp.turn import AcpTurn
 from graphcycle.app import config, seating
 from graphcycle.errors import Refused
 from graphcycle.rules.run.seats import independence
+from graphcycle.workspace.processes import activity
 from tests.agents.asking import REPLY, ask, request, seat
 from tests.agents.test_streams import damaged, lines
 from tests.support.repos import write
@@ -35,7 +36,7 @@ def doing(statement, **choices):
 
 def test_a_configured_agent_s_last_message_is_its_reply(repo, home):
     statement = f"""
-say("Let me look."); update("tool_call", toolCallId="1", status="completed")
+say("Let me look."); update("tool_call", toolCallId="1", title="Read a", status="completed")
 options = [{{"kind": "reject_once", "optionId": "no"}}, {{"kind": "allow_once", "optionId": "yes"}}]
 assert request("session/request_permission", options=options)["result"]["outcome"]["optionId"] == "yes"
 assert request("fs/write_text_file", path="made", content="")["error"]
@@ -50,7 +51,10 @@ result["usage"] = {{"inputTokens": 2, "cachedReadTokens": 5, "outputTokens": 3, 
     loaded = configured(repo, toml)
     critic = seating.fill(loaded, "review", "", seating.Wishes(critics=["mine"]))["lens-1"]
     assert probe.problem(critic, repo) is None and list(seating.spares(loaded)) == ["mine"]
-    outcome = ask(critic, repo, "/quit " + "long " * 200_000)
+    doings = []
+    with activity.heard_by(doings.append):
+        outcome = ask(critic, repo, "/quit " + "long " * 200_000)
+    assert doings == ["Let me look.", "Read a"]
     assert (outcome["reply"], outcome["model"], outcome["thread"]) == (REPLY, "big", None), outcome
     assert (outcome["tokens_in"], outcome["tokens_out"], outcome["cost_usd"]) == (7, 3, 0.25)
     prompt = (home / "state/prompt").read_text()

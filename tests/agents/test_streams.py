@@ -34,7 +34,7 @@ STREAMS = {
             "is_error": False,
             "structured_output": REPLY,
             "usage": USAGE,
-            "model_usage_since_last_result": {"x": {"costUSD": 0.5}},
+            "model_usage_since_last_result": {"x": {"costUSD": 0.5, "inputTokens": 7, "outputTokens": 2}},
         },
     ],
     "codex": [

@@ -62,6 +62,7 @@ def test_only_the_last_message_counts_and_prose_is_kept(hosts, repo, name):
 def test_a_reply_that_misses_the_schema_comes_back_for_the_engine_to_judge(hosts, repo, name):
     hosts[name].script(reply({"summary": 3}), repeat=True)
     outcome = ask(name, repo)
+    assert (outcome["tokens_in"], outcome["tokens_out"]) == (1000, 50)
     assert (outcome["failure"], outcome["reply"], len(hosts[name].requests)) == (
         None,
         {"summary": 3, "blocked": None},

@@ -9,6 +9,7 @@ from graphcycle.agents.streamed import StreamedTurn
 from graphcycle.agents.turn import MAX_MESSAGE_BYTES, amount
 from graphcycle.rules.events import Json
 from graphcycle.rules.run.seats import Seat
+from graphcycle.workspace.processes import activity
 
 LOGIN_REQUIRED = -32000
 
@@ -66,7 +67,9 @@ class AcpTurn(StreamedTurn):
 
     def _tool(self, call: str, update: Json) -> None:
         if update["sessionUpdate"] == "tool_call":
+            activity.say(self.message)
             self.message = ""  # What was said before a tool call is no reply.
+            activity.say(str(update.get("title", "")))
         match update:
             case {"locations": [{"path": str(path)}]}:
                 self._files[call] = path

@@ -42,7 +42,7 @@ class Acp(Vendor):
     def login_problem(self, seat: Seat, cwd: Path) -> str | None:
         """A built-in agent has no command that tells, so it is asked to open a session as a worker would."""
         if not self.package:
-            return None if sandbox.available(cwd) else sandbox.problem(cwd)
+            return None
         files = [*home.files_of(self.profile.settings), *home.files_of(self.profile.login)]
         keys = sorted(name for name in os.environ if re.fullmatch(self.profile.keys, name))
         return remembered.problem(
@@ -60,6 +60,9 @@ class Acp(Vendor):
         except Refused as refusal:
             return str(refusal)
         return None if turn.over and not turn.failure else f"{seat['agent']} is not ready: {turn.detail}"
+
+    def sandbox_problem(self, cwd: Path) -> str | None:
+        return None if sandbox.available(cwd) else sandbox.problem(cwd)
 
     def flags_problem(self) -> str | None:
         """A flag that it does not know is a `login_problem`, as no session opens."""

@@ -105,12 +105,20 @@ class ClaudeTurn(StreamedTurn):
             self.tokens_out += int(amount(usage.get("output_tokens")))
 
     def _count(self, result: Json) -> None:
-        """The running count serves only a call that is cut short. `total_cost_usd` is the thread's."""
-        self.tokens_in = self.tokens_out = 0
-        self._add(result.get("usage"))
-        if isinstance(models := result.get("model_usage_since_last_result"), dict):
-            costs = [amount(used.get("costUSD")) for used in models.values() if isinstance(used, dict)]
-            self.cost_usd = round(sum(costs), 6)
+        """The running count serves only a call that is cut short.
+
+        `total_cost_usd` is the thread's, and `usage` is zero after a reply that missed the schema.
+        """
+        by_model = result.get("model_usage_since_last_result")
+        if not isinstance(by_model, dict):
+            return
+
+        def total(*fields: str) -> float:
+            models = [used for used in by_model.values() if isinstance(used, dict)]
+            return sum(amount(used.get(field)) for used in models for field in fields)
+
+        self.tokens_in = int(total("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens"))
+        self.tokens_out, self.cost_usd = int(total("outputTokens")), round(total("costUSD"), 6)
 
     def _concluded(self, result: Json) -> None:
         match result:
