@@ -53,6 +53,8 @@ async def _converse(turn: AcpTurn, argv: Sequence[str], env: Mapping[str, str], 
                 transport.heard.put_nowait(None)
                 theirs.close()
                 await talk
+    if not turn.over:
+        turn.hung_up()
 
 
 async def _talk(agent: Connection, turn: AcpTurn, prompt: str | None) -> None:

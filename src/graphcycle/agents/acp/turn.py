@@ -23,6 +23,7 @@ class AcpTurn(StreamedTurn):
         self.pass_on: Callable[[Json], object] = lambda _: None
         """Gets the messages that the protocol's own machinery must see."""
         self.over = False
+        self._exit = 0, ""
         self._complaint = ""
         self._files: dict[str, str] = {}
         """The file of each tool call that has not returned."""
@@ -38,8 +39,11 @@ class AcpTurn(StreamedTurn):
         return self.over or super().must_stop(started)
 
     def ended(self, status: int, errors: str) -> None:
-        if not self.over:
-            super().ended(status, errors)
+        """Its last answer may still be unread, and would tell more than its exit status."""
+        self._exit = status, errors
+
+    def hung_up(self) -> None:
+        super().ended(*self._exit)
 
     def _update(self, update: Json) -> None:
         match update:
