@@ -14,7 +14,7 @@ TEST_SIDE = re.compile(
 )
 NOT_SHIPPED = re.compile(r"^(docs?|examples?|scripts|bench\w*|\.github)/|^setup\.py$|\.config\.\w+$|\.d\.ts$")
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
-SUITE_SECONDS = 60
+SUITE_SECONDS = 15
 
 
 def is_test(path):
