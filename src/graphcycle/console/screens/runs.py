@@ -11,7 +11,7 @@ from graphcycle.app.views.shapes import RunView
 from graphcycle.app.watching import progress
 from graphcycle.app.watching.log import Log
 from graphcycle.console import diffs, drawing
-from graphcycle.console.pages import Fields, action, number, screen
+from graphcycle.console.pages import PAGE, Fields, action, limit_of, number, screen
 from graphcycle.console.screens import run_actions
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Json
@@ -24,7 +24,6 @@ from graphcycle.rules.run.shown import criterion_status, summary
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.table import WRITE_MODES
 
-PAGE = 50
 ACTIVITY_SHOWN = 8
 RULINGS: dict[Override | Severity, str] = {
     **{ruling: ruling.capitalize() for ruling in findings.OVERRIDES},
@@ -33,7 +32,7 @@ RULINGS: dict[Override | Severity, str] = {
 
 
 def listing(project: Project, fields: Fields) -> Json:
-    journal, limit = project.journal, min(number(fields, "limit") or PAGE, 100 * PAGE)
+    journal, limit = project.journal, limit_of(fields)
     ended = (run for run in journal.find(RUN, limit=limit, newest_first=True) if run["ended"])
     return {
         "live": [details.outline(project, run) for run in journal.find(RUN, labels.LIVE, newest_first=True)],
