@@ -4,6 +4,7 @@ import json
 import shlex
 from urllib.parse import quote
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
@@ -216,8 +217,13 @@ def test_each_real_cli_reads_the_code_and_proposes(opened, cast, hosts, name):
 
 def test_a_reply_that_dies_shows_as_interrupted_and_can_be_asked_for_again(opened, cast):
     tasks.add(opened, HUMAN, "Mine")
-    cast.configure('[agents.killer]\ncommand = ["sh", "-c", "kill -9 $PPID"]', arbiter="killer")
+    will_chat(cast, "Too late.", hold="go")
     chat.say(opened, HUMAN, "T1", "Help")
+    eventually((cast.folder / "request").exists)
+    for process in psutil.process_iter(["cmdline"]):
+        if (process.info["cmdline"] or [])[-2:] == [str(opened.folder), "T1"]:
+            process.kill()
+    cast.release("go")
     eventually(lambda: chat.conversation(opened, "T1")["state"] == "interrupted")
     will_chat(cast, "Here I am.")
     chat.say(opened, HUMAN, "T1", "Again")
