@@ -52,7 +52,8 @@ def test_a_chat_refuses_an_unknown_kind():
 def test_edits_and_answers_are_rework_where_no_run_would_hear_them(write, before, of_edit, of_answer):
     changed = ["The task's text has changed. Follow it as it is now."]
     assert asks(write(added(*before), NEW_TEXT)) == (changed if of_edit else [])
-    assert asks(write(added(*before), ("edited", {"fields": {"title": "Other"}}))) == []
+    retitled = write(added(*before), ("edited", {"fields": {"title": "Other"}}))
+    assert asks(retitled) == (changed if of_edit and write is stored else [])
     task = added(*before, FROM_AGENT)
     task = write(task, *answer(task, "left", "at once"))
     assert asks(task) == (["Which way? → Left at once"] if of_answer else [])
