@@ -5,7 +5,7 @@ import json
 import sys
 import threading
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
 from itertools import count
 from pathlib import Path
@@ -28,7 +28,7 @@ from graphcycle.rules.run.jobs import Job, as_seat_job
 from graphcycle.rules.run.state import Run, driver_jobs
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.processes import activity, detached, process
-from graphcycle.workspace.secrets.masking import Masker, masked
+from graphcycle.workspace.secrets.masking import masked, recent
 
 LOOK_AGAIN_SECONDS = 1
 # Wanted only once an agent has replied, so they load while it works.
@@ -44,7 +44,7 @@ def finish(project: Project, run: Run, job: Job, unwanted: threading.Event) -> F
     try:
         repo = repo_of(project, run)
         finished = safekeeping.around(project, repo, run, job, partial(_do, project, repo, job, unwanted))
-        return Masker(repo.root).prose(finished)
+        return recent(repo.root).prose(finished)
     except Exception as error:
         # Nobody reads a driver's output, so even our own fault must become a question.
         return Finished(job=job, failure=failure("refused", _masked_if_possible(project, described(error))))
@@ -60,10 +60,10 @@ def _masked_if_possible(project: Project, text: str) -> str:
 
 def _do(project: Project, repo: Repo, job: Job, unwanted: threading.Event, run: Run) -> Finished:
     log, who = Log(project, run["id"]), progress.who_does(run, job)
-    masker = cache(partial(Masker, repo.root))
+    masker = recent(repo.root)
 
     def note(kind: EntryKind, words: str) -> None:
-        log.add(job, who, kind, masker().text(words) if kind == "does" else words)
+        log.add(job, who, kind, masker.text(words) if kind == "does" else words)
 
     note("begins", progress.name_of(job))
     with activity.heard_by(partial(note, "does")):

@@ -111,7 +111,7 @@ def masked_patches(changes: list[Change], root: Path) -> list[Change]:
 
 
 def recent(root: Path) -> Masker:
-    """For people's and sessions' words, where a look at the files for each would cost more than the rest."""
+    """For words that come in quick succession, where a look at the files for each would cost the most."""
     return _shared(root, time.monotonic() // RECENT_SECONDS)
 
 
