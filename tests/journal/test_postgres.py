@@ -33,7 +33,7 @@ def joined(home, url, name="ben"):
 
 @pytest.fixture
 def ann(repo, postgres):
-    fill(repo)
+    fill(repo).rebuild(TOPICS)
     journal = shared(repo, postgres.url)
     yield journal
     journal.close()
@@ -202,6 +202,7 @@ def test_what_one_machine_forgets_leaves_the_server_and_the_others(home, ann, be
     with ann.write() as tx:
         tx.erase(NOTE, "N2", [picture])
     ann.purge(TOPICS)
+    assert not list(home.glob("graphcycle/**/kept-*"))
     assert (ben.get(NOTE, "N2"), joined(home, postgres.url, "cy").count(NOTE)) == (None, 2)
     assert not [held for held in contents(home / "graphcycle").values() for (copy,) in copies if copy in held]
     assert on_server(postgres, ann, "SELECT name FROM graphcycle_files WHERE OURS") == []
@@ -229,7 +230,10 @@ def test_a_backup_restores_into_either_store_and_needs_no_server(home, repo, ann
 def test_a_claim_is_one_machines_and_once_lost_it_writes_nothing(ann, ben, postgres):
     with ann.claim("T1"):
         assert ben.claim("T1") is None
-        note(ann, "A")
+        with ann.write() as tx:
+            tx.append(NOTE, "A", ("noted", {"text": "text"}))
+            assert ann.is_present("T1")
+            assert postgres.sql("SELECT 1 FROM pg_stat_activity WHERE state = 'idle in transaction'")
         postgres.sql("SELECT pg_terminate_backend(pid) FROM pg_locks WHERE locktype = 'advisory'")
         with eventually(lambda: ben.claim("T1")):
             for _ in range(2):

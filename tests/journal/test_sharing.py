@@ -101,7 +101,8 @@ def test_every_page_and_command_shows_another_machines_work(ann, ben, cast):
     write(ann, {"app.py": "VALUE = 7\n"})
     cast.will("critique", reply=changes(finding()))
     graphcycle(ann, "review", status=None)
-    graphcycle(ann, "run", "Do it", "--worktree")
+    git(ann, "checkout", "-q", "-f", "-b", "release")
+    graphcycle(ann, "run", "Do it")
     with served(open_project(ben)) as console:
         assert "other machines" in as_human(console, "/runs/R2?tab=changes").text
         for page in ("/tasks/T1?tab=changes", "/runs/R3?tab=changes"):
@@ -109,6 +110,7 @@ def test_every_page_and_command_shows_another_machines_work(ann, ben, cast):
         tabs = [f"/tasks/T1?tab={tab}" for tab in ("overview", "evidence")]
         tabs += [f"/runs/R{number}?tab={tab}" for number in (1, 2, 3) for tab in ("overview", "receipt")]
         assert {page: as_human(console, page).status for page in tabs} == dict.fromkeys(tabs, 200)
+    assert git(ben, "branch", "--list", "release") == ""
     for words in (
         "show R1",
         "show R2",

@@ -111,11 +111,13 @@ def _unpack(project: Project, owner: str, known: Bundles) -> None:
 def _move_branch(repo: Repo, owner: str, last: Bundled) -> None:
     """No file is touched and no commit is lost. A branch that the user has named, or is on, stays put."""
     ref, commit = f"refs/heads/{last['branch']}", last["commit"]
+    if not last["branch"].startswith(base_branch.OUR_PREFIXES):
+        return
     if (tip := lookup(repo, ref)) is None:
         git(repo, "update-ref", ref, commit, "")
         return
-    is_known = owner.startswith("T") or lookup(repo, f"{SHARED_REFS}/{owner}") == tip
-    if not (is_known and last["branch"].startswith(base_branch.OUR_PREFIXES)):
+    # A task's branch has its id in its name. A run's name may be that of another run here.
+    if not (owner.startswith("T") or lookup(repo, f"{SHARED_REFS}/{owner}") == tip):
         return
     checkout = branches.checked_out_at(repo, last["branch"])
     if checkout and tree_of(repo, tip) != tree_of(repo, commit):

@@ -76,8 +76,9 @@ def _committed(project: Project, run: Run) -> Run:
 
 def _fresh_head(project: Project, run: Run) -> str:
     """The tip of its branch. Uncommitted edits there count too: the user may think them shipped."""
-    bundles.bring_run(project, run)
     repo, branch = Repo(project.root), str(run["branch"])
+    if (brought := bundles.bring_run(project, run)) and not git.lookup(repo, f"refs/heads/{branch}"):
+        git.git(repo, "update-ref", f"refs/heads/{branch}", brought, "")
     if (head := git.lookup(repo, f"refs/heads/{branch}")) is None:
         raise Refused(f"The branch of {run['id']}, {branch}, has gone. There is nothing to ship.")
     _require_fresh(run, receipts.receipt(project, run, head)["problems"])

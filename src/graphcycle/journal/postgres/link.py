@@ -72,10 +72,11 @@ class Link:
         if claimed and not claimed.is_open:
             raise Unreachable("This work was cut off from the journal's server, and may be another's by now.")
         server = claimed or self.take()
+        is_nested = server.in_transaction
         try:
             yield server
         finally:
-            if server.in_transaction:
+            if server.in_transaction and not is_nested:
                 with suppress(Refused):
                     server.ask("ROLLBACK")
             if not claimed:

@@ -36,6 +36,9 @@ def share(folder: Path, url: str, key_file: Path, machine: str, topics: Topics) 
             upkeep.upload(project, server, copy)
             _enrol(folder, Membership(address, machine))
         own.close()
+        # That is where `forget` will look for them.
+        for kept in folder.glob(f"{repair.KEPT}*"):
+            kept.rename(folder / COPY / kept.name)
         for path in _parts(own):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 

@@ -6,7 +6,7 @@ from itertools import count, islice
 from pathlib import Path
 
 from graphcycle.errors import Refused
-from graphcycle.journal import chain, files, locate
+from graphcycle.journal import anchor, chain, files, locate
 from graphcycle.journal.damage import Damaged
 from graphcycle.journal.postgres import rows
 from graphcycle.journal.postgres.connection import LOCK_SECONDS, Connection
@@ -69,7 +69,7 @@ def back_up(copy: Copy, target: Path, topics: Topics) -> Copied:
 def restore(copy: Copy, backup: Path, topics: Topics) -> Replaced:
     """The other machines then find the history forked, and take this one with `recover`."""
     # What a repair has kept is under the project's key.
-    is_kept = backup.resolve().parent == copy.folder.resolve()
+    is_kept = anchor.read(backup, copy.rows.seal.key) is not None
     source = repair.backup_in(backup, copy.folder if is_kept else Path(locate.home()))
     with suppress(Damaged), copy.link.borrowed() as server:
         copy.catch_up(server)
