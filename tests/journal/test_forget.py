@@ -2,6 +2,9 @@
 
 import json
 import os
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -9,7 +12,7 @@ from graphcycle.app.project import open_project
 from graphcycle.app.runs import repos
 from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.rules.identity import HUMAN, Caller
-from tests.journal.notes import contents, flip_payload
+from tests.journal.notes import contents, flip_payload, query
 from tests.support.repos import git, graphcycle, graphcycle_json, write
 
 pytestmark = pytest.mark.in_process
@@ -86,6 +89,20 @@ def test_a_forgotten_task_takes_its_runs_and_its_file_and_stops_what_waited_for_
     assert not any(b"swordfish" in held for held in contents(home / "board").values())
     graphcycle(project, "loop", "--once", status=None)
     assert graphcycle_json(project, "task", "show", "T2")["column"] == "blocked"
+
+
+@pytest.mark.parametrize("point", ["before-commit", "after-commit"])
+def test_a_removal_that_is_killed_is_finished_by_repeating_it(repo, point):
+    graphcycle(repo, "task", "add", "swordfish")
+    git(repo, "update-ref", "refs/graphcycle/kept/T1", "HEAD")
+    journal = open_project(repo).journal
+    [(sealed,)] = query(journal, "SELECT payload FROM events")
+    dying = {**os.environ, "GRAPHCYCLE_CRASH_AT": point}
+    argv = [sys.executable, "-m", "graphcycle", "journal", "forget", "T1"]
+    assert subprocess.run(argv, cwd=repo, env=dying).returncode == -signal.SIGKILL
+    assert graphcycle_json(repo, "journal", "forget", "T1")["removed"] == ["refs/graphcycle/kept/T1"]
+    assert not any(sealed in held for held in contents(journal.home).values())
+    assert graphcycle_json(repo, "journal", "verify", "--refold")["ok"]
 
 
 def test_an_agent_exports_only_its_own_mail(repo):

@@ -70,8 +70,10 @@ def test_what_cannot_be_shared_or_joined_is_refused_and_changes_nothing(home, pr
     assert "another repository" in refusal("join", make_repo(home / "other", {"a": "b"}), home / "key")
     git(home, "clone", "-q", project, "clone")
     graphcycle(home / "clone", "task", "add", "Its own")
+    git(home / "clone", "update-ref", "refs/graphcycle/kept/T1", "HEAD")
     joined = json.loads(enter("join", home / "clone", postgres, "--json").stdout)
     assert (joined["machine"], task(home / "clone")["title"]) == ("test@box-2", "Before")
+    assert "before-joining" in git(home / "clone", "for-each-ref", "refs/graphcycle*/kept/T1")
     graphcycle(home / "clone", "journal", "restore", joined["kept"], "--local")
     assert (task(home / "clone")["title"], task(project)["title"]) == ("Its own", "Before")
     os.environ["CLAUDECODE"] = "1"

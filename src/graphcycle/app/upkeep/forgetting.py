@@ -12,6 +12,7 @@ from graphcycle.app.project import Project
 from graphcycle.app.runs import repos
 from graphcycle.app.topics import TOPICS
 from graphcycle.app.upkeep import caches
+from graphcycle.app.watching import log
 from graphcycle.errors import Refused
 from graphcycle.journal import stash
 from graphcycle.journal.refold import AnyTopic
@@ -56,7 +57,7 @@ def forget(project: Project, ids: Sequence[str]) -> Forgotten:
                 tx.erase(BUNDLES, id, [part for bundled in sent["sent"] for part in bundled["parts"]])
         if any(id[0] == "T" for id in doomed):
             tie_loose_ends(tx)
-    removed = [*project.journal.purge(TOPICS), *_drop_copies(project, doomed)]
+    removed = [*project.journal.purge(TOPICS), *_drop_copies(project)]
     return Forgotten(forgotten=doomed, removed=removed, left=sorted(branches))
 
 
@@ -109,10 +110,12 @@ def _only_attached_to(reader: Reader, id: str) -> list[str]:
     return sorted(own)
 
 
-def _drop_copies(project: Project, ids: list[str]) -> list[str]:
+def _drop_copies(project: Project) -> list[str]:
+    """Of all that was ever forgotten, since an earlier removal may have been killed half way."""
+    ids = [record["key"] for record in project.journal.find(ERASURE) if record["why"] == "forgotten"]
     for id in ids:
         stash.discard_all(project.folder, id)
-        shutil.rmtree(project.folder / "logs" / id, ignore_errors=True)
+        shutil.rmtree(log.folder(project, id), ignore_errors=True)
     if any(id[0] == "R" for id in ids):
         caches.drop_unnamed(project)
         slot.drop_free(repos.cache(project) / "trial")
@@ -126,8 +129,7 @@ def follow_others(project: Project) -> None:
     """Drop this machine's refs and caches of what was forgotten on another."""
     done, erased = project.folder / "forgotten", str(project.journal.count(ERASURE))
     if erased != "0" and not (done.exists() and done.read_text() == erased):
-        gone = (record for record in project.journal.find(ERASURE) if record["why"] == "forgotten")
-        _drop_copies(project, [record["key"] for record in gone])
+        _drop_copies(project)
         done.write_text(erased)
 
 

@@ -7,8 +7,9 @@ from typing import TypedDict
 from graphcycle.app import bundles, lookup
 from graphcycle.app.project import Project, project_at
 from graphcycle.app.topics import TOPICS
+from graphcycle.app.watching import log
 from graphcycle.errors import Refused
-from graphcycle.journal import locate
+from graphcycle.journal import locate, stash
 from graphcycle.journal.store import Reader, Replaced, Transaction
 from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.board.names import AT_REST
@@ -20,6 +21,7 @@ from graphcycle.rules.sharing import machines
 from graphcycle.rules.sharing.machines import MACHINE, Machine
 from graphcycle.workspace import git
 from graphcycle.workspace.git import Repo
+from graphcycle.workspace.git.objects import pruning
 from graphcycle.workspace.git.objects.bundles import first_commit
 
 
@@ -55,7 +57,17 @@ def join(project: Project, url: str, key_file: Path, person: str | None) -> Join
     with membership.joining(project.folder, url, key_file.absolute(), TOPICS) as (history, address):
         _require_same_repository(Repo(project.root), history)
         kept = membership.join(project.folder, address, _name(project, history, person))
+    if kept:
+        _set_aside(project, kept)
     return _announce(project_at(project.root, project.folder), kept)
+
+
+def _set_aside(project: Project, kept: Path) -> None:
+    """What the clone's own runs left goes by their ids, which now mean other runs."""
+    for folder in (project.folder / stash.FOLDER, log.folder(project, "R1").parent):
+        if folder.exists():
+            folder.rename(kept / folder.name)
+    pruning.set_refs_aside(Repo(project.root), kept.name)
 
 
 def leave(project: Project, backup: Path) -> Replaced:

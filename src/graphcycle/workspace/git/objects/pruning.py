@@ -49,3 +49,12 @@ def delete_refs(repo: Repo, ids: Iterable[str]) -> list[str]:
     doomed = [ref for ref in refs if words & set(re.split("[/-]", ref))]
     git(repo, "update-ref", "--stdin", stdin=os.fsencode("".join(f"delete {ref}\n" for ref in doomed)))
     return doomed
+
+
+def set_refs_aside(repo: Repo, name: str) -> None:
+    """Move all of ours under `refs/graphcycle-NAME/`, where nothing deletes them."""
+    listed = os.fsdecode(git(repo, "for-each-ref", "--format=%(refname) %(objectname)", OUR_REFS))
+    moves = ""
+    for ref, commit in map(str.split, listed.splitlines()):
+        moves += f"create refs/graphcycle-{name}/{ref.removeprefix(OUR_REFS)} {commit}\ndelete {ref}\n"
+    git(repo, "update-ref", "--stdin", stdin=os.fsencode(moves))
