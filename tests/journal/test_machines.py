@@ -93,7 +93,7 @@ def test_mail_wakes_a_session_on_another_machine_and_a_run_is_resumed_there(team
     ann.cast.will("critique", hold="never")
     with ann.start("run", "Do it"):
         ann.cast.reached("critique")
-        assert ben.json("status", "R1", status=None)["state"] == "running"
+        assert ben.json("status", "R1")["state"] == "running"
         ann.switch_off()
     eventually(lambda: ben.json("status", "R1", status=None)["state"] == "interrupted")
     done = ben.json("resume", "R1")

@@ -70,7 +70,7 @@ class Machine:
         process = self.start(*args, **options)
         out, errors = process.communicate(input)
         assert "Traceback" not in errors and status in (None, process.returncode), f"{out}\n{errors}"
-        return out + errors
+        return out + errors if status else out
 
     def json(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options))

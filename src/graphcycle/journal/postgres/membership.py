@@ -14,6 +14,7 @@ from graphcycle.journal.postgres.connection import NO_TABLE, Connection, ServerR
 from graphcycle.journal.postgres.copy import MEMBERSHIP_FILE, Membership
 from graphcycle.journal.postgres.hook_query import COPY
 from graphcycle.journal.refold import Topics
+from graphcycle.journal.seal import load_or_make_key
 from graphcycle.journal.sqlite import attachments, repair
 from graphcycle.journal.sqlite.database import with_log
 from graphcycle.journal.sqlite.store import SqliteStore
@@ -67,6 +68,8 @@ def joining(folder: Path, url: str, key_file: Path, topics: Topics) -> Iterator[
 def join(folder: Path, address: str, machine: str) -> Path | None:
     """Returns where this clone's own journal is kept, if it had one."""
     own = SqliteStore(folder)
+    # Backups, and what else is this user's alone, are not sealed with the project's key.
+    load_or_make_key(own.home, own.path.name)
     with own.writers_kept_out():
         _enrol(folder, Membership(address, machine))
         if not own.path.exists():
