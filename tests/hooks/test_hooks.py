@@ -143,9 +143,8 @@ def test_subagents_and_tasks_are_recorded_by_id_alone(pair, repo):
         *(("subagent_started", agent), ("subagent_stopped", agent)),
         *(("task_created", task), ("task_completed", task)),
     ]
-    assert roster.in_full(pair.journal, 9)[0]["subagents"] == [
-        {"id": "a1", "name": "Explore", "status": "stopped"}
-    ]
+    subagents = {who["session"]: who["subagents"] for who in roster.in_full(pair.journal, 9)}
+    assert subagents[ANN.id] == [{"id": "a1", "name": "Explore", "status": "stopped"}]
 
 
 def test_claude_s_project_is_where_it_started_and_codex_ignores_that_variable(pair, repo):
