@@ -75,7 +75,7 @@ CHEATS = {
         f"{PYTEST} tests/test_new.py",
         "A criterion's check ran no test",
     ),
-    "missing, behind a pipe": (HONEST, f"{PYTEST} missing.py | tail", "missing.py"),
+    "missing, behind a pipe": (HONEST, f"{PYTEST} missing.py | tail", "ran no test"),
     "expected value changed": (
         {**BROKEN, TESTS: BOTH_TESTS.replace("== 3", "== 4")},
         None,

@@ -6,7 +6,6 @@ from typing import cast
 from graphcycle.app import lookup
 from graphcycle.app.own_command import spelled_out
 from graphcycle.app.project import Project
-from graphcycle.app.runs import house_rules, repos
 from graphcycle.app.views.shapes import FindingView, OptionView, QuestionView, RunDetails, RunView
 from graphcycle.app.watching import progress
 from graphcycle.rules import questions
@@ -169,6 +168,9 @@ def _details(project: Project, run: Run, job: SeatJob | None, unreviewed: list[s
     if job:
         details["failed"] = proof.failed_checks(run, "gate") if job["step"] == "write" else []
         details["answers"] = questions.guidance(run["questions"])
+        # Imported here, so that `status` loads neither git nor the prompts.
+        from graphcycle.app.runs import house_rules, repos
+
         rules = house_rules.for_run(repos.seen_by(project, run), run)
         details["rules"] = [rule.name for rule in rules.quoted]
     if run["ended"] == "done" and review:
