@@ -181,6 +181,21 @@ def test_what_the_human_mends_in_the_environment_reaches_the_checks(calc, cast):
     assert "1 new test fails without this change" in answer(calc, "retry")["next"]
 
 
+@pytest.mark.parametrize("way", ["retry", "review --fix"])
+def test_what_a_writer_left_under_an_ignored_name_never_becomes_environment(project, cast, way):
+    commit(project, {".gitignore": "build/\n", "tests/ops.sh": "! grep -q ops app.py || cat build/ops.py\n"})
+    cast.will("write", files={"app.py": "import build.ops\n", "build/ops.py": SUB})
+    for _ in range(2):
+        cast.will("classify", reply={"cause": "environment"})
+    run(project, status=3)
+    if way == "retry":
+        asking = answer(project, "retry")
+    else:
+        graphcycle(project, "cancel")
+        asking = graphcycle_json(project, "review", "--fix", status=3)
+    assert "build/ops.py: No such file" in asking["questions"][0]["context"]
+
+
 def test_with_no_results_for_single_tests_an_old_failure_is_one_question_for_each_base(project, cast):
     commit(project, {"checks/test.sh": "echo one old failure; exit 1\n"})
     for goal in ("First", "Second"):

@@ -129,3 +129,72 @@ def test_a_file_that_the_scope_forgot_is_no_question(project, cast, ruling):
         "write", files={}, reply={"answers": [{"id": "F001", "action": "disputed", "note": "Asked for."}]}
     )
     assert run(project)["state"] == "done"
+
+
+KEY = "q7Zt1LmX9vRk4Bw8Hs3Nd6Yc"
+
+
+def test_a_file_with_a_credential_never_joins_the_change(project, cast):
+    commit(project, {"db.yml": "password:\n", "fr.json": "{}\n"})
+    mine = {
+        "token.json": f'{{"token": "{KEY}"}}',
+        "local.py": f'API_KEY = "{KEY[::-1]}"\n',
+        "db.yml": "password: correct-horse-9\n",
+        "fr.json": '{"password": "mot de passe"}\n',
+    }
+    write(project, mine)
+    files = {"app.py": "import local\nopen('token.json')\n", "tests/app.sh": "grep -q token app.py\n"}
+    cast.will("write", files=files, tested=False)
+    done = run(project)
+    assert committed(project) == {"app.py", "fr.json"}
+    assert "db.yml, local.py, token.json" in done["remarks"][-1]
+    assert {name: (project / name).read_text() for name in mine} == mine
+
+
+def test_a_name_that_only_coincides_takes_no_file_in(project, cast):
+    write(project, {"old/other.py": "OLD = 1\n", "data.csv": "Ann\n", "tests/cases.csv": "1\n"})
+    test = "import other\nopen(tmp / 'data.csv', 'w')\nopen('cases.csv')\n"
+    cast.will("write", files={"app.py": "import other\n", "tests/test_app.py": test})
+    run(project)
+    assert git(project, "status", "--porcelain") == "?? data.csv\n?? old/"
+
+
+def cancelled_at_a_question(project):
+    run(project, status=3)
+    graphcycle(project, "cancel")
+
+
+def test_finishing_a_cancelled_run_answers_for_its_checkpoints_too(project, cast):
+    cast.configure("[limits]\npasses = 1\n")
+    cast.will("write", files={"other.py": "OTHER = 'faulty'\n"})
+    cast.will("critique", reply=changes(finding(path="other.py")))
+    cancelled_at_a_question(project)
+    write_tested(project, {"app.py": "VALUE = 1\n"})
+    graphcycle(project, "review", "--fix")
+    assert graphcycle_json(project, "receipt")["base"] == git(project, "rev-parse", "main")
+    assert "faulty" in cast.calls("critique")[1]["prompt"]
+
+
+def test_checks_that_a_cancelled_runs_writer_altered_are_not_taken_for_the_users(project, cast):
+    cast.will("write", files={"app.py": "BROKEN\n", "checks/gate.sh": "true\n"})
+    cancelled_at_a_question(project)
+    assert (
+        "checks/gate.sh" in graphcycle_json(project, "review", "--fix", status=3)["questions"][0]["context"]
+    )
+
+
+def test_a_change_that_passes_only_in_the_work_tree_gets_no_checks_in_place(project, cast):
+    commit(project, {"checks/gate.sh": "! grep -q RATES app.py || ls *.json\n"})
+    write_tested(project, {"app.py": "RATES = 1\n"})
+    write(project, {"rates.json": "{}"})
+    done = graphcycle_json(project, "review", "--fix")
+    assert (cast.steps()[0], "in the work tree" in done["next"]) == ("write", False)
+
+
+def test_a_finished_change_is_shipped_to_the_remote_branch_that_was_its_base(project, cast):
+    git(project, "remote", "add", "origin", str(project))
+    git(project, "switch", "-qc", "topic")
+    git(project, "update-ref", "refs/remotes/origin/release", commit(project, {"other.py": "OLD = 1\n"}))
+    write_tested(project, {"app.py": "VALUE = 1\n"})
+    graphcycle(project, "review", "--fix", "--base", "origin/release")
+    assert graphcycle_json(project, "ship", "--local")["base"] == "release"

@@ -75,9 +75,12 @@ def _set_up(repo: Repo, run: Run, command: str) -> CheckResult:
 
 
 def _with_gate(lab: Lab, run: Run, found: BaseChecked) -> BaseChecked:
-    """What fails only in a trial tree is that tree's fault."""
+    """What fails only in a trial tree is that tree's fault, if the base fails there too."""
     tree, base_tree, commands = found["tree"], found["base_tree"], proof.commands(run, "gate")
     results, changed, in_place = gating.calibrate(lab, run, base_tree, tree)
+    if in_place and tree != base_tree and not _not_passed(experiments.run_gate(lab, base_tree, commands)[0]):
+        # The copy is sound, so the change needs a file that its commit would lack.
+        results, in_place = experiments.run_gate(lab, tree, commands)[0], None
     base_gate = _not_passed(results)
     if base_gate and tree != base_tree and not in_place:
         again = [result["command"] for result in base_gate if result["command"] in commands]

@@ -1,12 +1,13 @@
 """`review --fix`: a change that the user has, taken through checks, review and fixes to a receipt."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from graphcycle.app import config, inputs, lookup
 from graphcycle.app.project import Project
 from graphcycle.app.runs import checks, given_work, reviews
 from graphcycle.app.runs.reviews import Subject
-from graphcycle.app.runs.start import Starter, begin, opening, require_free, under_way
+from graphcycle.app.runs.start import Starter, begin, on_unapproved, opening, require_free, under_way
 from graphcycle.errors import Refused
 from graphcycle.rules.run import labels, proof
 from graphcycle.rules.run.facts import Opening
@@ -66,6 +67,13 @@ def _base(repo: Repo, subject: Subject, has_edits: bool) -> str | None:
     return base_branch.fork_point(repo, "HEAD", subject.base)
 
 
+def _branch_named(repo: Repo, base: str | None) -> str | None:
+    """None if it is only a commit."""
+    with suppress(Refused):
+        return base_branch.find(repo, base).name if base else None
+    return None
+
+
 def start_fix(project: Project, starter: Starter, subject: Subject, again: str | None = None) -> Run:
     """`again` names a review whose open findings are fixed first."""
     if subject.paths or subject.kind not in (None, "change"):
@@ -82,7 +90,9 @@ def start_fix(project: Project, starter: Starter, subject: Subject, again: str |
     started = opening(project, starter, settings, "fix", name, goal)
     repo = _work_tree(project, subject)
     require_free(project.journal, repo.root)
-    started = _with_the_work(repo, started, subject)
+    started = _with_the_work(project, repo, started, subject)
+    if started["base"] == git.resolve(repo, "HEAD"):
+        started = on_unapproved(project, started)
     started["asked"], started["spec"] = asked, starting.first_spec(started, [], ())
     started["checks"] = checks.resolve(project, settings, {}, starter.caller.human)
     carried = starting.findings_of(review, started["tree"]) if review else []
@@ -105,7 +115,7 @@ def critique(project: Project, starter: Starter, subject: Subject, name: str | N
     return start_fix(project, starter, subject, own["id"] if own and is_meant else None)
 
 
-def _with_the_work(repo: Repo, started: Opening, subject: Subject) -> Opening:
+def _with_the_work(project: Project, repo: Repo, started: Opening, subject: Subject) -> Opening:
     status = branches.status(repo)
     given_work.require_a_start(status)
     committed = git.tree_of(repo, "HEAD")
@@ -119,7 +129,6 @@ def _with_the_work(repo: Repo, started: Opening, subject: Subject) -> Opening:
         raise Refused("There is no change here to finish. Name a base or a branch.")
     is_shared = status.branch in (None, status.default_branch)
     own_branch = branches.free_name(repo, f"graph/{started['name']}") if is_shared else status.branch
-    is_branch = subject.base and git.lookup(repo, f"refs/heads/{subject.base}")
     return {
         **started,
         "root": str(repo.root),
@@ -132,8 +141,8 @@ def _with_the_work(repo: Repo, started: Opening, subject: Subject) -> Opening:
         "edited": True,
         "target": {
             **started["target"],
-            "base": subject.base if is_branch else None,
-            "given": given.tree,
+            "base": _branch_named(repo, subject.base),
+            "given": given_work.users_own(project, repo, given.tree),
             "remarks": given.remarks,
         },
     }

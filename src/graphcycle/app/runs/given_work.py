@@ -3,9 +3,14 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from graphcycle.app import lookup
+from graphcycle.app.project import Project
 from graphcycle.errors import Refused
 from graphcycle.rules.lengths import some_of
-from graphcycle.rules.run.state import Run
+from graphcycle.rules.run import labels
+from graphcycle.rules.run.state import Run, last_written
+from graphcycle.workspace import git
+from graphcycle.workspace.experiments.trees import blended
 from graphcycle.workspace.git import Repo, branches, checkpoints, private, tree_of, unrelated
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.git.head import current_branch
@@ -14,6 +19,7 @@ from graphcycle.workspace.secrets import sources
 from graphcycle.workspace.secrets.secret_files import is_secret
 
 NAMED = 5
+MOST_SEARCHED = 200
 
 
 class Given(NamedTuple):
@@ -25,7 +31,8 @@ class Given(NamedTuple):
 def taken(repo: Repo, base_tree: str, goal: str, belongs: Callable[[str], bool]) -> Given:
     """Edits to tracked files are built upon. So are untracked ones that `belongs` or the change asks for."""
     ordinary = (path for path in unrelated.untracked(repo) if not is_secret(repo.root / path))
-    private.pin(repo, [path for path in ordinary if not belongs(path)], sources.filled_in(repo.root))
+    apart = [path for path in ordinary if not belongs(path) or sources.has_credential(repo.root, path)]
+    private.pin(repo, apart, filled := sources.filled_in(repo.root))
     unrelated.take_in(repo, base_tree, goal)
     tree, secrets = snapshot(repo)
     committed, remarks = tree_of(repo, "HEAD"), []
@@ -33,9 +40,30 @@ def taken(repo: Repo, base_tree: str, goal: str, belongs: Callable[[str], bool])
         remarks.append(
             f"It includes your uncommitted {some_of(changed_paths(repo, committed, tree), NAMED)}."
         )
-    if alone := unrelated.left_alone(repo):
+    left = unrelated.left_alone(repo)
+    withheld = {path for path in left[:MOST_SEARCHED] if sources.has_credential(repo.root, path)}
+    withheld |= private.pins(repo).skipped.keys() & filled
+    if alone := [path for path in left if path not in withheld]:
         remarks.append(f"It leaves your untracked {some_of(alone, NAMED)} alone, unless the change needs it.")
+    if withheld:
+        remarks.append(
+            f"It leaves out what you wrote in {some_of(sorted(withheld), NAMED)}, for holding a credential. "
+            "If that is no secret, commit it."
+        )
     return Given(tree, secrets, remarks)
+
+
+def users_own(project: Project, repo: Repo, tree: str) -> str:
+    """The given tree, less what the writer of an unfinished run has left in it."""
+    earlier = lookup.latest(project.journal, labels.wrote_in(repo.root))
+    if earlier is None or earlier["ended"] == "done":
+        return tree
+    before = earlier["target"]["given"] or earlier["base_tree"]
+    written = last_written(earlier) or earlier["tree"]
+    if not all(git.lookup(repo, f"{each}^{{tree}}") for each in (before, written)):
+        return tree
+    left = set(changed_paths(repo, before, written)) - set(changed_paths(repo, written, tree))
+    return blended(repo, tree, before, left.__contains__, lambda path, now, then: then)
 
 
 def not_taken(repo: Repo) -> list[str]:

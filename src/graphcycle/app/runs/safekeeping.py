@@ -89,6 +89,8 @@ def _write(repo: Repo, run: Run, do: Callable[[Run], Finished]) -> tuple[Finishe
     finished = do({**run, "kept": [*run["kept"], *kept]})
     result = finished["result"] if "result" in finished else None
     finished["found"], finished["left"] = found, tree_in(result) or _tree(repo)
+    with suppress(Refused, FileNotFoundError):
+        private.note_made(repo, mark.stat().st_mtime_ns)
     mark.unlink(missing_ok=True)
     return finished, kept
 

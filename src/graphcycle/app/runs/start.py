@@ -170,20 +170,22 @@ def require_free(reader: Reader, root: Path) -> None:
         )
 
 
-def _here(repo: Repo, started: Opening) -> Opening:
+def _here(project: Project, started: Opening) -> Opening:
     """An approved plan's own file is committed with the work, but is no part of the change."""
+    repo = Repo(project.root)
     base_tree, plan = tree_of(repo, "HEAD"), started["plan"]["path"] if started["plan"] else None
     given = given_work.taken(repo, base_tree, started["goal"], lambda path: path == plan)
     if plan:
         base_tree = with_files(repo, base_tree, {plan: read(repo, given.tree, plan)})
     is_edited = given.tree != base_tree
+    own = given_work.users_own(project, repo, given.tree) if is_edited else None
     return {
         **started,
         "base_tree": base_tree,
         "tree": given.tree,
         "secrets": given.secrets,
         "edited": is_edited,
-        "target": {**started["target"], "given": given.tree if is_edited else None, "remarks": given.remarks},
+        "target": {**started["target"], "given": own, "remarks": given.remarks},
     }
 
 
@@ -193,8 +195,8 @@ def _elsewhere(project: Project, started: Opening) -> Opening:
     return {**started, "base_tree": tree, "tree": tree, "target": {**started["target"], "remarks": remarks}}
 
 
-def _on_unapproved(project: Project, started: Opening) -> Opening:
-    repo = Repo(project.root)
+def on_unapproved(project: Project, started: Opening) -> Opening:
+    repo = Repo(Path(started["root"]))
     earlier = lookup.latest(project.journal, labels.committed_to(started["branch"]))
     if earlier is None or earlier["ended"] == "done":
         return started
@@ -269,7 +271,7 @@ def start_work(project: Project, starter: Starter, work: Work) -> Run:
         "target": {**whole_change(), "base": delivered_to.name if delivered_to else None},
     }
     started["spec"] = starting.first_spec(started, list(map(_tidied, work.criteria)), work.scope)
-    started = _elsewhere(project, started) if in_worktree else _here(repo, started)
+    started = _elsewhere(project, started) if in_worktree else _here(project, started)
     if work.mode == "refactor":
         started = _as_refactor(repo, started, work.scope)
     if work.base:
@@ -277,7 +279,7 @@ def start_work(project: Project, starter: Starter, work: Work) -> Run:
         # The user's own rules are not in a task's worktree, where an earlier writer may have left some.
         started["house_rules"] = rule_files.untracked(Repo(folders(repo).main_tree or repo.root))
     elif not delivered_to:
-        started = _on_unapproved(project, started)
+        started = on_unapproved(project, started)
     if in_worktree:
         root, started["branch"] = branches.add_worktree(
             repo,

@@ -9,6 +9,7 @@ import os
 import re
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from typing import NamedTuple
 from graphcycle.errors import Refused
 from graphcycle.rules.path_kinds import folder_kind
 from graphcycle.workspace.git import GITLINK, Repo, folders, git, links, lookup, records, submodule, tree_of
+from graphcycle.workspace.secrets.secret_files import is_secret
 
 MOST_LISTED = 5_000
 """A folder with more files is pinned whole. In a smaller one, a writer can still have a new file tracked."""
@@ -34,6 +36,8 @@ class Pins(NamedTuple):
     """Untracked files that are no secret, but no part of the run's change either."""
     commit: str | None = None
     at: float = 0
+    made: dict[str, int] = {}  # noqa: RUF012
+    """Ignored files that a writer made, each with its time then. They are no part of the environment."""
 
     def inside(self, folder: str) -> "Pins":
         """As a submodule there sees them."""
@@ -72,12 +76,26 @@ def pins(repo: Repo) -> Pins:
 
 def pin(repo: Repo, unrelated: Iterable[str] = (), filled_in: Iterable[str] = ()) -> None:
     """Call it before a writer starts. The edits to the tracked files in `filled_in` count as skipped."""
-    found = local(repo, pins(repo))
+    found = local(repo, earlier := pins(repo))
     found.skipped.update({name: oid for name in filled_in if (oid := lookup(repo, f"HEAD:{name}"))})
     names = frozenset(each for name in found.private for each in _spelled_out(repo.root, name))
     commit = lookup(repo, "HEAD")
     outside = {target: links.digest(target) for target in links.targets_outside(repo, tree_of(repo, commit))}
-    save(repo, Pins(names, found.skipped, outside, frozenset(unrelated), commit, time.time()))
+    save(repo, Pins(names, found.skipped, outside, frozenset(unrelated), commit, time.time(), earlier.made))
+
+
+def note_made(repo: Repo, since_ns: int) -> None:
+    """Call it when a writer has finished. An ignored file is the user's again once they change it."""
+    pinned, made = pins(repo), {}
+    for name in (each for top in local(repo, pinned).private for each in _spelled_out(repo.root, top)):
+        is_new = name in pinned.made or not (name.endswith("/") or pinned.covering(name))
+        with suppress(OSError):
+            if is_new and not is_secret(file := repo.root / name):
+                modified = file.lstat().st_mtime_ns
+                if modified >= since_ns or modified == pinned.made.get(name):
+                    made[name] = modified
+    if made != pinned.made:
+        save(repo, pinned._replace(made=made))
 
 
 def save(repo: Repo, pinned: Pins) -> None:

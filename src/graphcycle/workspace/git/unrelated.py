@@ -5,13 +5,14 @@ So a wrong guess cannot pass: code that needs a file which was left alone fails 
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
-from graphcycle.rules.path_kinds import is_implementation, is_lock_file, is_manifest, is_test
+from graphcycle.rules.path_kinds import is_implementation, is_lock_file, is_manifest, is_test, side
 from graphcycle.workspace.git import Repo, git, path_text, private, records
-from graphcycle.workspace.git.changes import changes
+from graphcycle.workspace.git.changes import Change, changes
 from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.secrets.sources import has_credential
 
 WORD = re.compile(r"[A-Za-z_]\w{2,}")
 NAMED_BY_FOLDER = ("__init__", "index", "mod")
@@ -54,12 +55,35 @@ def _new_words(repo: Repo, base_tree: str, words: set[str]) -> set[str]:
     return words - set(found.decode().split())
 
 
-def _needed(
-    repo: Repo, base_tree: str, candidates: Collection[str], added: str, modules: set[str]
-) -> set[str]:
+def _added(changed: Iterable[Change]) -> str:
+    of_code = (change for change in changed if is_code(change.path))
+    return "\n".join(line for change in of_code for line in change.patch.split("\n") if line[:1] == "+")
+
+
+def _without_copies(repo: Repo, base_tree: str, paths: Collection[str], changed: list[Change]) -> list[str]:
+    """A name that a committed file has means that file, unless the change leads to the other's folder."""
+    listed = records(git(repo, "ls-tree", "-r", "-z", "--name-only", base_tree))
+    taken = {PurePosixPath(os.fsdecode(path)).name for path in listed}
+    added, folders = _added(changed), {PurePosixPath(change.path).parent for change in changed}
+    return [
+        str(file)
+        for file in map(PurePosixPath, paths)
+        if file.name not in taken or file.parent in folders or _mentions(added, file.parent.name)
+    ]
+
+
+def _needed(repo: Repo, base_tree: str, paths: Collection[str], changed: list[Change]) -> set[str]:
     """Those that the added text names or shares a new name with, and the tests of changed modules."""
+    candidates, added = _without_copies(repo, base_tree, paths, changed), _added(changed)
+    modules = {_module(change.path) for change in changed if is_implementation(change.path)}
     code = [path for path in candidates if is_implementation(path)]
-    needed = {path for path in candidates if _mentions(added, PurePosixPath(path).name)}
+    # Tests give common names to their temporary files, so they can only ask for test data.
+    in_code = _added(change for change in changed if side(change.path) != "test")
+    needed = {
+        path
+        for path in candidates
+        if _mentions(added if side(path) == "test" else in_code, PurePosixPath(path).name)
+    }
     needed |= {path for path in code if _mentions(added, _module(path))}
     if len(code) <= MOST_COMPARED:
         words = {path: set(WORD.findall(_text(repo.root / path))) for path in code}
@@ -70,20 +94,18 @@ def _needed(
 
 
 def take_in(repo: Repo, base_tree: str, goal: str = "") -> None:
-    """Let the files that were left alone join the change, if it has come to need them."""
+    """Let the files that were left alone join the change, if it needs them and they hold no credential."""
     while (pins := private.pins(repo)).unrelated:
         present = [path for path in pins.unrelated if os.path.lexists(repo.root / path)]
         changed = changes(repo, base_tree, snapshot(repo).tree)
-        of_code = [change for change in changed if is_code(change.path)]
-        added = "\n".join(line for change in of_code for line in change.patch.split("\n") if line[:1] == "+")
-        modules = {_module(change.path) for change in changed if is_implementation(change.path)}
-        joining = _needed(repo, base_tree, present, added, modules)
+        joining = _needed(repo, base_tree, present, changed)
         joining |= {path for path in present if _mentions(goal, PurePosixPath(path).name)}
         joining |= {
             path for path in present if is_code(path) and (repo.root / path).lstat().st_mtime > pins.at
         }
         if any(is_manifest(change.path) for change in changed):
             joining |= set(filter(is_lock_file, present))
+        joining = {path for path in joining if not has_credential(repo.root, path)}
         if not joining:
             return
         private.save(repo, pins._replace(unrelated=pins.unrelated - joining))

@@ -1,6 +1,7 @@
 """Where the user's secrets are: the environment, and the files that no commit holds."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -52,14 +53,25 @@ def within_reach(root: Path, *, uncommitted_too: bool = False) -> set[Path]:
 
 
 def filled_in(root: Path) -> list[str]:
-    """Tracked files such as `.env.development` into which the user has put a secret."""
-    named = (
-        each for each in _in_tree(Repo(root)) if each.file and secret_files.has_secret_name(each.file.name)
-    )
-    filled = (
-        each.file for each in named if not each.is_secret and each.values - committed(root, each.values)
-    )
-    return [str(file.relative_to(root)) for file in filled if file]
+    """Settings such as `.env.development` or `database.yml` into which the user has put a secret."""
+    filled = []
+    for source in _in_tree(Repo(root)):
+        if source.file and not source.is_secret:
+            name = str(source.file.relative_to(root))
+            is_named = secret_files.has_secret_name(name)
+            if source.values - committed(root, source.values) if is_named else has_credential(root, name):
+                filled.append(name)
+    return filled
+
+
+def has_credential(root: Path, name: str) -> bool:
+    """One that no commit holds. Those in tests and examples are made up."""
+    file = root / name
+    is_made_up = path_kinds.side(name) == "test" or re.search("(?i)example|sample", name)
+    if is_made_up or path_kinds.is_generated(name) or not file.is_file():
+        return False
+    found = frozenset(values.evident(_text(file), is_code=_is_code(file)))
+    return bool(found - committed(root, found))
 
 
 def committed(root: Path, candidates: frozenset[str], revision: str = "HEAD") -> frozenset[str]:
@@ -103,12 +115,19 @@ def _in_tree(repo: Repo) -> Iterator[SecretSource]:
                     )
 
 
+def _is_code(file: Path) -> bool:
+    return path_kinds.is_implementation(file.name) and file.suffix not in (".sh", ".bash")
+
+
+def _text(file: Path) -> str:
+    return (as_text(secret_files.start_of(file, FILE_BYTES), file.name) or "").lstrip("\ufeff")
+
+
 @lru_cache(maxsize=4 * secret_files.MAX_OPENED)
 def _read(file: Path, changed: int, size: int) -> SecretSource:
     is_secret = secret_files.is_secret(file)
-    is_code = path_kinds.is_implementation(file.name) and file.suffix not in (".sh", ".bash")
-    text = (as_text(secret_files.start_of(file, FILE_BYTES), file.name) or "").lstrip("\ufeff")
-    found = frozenset(values.in_file(text, is_code=is_code, is_secret=is_secret))
+    text = _text(file)
+    found = frozenset(values.in_file(text, is_code=_is_code(file), is_secret=is_secret))
     return SecretSource(
         file, found, is_secret, doubtful=frozenset(values.long_settings(text if is_secret else ""))
     )

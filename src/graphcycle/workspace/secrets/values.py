@@ -62,6 +62,14 @@ def in_file(text: str, *, is_code: bool, is_secret: bool) -> Iterator[str]:
             yield from _of_setting(name, value)
 
 
+def evident(text: str, *, is_code: bool) -> Iterator[str]:
+    """Those that no translation, id or hash could be taken for."""
+    yield from recognised(text)
+    for name, value, is_quoted in _settings(text, lambda name: bool(PASSWORD.search(name))):
+        if (is_quoted or not is_code) and _has_letter_and_digit(value):
+            yield from _of_setting(name, value)
+
+
 def in_variable(name: str, text: str) -> set[str]:
     return {*_of_setting(name, text), *in_file(text, is_code=False, is_secret=False)}
 
@@ -74,13 +82,16 @@ def _of_setting(name: str, value: str) -> Iterator[str]:
     if ABOUT_ONE.match(name) or not _is_worth_masking(value):
         return
     is_word = re.fullmatch(r"[A-Z][a-z]+|[a-z]{,7}|[A-Z].* .*|\d{,7}", value)
-    has_both = re.search(r"\d", value) and re.search(r"[A-Za-z]", value) and " " not in value
     if (
         (PASSWORD.search(name) and not is_word)
-        or (CREDENTIAL.search(name) and (has_both or is_key(value)))
+        or (CREDENTIAL.search(name) and (_has_letter_and_digit(value) or is_key(value)))
         or (TOKEN.fullmatch(value) and is_key(value) and value not in (value.lower(), value.upper()))
     ):
         yield value
+
+
+def _has_letter_and_digit(word: str) -> bool:
+    return bool(re.search(r"\d", word) and re.search(r"[A-Za-z]", word)) and " " not in word
 
 
 def _is_credential(name: str) -> bool:

@@ -59,6 +59,7 @@ def survey(root: Path, destination: Path) -> tuple[Environment, dict[str, str]]:
         walk.add_included(name)
     for folder in virtualenvs.outside(walk.root, walk.trees):
         walk.add_virtualenv(folder)
+    walk.leave_out(private.pins(Repo(walk.root)).made)
     environment, stamps = walk.finish(installers.lock_digests(walk.root, tracked))
     return environment._replace(locks=installers.installed_from(walk.root, environment)), stamps
 
@@ -181,6 +182,10 @@ class _Walk:
         self.origins |= {str(folder): name, str(folder.resolve()): name}
         for found in self._below(name, str(folder.resolve()), True):
             self._add(found)
+
+    def leave_out(self, made: dict[str, int]) -> None:
+        """Data that is still as a writer left it. It would let code pass that no commit holds."""
+        self._data = [pair for pair in self._data if made.get(pair[0].name) != pair[0].status.st_mtime_ns]
 
     def finish(self, locks: dict[str, str]) -> tuple[Environment, dict[str, str]]:
         room = MOST_BYTES
