@@ -6,7 +6,7 @@ import sysconfig
 import pytest
 
 from tests.board.boards import Board
-from tests.support.repos import make_repo, write
+from tests.support.repos import commit, make_repo, write
 from tests.workspace.experiments.projects import ADD, BOTH_TESTS, BROKEN_ADD, PYTEST, SUB, TEST_ADD, TESTS
 from tests.workspace.trial.helpers import shell
 from tests.workspace.trial.test_packages import UV_PROJECT
@@ -53,3 +53,19 @@ def test_a_broken_task_is_not_ready_until_it_is_mended(board, cast):
     assert (board.columns(id), board["R1"]["in_place"]) == (["ready"], None)
     assert [result["outcome"] for result in tests["results"]] == ["passed"]
     assert (tests["experiments"]["showing_count"], tests["experiments"]["still_passing"]) == (1, 1)
+
+
+def test_what_the_user_mends_in_their_own_tree_reaches_a_task(project, cast):
+    commit(
+        project,
+        {".gitignore": ".env\nnode_modules\n", "checks/gate.sh": "grep ok .env && cat node_modules/a\n"},
+    )
+    board = Board(project)
+    id = board.add("Raise it", brief="Raise it")
+    board.tick()
+    for mended in ({".env": "MODE=no\n"}, {".env": "MODE=ok\n", "node_modules/a": "ok\n"}):
+        assert board.columns(id) == ["blocked"]
+        write(project, mended)
+        board.answer(id, "retry")
+        board.tick()
+    assert board.columns(id) == ["ready"]

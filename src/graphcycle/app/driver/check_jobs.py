@@ -20,7 +20,7 @@ from graphcycle.rules.run.state import Run
 from graphcycle.workspace import experiments, sandbox, trial
 from graphcycle.workspace.checks import run_fetch
 from graphcycle.workspace.experiments import Lab, needs
-from graphcycle.workspace.git import Repo, lookup, tree_of
+from graphcycle.workspace.git import Repo, folders, lookup, tree_of
 from graphcycle.workspace.git.base_branch import is_only_a_checkpoint
 from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.processes import activity
@@ -33,8 +33,21 @@ class Site(NamedTuple):
     """Set once the run no longer waits for this job."""
 
 
+def _captured(site: Site, run: Run) -> str:
+    """Asked to mend the environment, a user does so in their own work tree, wherever the run is."""
+    users_tree = folders(site.repo).main_tree if run["task"] else Path(run["origin"])
+    if (
+        run["questions"]
+        and users_tree
+        and users_tree.exists()
+        and (run["task"] or run["origin"] != run["root"])
+    ):
+        trial.top_up(site.repo.root, users_tree)
+    return trial.capture(site.repo.root, site.store)
+
+
 def _lab(site: Site, run: Run) -> Lab:
-    environment = run["environment"] or trial.capture(site.repo.root, site.store)
+    environment = run["environment"] or _captured(site, run)
     settings = run["settings"]
     return Lab(
         site.repo,
@@ -49,7 +62,7 @@ def _lab(site: Site, run: Run) -> Lab:
 
 
 def capture(site: Site, run: Run, job: Job) -> Captured:
-    return {"environment": trial.capture(site.repo.root, site.store)}
+    return {"environment": _captured(site, run)}
 
 
 def _not_passed(results: list[CheckResult]) -> list[CheckResult]:

@@ -13,13 +13,14 @@ from graphcycle.workspace.git import Repo, folders, path_text
 from graphcycle.workspace.trial import files, installers, locking, slot, sources, survey, variables
 from graphcycle.workspace.trial.environment import Environment
 from graphcycle.workspace.trial.store import Store, identity
-from graphcycle.workspace.trial.worktree import equip, renew_packages
+from graphcycle.workspace.trial.worktree import equip, renew_packages, top_up
 
 __all__ = [
     "Trial",
     "capture",
     "checkout",
     "equip",
+    "top_up",
 ]
 
 

@@ -52,6 +52,36 @@ def equip(worktree: Path, source: Path, *, confined: bool = True, hidden: Sequen
         files.write_whole(mark, json.dumps(not_installed))
 
 
+def top_up(worktree: Path, source: Path) -> None:
+    """Bring over what the user has added to `source`, or changed there, since `equip`.
+
+    A file that was changed in the work tree stays, and so does each folder of packages that it has.
+    """
+    worktree = worktree.resolve()
+    mark = installers.equipped_mark(worktree)
+    if not mark.exists() or worktree == source.resolve():
+        return
+    with files.refusing(f"copy the project's environment to {worktree}"):
+        environment, _ = survey.survey(source, worktree)
+        equipped, tracked = mark.stat().st_mtime_ns, set(_listed(worktree, "--cached"))
+        present = tuple(f"{folder}/" for folder in survey.package_places(worktree))
+        entries = {
+            name: entry
+            for name, entry in environment.entries.items()
+            if name not in tracked and not f"{name}/".startswith(present)
+        }
+        own = {name for name, entry in entries.items() if entry.modified and not entry.packaged}
+        for name in own:
+            copy = worktree / name
+            is_plain = copy.is_file() and copy.resolve() == copy
+            if is_plain and copy.stat().st_mtime_ns <= equipped < entries[name].modified:
+                copy.unlink()
+        placed = _copy(environment._replace(entries=entries), worktree)
+        for name in placed & own:
+            os.utime(worktree / name, ns=(equipped, equipped))  # So it is known for an unchanged copy.
+        _keep_out_of_commits(worktree, placed)
+
+
 def renew_packages(worktree: Path, installed: Environment, name: str) -> None:
     """Replace the packages of a work tree of our own with those that a trial tree installed as `name`.
 
