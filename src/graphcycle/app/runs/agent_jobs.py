@@ -10,7 +10,7 @@ from graphcycle.agents.prompts.job_prompt import prompt, repair_prompt
 from graphcycle.agents.prompts.material import Material
 from graphcycle.app.call_notes import Tab
 from graphcycle.app.paid_call import Order, Unusable, pay_for, require_sound
-from graphcycle.app.runs import house_rules
+from graphcycle.app.runs import given_work, house_rules
 from graphcycle.rules.run import proof
 from graphcycle.rules.run.facts import Finished
 from graphcycle.rules.run.jobs import READING_STEPS, Reading, SeatJob, SeatResult, Triaged, Wrote
@@ -21,7 +21,7 @@ from graphcycle.rules.run.steps import STEPS, schemas, verdicts
 from graphcycle.rules.run.steps.faults import Assignment
 from graphcycle.rules.run.steps.places import Files, placed
 from graphcycle.rules.run.table import WRITE_MODES
-from graphcycle.workspace.git import Repo, lfs, read, tree_of, unrelated
+from graphcycle.workspace.git import Repo, lfs, read, tree_of
 from graphcycle.workspace.git.changes import Change, changed_paths, changes
 from graphcycle.workspace.git.drift import changed_since
 from graphcycle.workspace.git.snapshot import snapshot
@@ -116,7 +116,7 @@ def judge(repo: Repo, run: Run, job: SeatJob, shown: Material, heard: Heard[Any]
         heard = {**heard, "reply": verdicts.of_triage(heard["reply"])}
     result: SeatResult = heard
     if job["step"] == "write":
-        unrelated.take_in(repo, run["base_tree"])
+        given_work.take_in(repo, run["base_tree"])
         left = snapshot(repo)
         result = Wrote(**heard, tree=left.tree, secrets=left.secrets)
     elif job["step"] == "triage":

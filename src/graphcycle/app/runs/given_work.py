@@ -33,7 +33,7 @@ def taken(repo: Repo, base_tree: str, goal: str, belongs: Callable[[str], bool])
     ordinary = (path for path in unrelated.untracked(repo) if not is_secret(repo.root / path))
     apart = [path for path in ordinary if not belongs(path) or sources.has_credential(repo.root, path)]
     private.pin(repo, apart, filled := sources.filled_in(repo.root))
-    unrelated.take_in(repo, base_tree, goal)
+    take_in(repo, base_tree, goal)
     tree, secrets = snapshot(repo)
     committed, remarks = tree_of(repo, "HEAD"), []
     if tree != committed:
@@ -51,6 +51,11 @@ def taken(repo: Repo, base_tree: str, goal: str, belongs: Callable[[str], bool])
             "If that is no secret, commit it."
         )
     return Given(tree, secrets, remarks)
+
+
+def take_in(repo: Repo, base_tree: str, goal: str = "") -> None:
+    """The untracked files that the change needs join it, unless they hold a credential."""
+    unrelated.take_in(repo, base_tree, goal, lambda path: sources.has_credential(repo.root, path))
 
 
 def users_own(project: Project, repo: Repo, tree: str) -> str:

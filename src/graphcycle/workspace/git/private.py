@@ -17,7 +17,6 @@ from typing import NamedTuple
 from graphcycle.errors import Refused
 from graphcycle.rules.path_kinds import folder_kind
 from graphcycle.workspace.git import GITLINK, Repo, folders, git, links, lookup, records, submodule, tree_of
-from graphcycle.workspace.secrets.secret_files import is_secret
 
 MOST_LISTED = 5_000
 """A folder with more files is pinned whole. In a smaller one, a writer can still have a new file tracked."""
@@ -90,8 +89,8 @@ def note_made(repo: Repo, since_ns: int) -> None:
     for name in (each for top in local(repo, pinned).private for each in _spelled_out(repo.root, top)):
         is_new = name in pinned.made or not (name.endswith("/") or pinned.covering(name))
         with suppress(OSError):
-            if is_new and not is_secret(file := repo.root / name):
-                modified = file.lstat().st_mtime_ns
+            if is_new:
+                modified = (repo.root / name).lstat().st_mtime_ns
                 if modified >= since_ns or modified == pinned.made.get(name):
                     made[name] = modified
     if made != pinned.made:

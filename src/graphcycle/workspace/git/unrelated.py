@@ -5,14 +5,13 @@ So a wrong guess cannot pass: code that needs a file which was left alone fails 
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path, PurePosixPath
 
 from graphcycle.rules.path_kinds import is_implementation, is_lock_file, is_manifest, is_test, side
 from graphcycle.workspace.git import Repo, git, path_text, private, records
 from graphcycle.workspace.git.changes import Change, changes
 from graphcycle.workspace.git.snapshot import snapshot
-from graphcycle.workspace.secrets.sources import has_credential
 
 WORD = re.compile(r"[A-Za-z_]\w{2,}")
 NAMED_BY_FOLDER = ("__init__", "index", "mod")
@@ -93,8 +92,8 @@ def _needed(repo: Repo, base_tree: str, paths: Collection[str], changed: list[Ch
     return needed
 
 
-def take_in(repo: Repo, base_tree: str, goal: str = "") -> None:
-    """Let the files that were left alone join the change, if it needs them and they hold no credential."""
+def take_in(repo: Repo, base_tree: str, goal: str, must_stay_out: Callable[[str], bool]) -> None:
+    """Let the files that were left alone join the change, if it has come to need them."""
     while (pins := private.pins(repo)).unrelated:
         present = [path for path in pins.unrelated if os.path.lexists(repo.root / path)]
         changed = changes(repo, base_tree, snapshot(repo).tree)
@@ -105,7 +104,7 @@ def take_in(repo: Repo, base_tree: str, goal: str = "") -> None:
         }
         if any(is_manifest(change.path) for change in changed):
             joining |= set(filter(is_lock_file, present))
-        joining = {path for path in joining if not has_credential(repo.root, path)}
+        joining = {path for path in joining if not must_stay_out(path)}
         if not joining:
             return
         private.save(repo, pins._replace(unrelated=pins.unrelated - joining))

@@ -185,7 +185,11 @@ class _Walk:
 
     def leave_out(self, made: dict[str, int]) -> None:
         """Data that is still as a writer left it. It would let code pass that no commit holds."""
-        self._data = [pair for pair in self._data if made.get(pair[0].name) != pair[0].status.st_mtime_ns]
+        self._data = [
+            (found, place)
+            for found, place in self._data
+            if made.get(found.name) != found.status.st_mtime_ns or is_secret(Path(found.path))
+        ]
 
     def finish(self, locks: dict[str, str]) -> tuple[Environment, dict[str, str]]:
         room = MOST_BYTES
