@@ -67,6 +67,7 @@ def test_size_counts_from_eight_files_and_five_hundred_lines(repo):
         "size: 8 implementation files",
         "size: 500 changed lines",
     ]
+    assert after({f"c{n}.py": "y\n\n" for n in range(8)}) == [], "a formatter's work counted"
 
 
 def test_lock_files_and_tool_output_are_generated():

@@ -104,8 +104,8 @@ def triggers(changes: Sequence[Patched]) -> list[str]:
     """One reason for each trigger that matches."""
     written = [change for change in changes if _is_written_by_hand(change)]
     logic = [change for change in written if not NOT_LOGIC.search(change.path)]
-    code = [change for change in logic if is_implementation(change.path) and (change.added or change.deleted)]
     lines = {change.path: (_lines(change, "+"), _lines(change, "-")) for change in logic}
+    code = [path for path, edit in lines.items() if is_implementation(path) and not _is_only_layout(*edit)]
     reasons = []
     for hazard in HAZARDS:
         if sign := next(_signs(hazard, lines), None):
@@ -134,9 +134,13 @@ def _lines(change: Patched, prefix: str) -> list[str]:
     return [code for line in lines if (code := COMMENT.sub("", line).rstrip())]
 
 
+def _is_only_layout(added: list[str], removed: list[str]) -> bool:
+    return "".join(added).split() == "".join(removed).split()
+
+
 def _signs(hazard: Hazard, lines: dict[str, tuple[list[str], list[str]]]) -> Iterator[str]:
     for path, (added, removed) in lines.items():
-        if "".join(added).split() == "".join(removed).split():
+        if _is_only_layout(added, removed):
             continue
         if re.search(hazard.path, re.sub(r"(?<=[a-z])(?=[A-Z])", "_", path).lower()):
             yield path
