@@ -151,6 +151,13 @@ def test_a_file_with_a_credential_never_joins_the_change(project, cast):
     assert {name: (project / name).read_text() for name in mine} == mine
 
 
+def test_checks_get_the_password_that_the_user_keeps_out_of_commits(project, cast):
+    commit(project, {"db.yml": "password:\n", "checks/gate.sh": "grep -q horse db.yml\n"})
+    write(project, {"db.yml": "password: correct-horse-9\n", "other.py": "OTHER = 1\n"})
+    assert "in the work tree" not in run(project)["next"]
+    assert committed(project) == {"app.py", "other.py"}
+
+
 def test_a_name_that_only_coincides_takes_no_file_in(project, cast):
     write(project, {"old/other.py": "OLD = 1\n", "data.csv": "Ann\n", "tests/cases.csv": "1\n"})
     test = "import other\nopen(tmp / 'data.csv', 'w')\nopen('cases.csv')\n"
@@ -164,11 +171,13 @@ def cancelled_at_a_question(project):
     graphcycle(project, "cancel")
 
 
-def test_finishing_a_cancelled_run_answers_for_its_checkpoints_too(project, cast):
+@pytest.mark.parametrize("branch", ["graph/raise-the-value", "renamed"])
+def test_finishing_a_cancelled_run_answers_for_its_checkpoints_too(project, cast, branch):
     cast.configure("[limits]\npasses = 1\n")
     cast.will("write", files={"other.py": "OTHER = 'faulty'\n"})
     cast.will("critique", reply=changes(finding(path="other.py")))
     cancelled_at_a_question(project)
+    git(project, "branch", "-M", branch)
     write_tested(project, {"app.py": "VALUE = 1\n"})
     graphcycle(project, "review", "--fix")
     assert graphcycle_json(project, "receipt")["base"] == git(project, "rev-parse", "main")

@@ -30,7 +30,17 @@ from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.table import Mode
 from graphcycle.workspace import rule_files
 from graphcycle.workspace.experiments.trees import with_files
-from graphcycle.workspace.git import Repo, base_branch, branches, contains, folders, has_commit, read, tree_of
+from graphcycle.workspace.git import (
+    Repo,
+    base_branch,
+    branches,
+    contains,
+    folders,
+    has_commit,
+    read,
+    resolve,
+    tree_of,
+)
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.secrets.masking import masked
 
@@ -195,9 +205,18 @@ def _elsewhere(project: Project, started: Opening) -> Opening:
     return {**started, "base_tree": tree, "tree": tree, "target": {**started["target"], "remarks": remarks}}
 
 
+def _run_below(project: Project, repo: Repo, branch: str | None) -> Run | None:
+    """The last to commit to this branch, which may have had another name. The default one is the user's."""
+    if on_branch := lookup.latest(project.journal, labels.committed_to(branch)):
+        return on_branch
+    last = lookup.latest(project.journal, labels.wrote_in(repo.root))
+    is_at_tip = last and last["checkpoints"] and last["checkpoints"][-1]["commit"] == resolve(repo, "HEAD")
+    return last if is_at_tip and branch != base_branch.default_name(repo) else None
+
+
 def on_unapproved(project: Project, started: Opening) -> Opening:
     repo = Repo(Path(started["root"]))
-    earlier = lookup.latest(project.journal, labels.committed_to(started["branch"]))
+    earlier = _run_below(project, repo, started["branch"])
     if earlier is None or earlier["ended"] == "done":
         return started
     first = earlier["checkpoints"][0]["commit"]

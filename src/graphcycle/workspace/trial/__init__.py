@@ -148,7 +148,7 @@ class Trial:
 
     def _fill(self, layers: list[sources.Layer], name: str, environment: Environment) -> None:
         try:
-            self._slot.fill(layers, environment)
+            self._slot.fill(sources.without_local_settings(layers, environment.entries), environment)
         except FileNotFoundError as error:
             if any(entry.source == str(error.filename) for entry in environment.entries.values()):
                 self._store.forget(name)  # A cache cleaner has been here. The next try captures again.

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphcycle.errors import Refused
-from graphcycle.workspace.git import GITLINK, Repo, folders, git, line, lookup, records, submodule
+from graphcycle.rules.path_kinds import bears_on_packages, is_implementation
+from graphcycle.workspace.git import GITLINK, Repo, folders, git, line, lookup, private, records, submodule
 from graphcycle.workspace.trial import files
 
 SETTINGS = ("core.sparseCheckout=false", "index.sparse=false", "core.untrackedCache=false")
@@ -31,6 +32,23 @@ def layers(repo: Repo, tree: str) -> list[Layer]:
     if not tree.isalnum():
         raise Refused(f"{tree!r} is not the id of a git tree. Give one that `git rev-parse` prints.")
     return _layers(repo, "", _commit_for(repo, tree))
+
+
+def without_local_settings(layers: list[Layer], captured: Collection[str]) -> list[Layer]:
+    """Less the settings whose edits the user keeps out of commits, so that their own copy is used."""
+    local = {
+        name: oid
+        for name, oid in private.pins(layers[0].repo).skipped.items()
+        if name in captured and not (is_implementation(name) or bears_on_packages(name))
+    }
+
+    def is_local(name: str, version: str) -> bool:
+        return name in local and local[name] in version.split()
+
+    return [
+        layer._replace(versions={name: at for name, at in layer.versions.items() if not is_local(name, at)})
+        for layer in layers
+    ]
 
 
 def _commit_for(repo: Repo, tree: str) -> str:
