@@ -218,10 +218,9 @@ def test_a_check_that_passes_only_in_the_work_tree_runs_there_and_the_result_say
 def test_a_test_that_passes_only_on_retry_is_not_proven(project, cast, home):
     ready = home / "ready"
     once = f"if grep -q 1 app.py && ! test -e {ready}; then touch {ready}; exit 1; fi"
-    with pytest.MonkeyPatch.context() as patch:
-        # Only a check with no sandbox can remember an earlier try.
-        patch.setattr("graphcycle.app.runs.checks.confined", lambda project: False)
-        asking = run(project, "--test", once, "--test", "sh checks/test.sh", status=3)
+    # Only a check with no sandbox can remember an earlier try.
+    cast.configure(f'[sandbox]\noff = ["{project}"]')
+    asking = run(project, "--test", once, "--test", "sh checks/test.sh", status=3)
     assert "flaky" in asking["questions"][0]["text"]
     assert cast.steps() == ["spec", "write", "critique"], "a fix was paid for"
     assert graphcycle_json(project, "receipt", status=1)["tests"]["checks"][0]["status"] == "flaky"
