@@ -94,6 +94,15 @@ def test_a_branch_that_fails_the_gate_is_mended_where_it_is(project, cast):
     assert git(project, "branch", "--show-current") == "main"
 
 
+def test_a_stray_file_does_not_take_the_place_of_a_branchs_commits(project, cast):
+    git(project, "switch", "-qc", "topic")
+    write_tested(project, {"app.py": "VALUE = 7\n"})
+    commit(project, {})
+    write(project, {"scratch.py": "print(1)\n"})
+    graphcycle(project, "review", "--fix")
+    assert "+VALUE = 7" in cast.calls("critique")[0]["prompt"]
+
+
 def test_an_earlier_reviews_findings_are_fixed_with_no_second_look_first(project, cast):
     write_tested(project, {"app.py": "VALUE = 7\n"})
     cast.will("critique", reply=changes(finding()))

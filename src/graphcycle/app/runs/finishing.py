@@ -15,6 +15,7 @@ from graphcycle.rules.run.requests import intent, starting
 from graphcycle.rules.run.state import Run
 from graphcycle.workspace import git
 from graphcycle.workspace.git import Repo, base_branch, branches, unrelated
+from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.secrets.masking import masked
 
 GOAL = "Finish this change, keeping what its author meant"
@@ -120,14 +121,18 @@ def _with_the_work(project: Project, repo: Repo, started: Opening, subject: Subj
     given_work.require_a_start(status)
     committed = git.tree_of(repo, "HEAD")
     given = given_work.taken(repo, committed, subject.focus, unrelated.is_code)
-    base = _base(repo, subject, has_edits=given.tree != committed)
+    is_shared = status.branch in (None, status.default_branch)
+    # On a branch of the user's own, a stray new file must not take the place of that branch's commits.
+    changed = set(changed_paths(repo, committed, given.tree))
+    base = _base(
+        repo, subject, has_edits=bool(changed if is_shared else changed - set(unrelated.untracked(repo)))
+    )
     base_tree = git.tree_of(repo, base)
     if given.tree == base_tree:
         # New files that are not code are then all that the user can mean.
         given = given_work.taken(repo, committed, subject.focus, lambda path: True)
     if given.tree == base_tree:
         raise Refused("There is no change here to finish. Name a base or a branch.")
-    is_shared = status.branch in (None, status.default_branch)
     own_branch = branches.free_name(repo, f"graph/{started['name']}") if is_shared else status.branch
     return {
         **started,
