@@ -5,7 +5,8 @@ export GRAPHCYCLE_TEST_TOOLS ?= $(HOME)/.cache/graphcycle-dev
 
 .PHONY: test quick lint demo bench soak docs tools
 
-test: lint tools
+test:
+	$(MAKE) -j2 lint tools
 	$(BIN)/pytest -n 3 --dist worksteal
 
 quick: .venv/dev

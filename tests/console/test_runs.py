@@ -83,7 +83,7 @@ def test_a_run_is_followed_overridden_and_answered_and_its_receipt_goes_stale(
     visit("/runs/R1?tab=changes")
     # A finding sits under its line only while that line still reads as it did.
     expect(page.locator(".code:has(+ #F002) > :last-child")).to_have_text("FIRST = 1")
-    expect(page.locator("#F001")).to_have_count(0)
+    expect(page.locator("#elsewhere #F001")).to_have_count(1)
     page.get_by_text("Since round 1").click()
     expect(page.locator(".del")).to_have_text("SECOND = 2")
     assert "Fresh receipt" in as_human(console, "/runs/R1?tab=receipt").text
@@ -121,7 +121,7 @@ def test_a_review_that_waits_for_a_session_shows_its_steps_and_takes_a_stand_in(
     assert as_human(console, "/runs/R1/resume", {"stand_in": "yes"}).status == 200
     assert stopped(opened, {"id": "R1"})["ended"] == "done"
     (opened.root / "other.py").write_text("OTHER = 1\n")
-    assert "unreviewed: <code>other.py</code>" in as_human(console, "/runs/R1").text
+    assert "other.py" in as_human(console, "/runs/R1").text.partition("and unreviewed</dt>")[2][:80]
 
 
 def test_the_human_sends_replies_acknowledges_and_withdraws(opened, page, visit):

@@ -76,7 +76,7 @@ def test_cancel_ends_the_agent_and_keeps_its_files(project, cast):
         waiting = session.start("run_start", goal="Do it")
         writer = cast.reached("write")
         eventually(lambda: (project / "app.py").read_text() == "VALUE = 1\n")
-        eventually(lambda: "R1: write (author)" in session.progress)
+        eventually(lambda: any(line.startswith("R1: write (author) · ") for line in session.progress))
         assert graphcycle_json(project, "cancel")["state"] == waiting.result()["state"] == "cancelled"
     assert gone(writer["pid"])
     assert (project / "app.py").read_text() == "VALUE = 1\n"

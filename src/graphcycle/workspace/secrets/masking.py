@@ -3,6 +3,7 @@
 Only plain copies are recognised: code that may read a secret can always disguise it.
 """
 
+import hashlib
 import json
 import os
 import re
@@ -32,11 +33,23 @@ PROSE = {
 }
 """The fields of an event that hold words. The others, such as paths and commands, must stay exact."""
 Data = TypeVar("Data")
+MOST_REMEMBERED = 20_000
+_scanned: dict[bytes, frozenset[str]] = {}
 
 
 def masked(text: str, root: Path) -> str:
     """The text without the secrets of the work tree at `root` and of the environment. It keeps its lines."""
     return Masker(root).text(text)
+
+
+def _recognised(text: str) -> frozenset[str]:
+    """Remembered by hash, since every part of a large review masks the same files again."""
+    key = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
+    if (found := _scanned.get(key)) is None:
+        if len(_scanned) >= MOST_REMEMBERED:
+            _scanned.clear()
+        found = _scanned[key] = frozenset(values.recognised(text))
+    return found
 
 
 class Masker:
@@ -60,7 +73,7 @@ class Masker:
     def text(self, text: str) -> str:
         if len(text) < 6:
             return text
-        shown = {*values.recognised(text), *(value for value in self._known if value in text)}
+        shown = {*_recognised(text), *(value for value in self._known if value in text)}
         spans = self._stretches_of_keys(text)
         for value in shown - self._harmless(frozenset(found for found in shown if not values.is_key(found))):
             spans += [found.span() for found in re.finditer(re.escape(value), text)]
