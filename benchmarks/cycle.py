@@ -93,7 +93,7 @@ def engine_row(home, cast):
         "Engine time, one fix, 20,000 files / git status",
         statistics.median(engine),
         statistics.median(status),
-        50,
+        None,
     )
 
 

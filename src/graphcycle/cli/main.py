@@ -55,7 +55,10 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in MODULES:
             return None
+        # Imports make many objects and no garbage, so looking for some would only cost time.
+        gc.disable()
         command: click.Command = getattr(import_module(f"graphcycle.cli.{MODULES[cmd_name]}"), cmd_name)
+        gc.enable()
         return command
 
     def invoke(self, ctx: click.Context) -> object:

@@ -1,7 +1,6 @@
 """A quick look for hooks, with only the standard library. It creates nothing and decrypts nothing."""
 
 import os
-from importlib import import_module
 
 from graphcycle.errors import Refused
 from graphcycle.journal import locate, registry
@@ -17,7 +16,8 @@ def has_any(cwd: "str | os.PathLike[str]", wanted: list[tuple[str, str | None]])
         if known is None:
             return False
         folder, _ = known
-        query = import_module(f"{registry.package_for(folder)}.hook_query")
+        # Loading `importlib` would add a twentieth to a hook's time.
+        query = __import__(f"{registry.package_for(folder)}.hook_query", fromlist=["has_any"])
         found: bool | None = query.has_any(folder, wanted)
         return found
     except (Refused, OSError):

@@ -1,6 +1,5 @@
 """Sealed notes of one machine, for what must outlive a process before it can be an event."""
 
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -37,4 +36,6 @@ class Note:
 
 
 def discard_all(folder: Path, owner: str) -> None:
+    import shutil  # With its archive formats, it would slow every command's start.
+
     shutil.rmtree(folder / FOLDER / owner, ignore_errors=True)
