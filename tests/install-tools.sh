@@ -1,6 +1,26 @@
 #!/bin/sh
 # Installs the real programs that the tests drive. Tests skip, and say so, for any that stay missing.
 set -eu
+
+install_system_programs() {
+  missing=""
+  for pair in bwrap:bubblewrap socat:socat gh:gh chromium:chromium firefox-esr:firefox-esr tmux:tmux zsh:zsh cargo:cargo git-lfs:git-lfs git-crypt:git-crypt go:golang-go mvn:maven; do
+    command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
+  done
+  ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || missing="$missing postgresql"
+  command -v ip >/dev/null || [ -x /usr/sbin/ip ] || [ "$(uname)" != Linux ] || missing="$missing iproute2"
+  if [ -n "$missing" ] && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+    # shellcheck disable=SC2086
+    apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $missing >/dev/null ||
+      echo "Could not install:$missing"
+  elif [ -n "$missing" ]; then
+    echo "Not installed, so their tests will skip:$missing"
+  fi
+}
+# Beside the rest, since both mostly wait for downloads.
+install_system_programs &
+system=$!
+
 node_tools="$GRAPHCYCLE_TEST_TOOLS/node"
 packages="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 axe-core@4.14.1"
 packages="$packages @google/gemini-cli@0.72.0 opencode-ai@1.19.5 @qwen-code/qwen-code@0.24.4 @github/copilot@1.0.102"
@@ -32,16 +52,4 @@ if [ ! -x "$GRAPHCYCLE_TEST_TOOLS/poetry/bin/poetry" ]; then
   "$GRAPHCYCLE_TEST_TOOLS/poetry/bin/pip" install --quiet poetry==2.5.4
 fi
 
-missing=""
-for pair in bwrap:bubblewrap socat:socat gh:gh chromium:chromium firefox-esr:firefox-esr tmux:tmux zsh:zsh cargo:cargo git-lfs:git-lfs git-crypt:git-crypt go:golang-go mvn:maven; do
-  command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
-done
-ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || missing="$missing postgresql"
-command -v ip >/dev/null || [ -x /usr/sbin/ip ] || [ "$(uname)" != Linux ] || missing="$missing iproute2"
-if [ -n "$missing" ] && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
-  # shellcheck disable=SC2086
-  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $missing >/dev/null ||
-    echo "Could not install:$missing"
-elif [ -n "$missing" ]; then
-  echo "Not installed, so their tests will skip:$missing"
-fi
+wait "$system"
