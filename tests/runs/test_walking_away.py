@@ -10,7 +10,7 @@ import pytest
 from graphcycle.app.board import pauses
 from graphcycle.app.own_command import spelled_out
 from graphcycle.app.project import open_project
-from graphcycle.rules.run.nodes import stops
+from graphcycle.rules.run.nodes import check_stops
 from graphcycle.server import forms
 from tests.board.boards import Board
 from tests.runs.helpers import options, run, stopped
@@ -98,7 +98,10 @@ def test_the_loop_goes_on_by_itself_once_a_limit_has_ended(project, cast, told, 
 def test_a_form_leads_with_the_cause_and_names_a_command_that_exists(monkeypatch):
     output = "collected 9 items\n" * 9 + "E   KeyError: 'DATABASE_URL'\n1 failed"
     result = {"command": "pytest", "outcome": "failed", "output": output}
-    asked = {**stops.gate_cap({"gate_failures": 3, "mode": "full", "node": "gate"}, result), "id": "R1-Q1"}
+    asked = {
+        **check_stops.gate_cap({"gate_failures": 3, "mode": "full", "node": "gate"}, result),
+        "id": "R1-Q1",
+    }
     monkeypatch.setenv("PATH", "/nowhere")
     form = forms.form(asked, "")
     assert form.message.splitlines()[1] == "E   KeyError: 'DATABASE_URL'"

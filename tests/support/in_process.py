@@ -34,7 +34,7 @@ from graphcycle.cli.main import main
 from graphcycle.errors import Refused
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.run.state import driver_jobs
-from graphcycle.server.call import Call
+from graphcycle.server.call import ToolCall
 from graphcycle.server.catalog import TOOLS
 from graphcycle.server.hosts import Origin
 from graphcycle.workspace.processes import detached
@@ -96,7 +96,7 @@ def install(monkeypatch):
     return drivers
 
 
-class _Call(Call):
+class _Call(ToolCall):
     def __init__(self, session):
         super().__init__(None, Origin(session.caller, session.folder, None, DEADLINE))
         self.answers = session.answers

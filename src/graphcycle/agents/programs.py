@@ -11,7 +11,7 @@ from graphcycle.workspace.processes import process
 QUERY_SECONDS = 60
 
 
-def query(argv: Sequence[str], cwd: Path, added: Mapping[str, str] | None = None) -> process.Finished:
+def query(argv: Sequence[str], cwd: Path, added: Mapping[str, str] | None = None) -> process.Exited:
     return process.run(argv, cwd, env=environment.for_worker(added), timeout=QUERY_SECONDS)
 
 
@@ -23,11 +23,11 @@ def own_folder(name: str) -> Path:
     return folder
 
 
-def complaint(done: process.Finished) -> str:
+def complaint(done: process.Exited) -> str:
     return done.stderr[-500:].decode(errors="replace").strip() or f"exit status {done.status}"
 
 
-def failed(asked: str, done: process.Finished) -> str | None:
+def failed(asked: str, done: process.Exited) -> str | None:
     if done.status == 0:
         return None
     return f"`{asked}` failed: {complaint(done)}\nRun it yourself, and fix what it reports."

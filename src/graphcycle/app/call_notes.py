@@ -16,7 +16,7 @@ from graphcycle.rules.run.jobs import Job, with_seats
 from graphcycle.rules.run.state import Run, driver_jobs
 
 
-class Noted(TypedDict):
+class CallNote(TypedDict):
     id: str
     occasion: str
     cut_short: int
@@ -35,8 +35,8 @@ def for_job(project: Project, run: Run, job: Job) -> Tab:
     return Tab(project.journal.note(run["id"], job["name"]), json.dumps(occasion), run["calls"])
 
 
-def _unrecorded(tab: Tab) -> Noted | None:
-    noted: Noted | None = json.loads(tab.note.read() or b"null")
+def _unrecorded(tab: Tab) -> CallNote | None:
+    noted: CallNote | None = json.loads(tab.note.read() or b"null")
     return (
         noted
         if noted and not any("id" in call and call["id"] == noted["id"] for call in tab.recorded)
@@ -60,13 +60,13 @@ def given_up(project: Project, run: Run) -> list[RunFact]:
     return facts
 
 
-def once(tab: Tab, make_call: Callable[[], Outcome]) -> tuple[Outcome, Noted]:
+def once(tab: Tab, make_call: Callable[[], Outcome]) -> tuple[Outcome, CallNote]:
     """The reply that a killed process had got, or else a new one, which carries the count of the lost."""
     earlier = _unrecorded(tab)
     if earlier and earlier["outcome"] and earlier["occasion"] == tab.occasion:
         return earlier["outcome"], earlier
     cut_short = earlier["cut_short"] + 1 if earlier else 0
-    noted = Noted(id=os.urandom(6).hex(), occasion=tab.occasion, cut_short=cut_short, outcome=None)
+    noted = CallNote(id=os.urandom(6).hex(), occasion=tab.occasion, cut_short=cut_short, outcome=None)
     tab.note.write(json.dumps(noted).encode())
     outcome = make_call()
     if not outcome["failure"]:

@@ -13,10 +13,10 @@ from msgspec import Meta, Struct, ValidationError, convert, field, structs
 from graphcycle.app.inputs import read_text
 from graphcycle.errors import Refused
 from graphcycle.journal.locate import config_file
-from graphcycle.rules.board.settings import MOST_PARALLEL, Settings
+from graphcycle.rules.board.settings import MOST_PARALLEL, BoardSettings
 
 PROJECT_FILE = ".graphcycle.toml"
-_BOARD = Settings()
+_BOARD = BoardSettings()
 _TRUTHS = {
     **dict.fromkeys(("yes", "y", "on", "t"), True),
     **dict.fromkeys(("no", "n", "off", "f"), False),
@@ -238,10 +238,10 @@ def load_user() -> UserConfig:
     return validated(UserConfig, _tables(config_file()), str(config_file()))
 
 
-def load_board() -> Settings:
+def load_board() -> BoardSettings:
     """The user's `[board]` alone, so that a slip in another table does not stop work that is under way."""
     tables = {name: table for name, table in _tables(config_file()).items() if name.lower() == "board"}
-    return Settings(**structs.asdict(validated(UserConfig, tables, str(config_file())).board))
+    return BoardSettings(**structs.asdict(validated(UserConfig, tables, str(config_file())).board))
 
 
 def load(root: Path) -> Config:

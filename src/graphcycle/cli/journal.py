@@ -15,7 +15,7 @@ from graphcycle.cli.output import emit, json_option, say
 from graphcycle.journal.store import Replaced
 
 if TYPE_CHECKING:
-    from graphcycle.app.upkeep.sharing import Joined
+    from graphcycle.app.upkeep.sharing import Membership
 
 folder_argument = click.argument("folder", type=click.Path(path_type=Path))
 
@@ -157,7 +157,7 @@ def join(url: str, key_file: Path, name: str | None, as_json: bool) -> None:
     _show_joined(joined, as_json, "This machine takes tasks only while you run `graphcycle loop`.")
 
 
-def _show_joined(joined: "Joined", as_json: bool, next_step: str) -> None:
+def _show_joined(joined: "Membership", as_json: bool, next_step: str) -> None:
     if as_json:
         emit(joined)
         return

@@ -9,7 +9,7 @@ PLACE = re.compile(r"(?<=\.)([a-z]{1,4}):\d+(:\d+)?|\bline \d+|\b0x[0-9a-fA-F]{6
 """Line numbers and addresses. They move when nothing about a failure does."""
 
 
-class Written(NamedTuple):
+class SourceWords(NamedTuple):
     """What a test's source holds. Both sets are empty if its source was not found."""
 
     name: str
@@ -40,7 +40,9 @@ def without_namesakes(gone: Mapping[str, str], new_names: Iterable[str]) -> list
     return left
 
 
-def without_heirs(gone: Mapping[str, Written], added: Written, keepers: Sequence[Written]) -> list[str]:
+def without_heirs(
+    gone: Mapping[str, SourceWords], added: SourceWords, keepers: Sequence[SourceWords]
+) -> list[str]:
     """The tests that have nothing in their place. Their `names` are the project's functions that they call.
 
     `added` is all that the running tests gained. A test lives on there if its calls and its values all do.

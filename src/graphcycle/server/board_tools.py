@@ -7,12 +7,12 @@ from pydantic import Field
 from graphcycle.app.board import agent_views, tasks
 from graphcycle.app.board.agent_views import Overview, TaskLine, TaskShown
 from graphcycle.errors import Refused
-from graphcycle.server.call import Call
+from graphcycle.server.call import ToolCall
 from graphcycle.server.tool import RECORDS, Tool
 
 
 def board(
-    call: Call,
+    call: ToolCall,
     action: Literal["list", "add", "show", "note", "move"] = "list",
     id: str | None = None,
     title: str = "",

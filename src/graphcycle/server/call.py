@@ -29,7 +29,7 @@ REPROBE_SECONDS = 1.0
 FORM_ATTEMPTS = 3
 
 
-class Call:
+class ToolCall:
     def __init__(self, request: Request, origin: Origin) -> None:
         self.caller = origin.caller
         self.pinned_run = os.environ.get("GRAPHCYCLE_RUN", "").strip() or None

@@ -20,7 +20,7 @@ from graphcycle.rules.run import replies
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.requests import starting
 from graphcycle.rules.run.state import Run, job_for
-from graphcycle.server.call import Call
+from graphcycle.server.call import ToolCall
 from graphcycle.server.waiting import meant, put_to_human, shown, until_needed, until_stopped
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Answers(TypedDict):
 
 
 async def run_start(
-    call: Call,
+    call: ToolCall,
     goal: str = "",
     mode: Literal["full", "refactor", "review", "plan"] = "full",
     criteria: list[Criterion] | None = None,
@@ -122,7 +122,7 @@ async def run_start(
 
 
 def _starter(
-    call: Call, writer: str | None, critic: str | list[str] | None, arbiter: str | None, elevated: bool
+    call: ToolCall, writer: str | None, critic: str | list[str] | None, arbiter: str | None, elevated: bool
 ) -> "Starter":
     from graphcycle.app.runs.start import Starter
     from graphcycle.app.seating import Wishes
@@ -131,14 +131,14 @@ def _starter(
     return Starter(call.caller, True, wishes, {"elevated": "on"} if elevated else {})
 
 
-async def run_status(call: Call, run: str | None = None, wait_seconds: Seconds = 0) -> RunView:
+async def run_status(call: ToolCall, run: str | None = None, wait_seconds: Seconds = 0) -> RunView:
     """Where a run stands. With wait_seconds, waits for it to stop."""
     found = await until_stopped(call, meant(call, run, to_change=False)["id"], wait_seconds)
     return await shown(call, found)
 
 
 async def run_control(
-    call: Call, action: Literal["resume", "cancel", "take_over"], run: str | None = None
+    call: ToolCall, action: Literal["resume", "cancel", "take_over"], run: str | None = None
 ) -> RunView:
     """Resume a paused, interrupted or other host's run; cancel it; or take its seat from a session."""
     act: dict[str, Callable[[Project, Caller, str], Run]] = {
@@ -152,7 +152,7 @@ async def run_control(
 
 
 async def quality_gate(
-    call: Call,
+    call: ToolCall,
     run: str | None = None,
     answers: Annotated[
         list[Answer] | None, Field(description="One per open finding; default: all fixed")
@@ -173,7 +173,7 @@ async def quality_gate(
 
 
 async def critique(
-    call: Call,
+    call: ToolCall,
     focus: str = "",
     briefing: Annotated[str, Field(description="What the change is meant to do")] = "",
     base: str | None = None,
@@ -198,7 +198,7 @@ async def critique(
     )
 
 
-async def triage(call: Call, rulings: list[Ruling], run: str | None = None) -> RunView:
+async def triage(call: ToolCall, rulings: list[Ruling], run: str | None = None) -> RunView:
     """Rule on every open finding: valid is fixed, debatable goes back to the critic with your reason,
     deferred (minor and nit only) becomes a task. Then waits like run_start."""
     from graphcycle.app.runs import session_steps
@@ -210,7 +210,7 @@ async def triage(call: Call, rulings: list[Ruling], run: str | None = None) -> R
 
 
 async def step(
-    call: Call,
+    call: ToolCall,
     reply: dict[str, Any] | None = None,
     run: str | None = None,
     wait_seconds: Seconds | None = None,
@@ -242,7 +242,7 @@ async def step(
 
 
 async def ask(
-    call: Call,
+    call: ToolCall,
     text: Annotated[str | None, Field(description="A new question")] = None,
     options: Annotated[list[str] | None, Field(description="The recommended one first")] = None,
     context: str = "",

@@ -3,10 +3,10 @@
 Writing a tool
 --------------
 A tool is a typed function in a tool module, with one row in `catalog.py`. Its docstring is its
-description, its first parameter is the `Call`, and the others are its arguments:
+description, its first parameter is the `ToolCall`, and the others are its arguments:
 
     async def run_status(
-        call: Call,
+        call: ToolCall,
         run: str | None = None,
         wait_seconds: Annotated[float, Field(ge=0, description="Wait for it to stop")] = 0,
     ) -> RunView:
@@ -50,7 +50,7 @@ from mcp_types import (
 
 from graphcycle.errors import Refused
 from graphcycle.server import stdio
-from graphcycle.server.call import Call
+from graphcycle.server.call import ToolCall
 from graphcycle.server.hosts import ATTEST, CODEX_SANDBOX, Hosts, Request, takes_structured
 from graphcycle.server.session_activity import SessionActivity
 from graphcycle.server.suspended_calls import FORM_SECONDS, SuspendedCalls
@@ -101,7 +101,7 @@ class Handlers:
         tool = self._tools[params.name]
         checked = tool.check(params.arguments or {})
         origin = self._hosts.origin(request)
-        call = Call(request, origin)
+        call = ToolCall(request, origin)
         with self._activity.during(call, wakeable=origin.queueable):
             result = tool.function(call, **checked)
             return result if isinstance(result, Mapping) else await self._suspended.start(call, result)

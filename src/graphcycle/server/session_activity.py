@@ -8,7 +8,7 @@ from graphcycle.app.hosts import turn_files
 from graphcycle.app.hosts.waking_codex import CodexWaker
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Store, Watcher
-from graphcycle.server.call import Call
+from graphcycle.server.call import ToolCall
 
 
 @cache
@@ -23,7 +23,7 @@ class SessionActivity:
         self._expect_hooks = cache(turn_files.expect_hooks)
 
     @contextmanager
-    def during(self, call: Call, *, wakeable: bool) -> Iterator[None]:
+    def during(self, call: ToolCall, *, wakeable: bool) -> Iterator[None]:
         with self._waker.calling():
             yield
         # Opening a project that the tool did not need would create its folder.

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from mcp_types import ElicitRequest, ElicitResult, InputRequiredResult, InputResponses
 
 from graphcycle.errors import Refused
-from graphcycle.server.call import Call
+from graphcycle.server.call import ToolCall
 from graphcycle.server.hosts import Request
 from graphcycle.server.tool import Result
 
@@ -24,7 +24,7 @@ HEARTBEAT_SECONDS = 15
 
 
 class Suspended(NamedTuple):
-    call: Call
+    call: ToolCall
     work: asyncio.Task[Result]
     filled: asyncio.Future[ElicitResult | None]
 
@@ -33,7 +33,7 @@ class SuspendedCalls:
     def __init__(self) -> None:
         self._suspended: dict[str, Suspended] = {}
 
-    async def start(self, call: Call, work: Coroutine[Any, Any, Result]) -> Result | InputRequiredResult:
+    async def start(self, call: ToolCall, work: Coroutine[Any, Any, Result]) -> Result | InputRequiredResult:
         return await self._advance(call, asyncio.create_task(work))
 
     async def resume(
@@ -47,7 +47,7 @@ class SuspendedCalls:
         filled.set_result(response if isinstance(response, ElicitResult) else None)
         return await self._advance(call, work)
 
-    async def _advance(self, call: Call, work: asyncio.Task[Result]) -> Result | InputRequiredResult:
+    async def _advance(self, call: ToolCall, work: asyncio.Task[Result]) -> Result | InputRequiredResult:
         either: list[asyncio.Future[Any]] = [work, call.next_form]
         try:
             while True:

@@ -16,7 +16,7 @@ from graphcycle.app.team.shapes import (
 from graphcycle.errors import Refused
 from graphcycle.rules.lengths import clipped
 from graphcycle.rules.team.members import Status
-from graphcycle.server.call import Call
+from graphcycle.server.call import ToolCall
 from graphcycle.server.tool import EDITS, READS, RECORDS, Tool
 
 Key = Annotated[str | None, Field(description="Makes a retry harmless")]
@@ -47,7 +47,7 @@ class Cleared(TypedDict):
 
 
 def handoff_offer(
-    call: Call,
+    call: ToolCall,
     to: Annotated[str | None, Field(description="A member, HOST:SESSION, or a host such as codex")] = None,
     note: str = "",
     key: Key = None,
@@ -62,33 +62,33 @@ def handoff_offer(
     return handoffs.view(handoffs.offer(call.project, call.caller, to, note, key, run or call.pinned_run))
 
 
-async def handoff_receive(call: Call, id: str | None = None, take_over: bool = False) -> ReceivedHandoff:
+async def handoff_receive(call: ToolCall, id: str | None = None, take_over: bool = False) -> ReceivedHandoff:
     """Get an offer's note and a briefing, and record a receipt. take_over also takes the run's seat."""
     return await call.blocking(handoffs.receive, call.project, call.caller, id, take_over)
 
 
-def handoff_status(call: Call, id: str | None = None) -> Standing | HandoffView:
+def handoff_status(call: ToolCall, id: str | None = None) -> Standing | HandoffView:
     """Your handoffs, where the project's run stands, and two next actions. With id: that handoff."""
     if id is not None:
         return handoffs.view(handoffs.one(call.project.journal, call.caller, id))
     return handoffs.standing(call.project, call.caller, call.pinned_run)
 
 
-def team_join(call: Call, name: str | None = None) -> Welcome:
+def team_join(call: ToolCall, name: str | None = None) -> Welcome:
     """Join this project's team of sessions, under a short name. Returns the roster."""
     joined = roster.join(call.project, call.caller, name)
     return {"member": joined["name"], **_roster(call)}
 
 
 def team_report(
-    call: Call, status: Status | None = None, task: str | None = None, activity: str | None = None
+    call: ToolCall, status: Status | None = None, task: str | None = None, activity: str | None = None
 ) -> MemberView:
     """Tell the team's roster what you are doing."""
     return roster.member_view(roster.report(call.project, call.caller, status, task, activity))
 
 
 def team_send(
-    call: Call,
+    call: ToolCall,
     text: str,
     to: Annotated[str | None, Field(description="A member or human; default: the room")] = None,
     reply_to: Annotated[str | None, Field(description="A message id; goes to its sender")] = None,
@@ -103,7 +103,7 @@ def team_send(
 
 
 async def team_inbox(
-    call: Call,
+    call: ToolCall,
     wait_seconds: Annotated[float, Field(ge=0)] = 0,
     after: Annotated[str | None, Field(description="A message id, for the next page")] = None,
     show: Literal["unread", "sent", "roster"] = "unread",
@@ -132,12 +132,12 @@ async def team_inbox(
     return inbox
 
 
-def team_acknowledge(call: Call, ids: list[str]) -> Cleared:
+def team_acknowledge(call: ToolCall, ids: list[str]) -> Cleared:
     """Clear messages from your inbox. A room message clears the room's earlier ones too."""
     return {"acknowledged": mail.acknowledge(call.project, call.caller, ids)}
 
 
-def _roster(call: Call) -> TeamRoster:
+def _roster(call: ToolCall) -> TeamRoster:
     return {**roster.roster(call.project.journal), "next": roster.DATA}
 
 

@@ -7,14 +7,14 @@ from graphcycle.app.views.shapes import RunView
 from graphcycle.app.watching import progress
 from graphcycle.rules.questions import Question, still_open
 from graphcycle.rules.run.state import Run
-from graphcycle.server.call import Call
+from graphcycle.server.call import ToolCall
 
 
-def meant(call: Call, name: str | None, *, to_change: bool = True) -> Run:
+def meant(call: ToolCall, name: str | None, *, to_change: bool = True) -> Run:
     return lookup.meant(call.project, name or call.pinned_run, call.caller, to_change=to_change)
 
 
-async def until_stopped(call: Call, run_id: str, seconds: float | None = None) -> Run:
+async def until_stopped(call: ToolCall, run_id: str, seconds: float | None = None) -> Run:
     def stopped() -> bool:
         run = lookup.named(call.project.journal, run_id)
         call.progress(progress.line(call.project, run))
@@ -24,18 +24,18 @@ async def until_stopped(call: Call, run_id: str, seconds: float | None = None) -
     return lookup.named(call.project.journal, run_id)
 
 
-async def put_to_human(call: Call, question: Question) -> bool:
+async def put_to_human(call: ToolCall, question: Question) -> bool:
     """The answer goes from the host's form to the journal, and never through the model."""
     if given := await call.ask(question):
         await call.blocking(questions.answer, call.project, question["id"], *given, through="form")
     return given is not None
 
 
-async def shown(call: Call, run: Run) -> RunView:
+async def shown(call: ToolCall, run: Run) -> RunView:
     return await call.blocking(fresh_view, call.project, run, call.caller.id)
 
 
-async def until_needed(call: Call, run: Run) -> RunView:
+async def until_needed(call: ToolCall, run: Run) -> RunView:
     """Wait until the session is needed, showing the human each question on the way."""
     while True:
         run = await until_stopped(call, run["id"])

@@ -11,7 +11,7 @@ from graphcycle.rules.events import Nothing
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.permissions import require_human
 from graphcycle.rules.run import project_choices
-from graphcycle.rules.run.nodes.stops import CHECK_NAMES
+from graphcycle.rules.run.nodes.check_stops import CHECK_NAMES
 from graphcycle.rules.run.project_choices import CHOICES
 from graphcycle.workspace import experiments, sandbox, trial
 from graphcycle.workspace.experiments import Lab, needs

@@ -25,7 +25,7 @@ from graphcycle.workspace.git.objects import pruning
 from graphcycle.workspace.git.objects.bundles import first_commit
 
 
-class Joined(TypedDict):
+class Membership(TypedDict):
     address: str
     machine: str
     events: int
@@ -33,7 +33,7 @@ class Joined(TypedDict):
     """Where this clone's earlier journal is, if it had one."""
 
 
-def share(project: Project, url: str, key_file: Path, person: str | None) -> Joined:
+def share(project: Project, url: str, key_file: Path, person: str | None) -> Membership:
     from graphcycle.journal.postgres import membership
 
     _require_alone_and_idle(project)
@@ -50,7 +50,7 @@ def share(project: Project, url: str, key_file: Path, person: str | None) -> Joi
     return _announce(shared, None)
 
 
-def join(project: Project, url: str, key_file: Path, person: str | None) -> Joined:
+def join(project: Project, url: str, key_file: Path, person: str | None) -> Membership:
     from graphcycle.journal.postgres import membership
 
     _require_alone_and_idle(project)
@@ -116,11 +116,11 @@ def _keep_own_choices(tx: Transaction) -> None:
         tx.append(CHOICES, project_choices.key(""), ("forgotten", Nothing()))
 
 
-def _announce(project: Project, kept: Path | None) -> Joined:
+def _announce(project: Project, kept: Path | None) -> Membership:
     journal, joined = project.journal, Machine(first_commit=first_commit(Repo(project.root)))
     with journal.write() as tx:
         tx.append(MACHINE, journal.machine, ("joined", joined))
-    return Joined(
+    return Membership(
         address=journal.address,
         machine=journal.machine,
         events=journal.head(),

@@ -4,7 +4,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from graphcycle.rules.calls import Cost
 from graphcycle.rules.run.findings import Stage
-from graphcycle.rules.run.proof import FailedCheck
+from graphcycle.rules.run.proof import CheckOutput
 from graphcycle.rules.run.replies import Severity, Verdict
 from graphcycle.rules.run.shapes import Kept
 from graphcycle.rules.run.state import RunState
@@ -55,7 +55,7 @@ class RunDetails(TypedDict, total=False):
     includes: str
     remarks: list[str]
     round: int
-    failed: list[FailedCheck]
+    failed: list[CheckOutput]
     answers: list[str]
     rules: list[str]
     writer_says: str

@@ -15,6 +15,3 @@ class BoardSettings(NamedTuple):
     """Where the tasks are also kept as Markdown files."""
     review_requests: bool = False
     """Whether to draft a review of each pull request that asks for the user's."""
-
-
-Settings = BoardSettings

@@ -17,7 +17,7 @@ GOOD_ENOUGH: tuple[Standing, ...] = ("passed", "waived", "inherited")
 ON_BASE = "base:"
 
 
-class FailedCheck(TypedDict):
+class CheckOutput(TypedDict):
     command: str
     output: str
 
@@ -73,11 +73,11 @@ def unproven(run: Run, results: list[CheckResult]) -> list[CheckResult]:
     return [result for result in results if standing(run, result) not in GOOD_ENOUGH]
 
 
-def failed_checks(run: Run, what: Literal["gate", "tests"]) -> list[FailedCheck]:
+def failed_checks(run: Run, what: Literal["gate", "tests"]) -> list[CheckOutput]:
     """In the latest evidence, whichever tree it names."""
     latest = run["evidence"][what]
     red = unproven(run, latest["results"]) if latest else []
-    return [FailedCheck(command=result["command"], output=result["output"]) for result in red]
+    return [CheckOutput(command=result["command"], output=result["output"]) for result in red]
 
 
 def criteria(run: Run) -> list[Criterion]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache
 
-from graphcycle.rules.comparison import Written
+from graphcycle.rules.comparison import SourceWords
 from graphcycle.rules.path_kinds import is_implementation, side
 from graphcycle.workspace.checks.results.model import TestCase
 from graphcycle.workspace.experiments.sides import Split
@@ -59,7 +59,7 @@ class Sources:
         before = words(line for path in code for line in self.lines(self.split.base_tree, path))
         return words(line for path in code for line in self.gained(path)) - before
 
-    def as_written(self, tests: Mapping[str, tuple[str, list[str]]]) -> dict[str, Written]:
+    def as_written(self, tests: Mapping[str, tuple[str, list[str]]]) -> dict[str, SourceWords]:
         """From the names and lines of the base's tests. Only calls of the project's own code are kept."""
         calls = {test: set(CALLED.findall("\n".join(lines))) for test, (_, lines) in tests.items()}
         own = self._defined(set().union(*calls.values()))
@@ -108,9 +108,9 @@ def words(lines: Iterable[str]) -> set[str]:
     return {word for line in lines for word in WORD.findall(line)}
 
 
-def written(name: str, lines: list[str]) -> Written:
+def written(name: str, lines: list[str]) -> SourceWords:
     values = {"".join(groups) for line in lines for groups in VALUE.findall(line)}
-    return Written(name, frozenset(words(lines)), frozenset(values - {name}))
+    return SourceWords(name, frozenset(words(lines)), frozenset(values - {name}))
 
 
 def _beyond(lines: list[str], others: list[str]) -> list[str]:

@@ -87,7 +87,7 @@ class Client(NamedTuple):
     def _missing(self) -> Refused:
         return Refused(f"Pull requests need `{self.program}`. Install it from {self.homepage}, and log in.")
 
-    def _run(self, *args: str, stdin: bytes = b"") -> process.Finished:
+    def _run(self, *args: str, stdin: bytes = b"") -> process.Exited:
         if not shutil.which(self.program):
             raise self._missing()
         environment = {name: value for name, value in os.environ.items() if name not in DECORATING}

@@ -24,7 +24,7 @@ _running: dict[int, str] = {}
 _pauses: set[threading.Event] = set()
 
 
-class Finished(NamedTuple):
+class Exited(NamedTuple):
     status: int
     """127 when the program is missing, as in a shell; minus the signal's number when one ended it."""
     stdout: bytes
@@ -45,7 +45,7 @@ def run(
     on_output: OnOutput | None = None,
     pass_fds: Sequence[int] = (),
     trusted: bool = False,
-) -> Finished:
+) -> Exited:
     """Run to the end, and leave no descendant behind.
 
     `stdin` is all its input, or a descriptor from which it reads.
@@ -71,7 +71,7 @@ def run(
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
-            return Finished(127, b"", str(error).encode(errors="backslashreplace"), False, 0.0)
+            return Exited(127, b"", str(error).encode(errors="backslashreplace"), False, 0.0)
         stack.enter_context(child)
         try:
             _running[child.pid] = mark
@@ -86,7 +86,7 @@ def run(
             _running.pop(child.pid, None)
         pipes.drain()
     seconds = time.monotonic() - started
-    return Finished(child.returncode, b"".join(pipes.stdout), pipes.stderr, timed_out, seconds)
+    return Exited(child.returncode, b"".join(pipes.stdout), pipes.stderr, timed_out, seconds)
 
 
 def pause(seconds: float) -> bool:

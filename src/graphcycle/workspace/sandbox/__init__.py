@@ -102,7 +102,7 @@ def _installed(path: str) -> Iterator[Sandbox]:
     yield from bubblewrap.installed(path)
 
 
-def _probe(sandbox: Sandbox) -> process.Finished:
+def _probe(sandbox: Sandbox) -> process.Exited:
     with tempfile.TemporaryDirectory(prefix="graphcycle-") as temporary:
         folder = Path(temporary).resolve()
         (folder / "open/secret").mkdir(parents=True)
@@ -112,7 +112,7 @@ def _probe(sandbox: Sandbox) -> process.Finished:
         return process.run(argv, folder, env={}, timeout=PROBE_SECONDS, trusted=True)
 
 
-def _last_words(done: process.Finished) -> str:
+def _last_words(done: process.Exited) -> str:
     return done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300] or "it confines nothing"
 
 

@@ -12,7 +12,7 @@ from graphcycle.workspace.checks import run_check, run_fetch
 from graphcycle.workspace.git import Repo, folders, path_text
 from graphcycle.workspace.trial import files, installers, locking, slot, sources, survey, variables
 from graphcycle.workspace.trial.environment import Environment
-from graphcycle.workspace.trial.store import Store, identity
+from graphcycle.workspace.trial.store import FileStore, identity
 from graphcycle.workspace.trial.worktree import equip, renew_packages, top_up
 
 __all__ = [
@@ -27,7 +27,7 @@ __all__ = [
 def capture(root: Path, store: Path) -> str:
     """Record what git ignores in `root` now. The id stays the same until something in that changes."""
     with files.refusing("copy the project's environment"):
-        kept = Store(store)
+        kept = FileStore(store)
         try:
             with kept.in_use():
                 environment = _captured(root, kept)
@@ -40,7 +40,7 @@ def capture(root: Path, store: Path) -> str:
     return name
 
 
-def _captured(root: Path, store: Store) -> Environment:
+def _captured(root: Path, store: FileStore) -> Environment:
     environment, stamps = survey.survey(root, store.folder)
     with suppress(FileNotFoundError):
         environment.locks.update(json.loads(installers.equipped_mark(root).read_bytes()))
@@ -63,7 +63,7 @@ def checkout(
     With no `tree`, it holds nothing until the caller switches it.
     """
     with files.refusing("prepare the trial tree"):
-        kept = Store(store)
+        kept = FileStore(store)
     with slot.held(kept.folder, survey.user_trees(root)[-1]) as held:
         trial = Trial(root, kept, held, environment, confined, hidden, objects)
         if tree:
@@ -77,7 +77,7 @@ class Trial:
     def __init__(
         self,
         source: Path,
-        store: Store,
+        store: FileStore,
         held: slot.Slot,
         name: str,
         confined: bool,

@@ -47,7 +47,7 @@ class Installer(NamedTuple):
     lock: str = ""
 
 
-class Project(NamedTuple):
+class LockedProject(NamedTuple):
     """A folder with lock files, and the installer that reads them."""
 
     folder: str
@@ -102,9 +102,9 @@ def _digest(file: Path, installer: Installer) -> str:
     return files.digest_of(parts)
 
 
-def projects(top: Path, names: Iterable[str]) -> list[Project]:
+def projects(top: Path, names: Iterable[str]) -> list[LockedProject]:
     lock_files = _lock_files(top, names)
-    found: dict[tuple[str, str], Project] = {}
+    found: dict[tuple[str, str], LockedProject] = {}
     for folder in sorted(set(map(os.path.dirname, lock_files))):
         here = [name for name in lock_files if os.path.dirname(name) == folder]
         for installer in _table():
@@ -113,11 +113,11 @@ def projects(top: Path, names: Iterable[str]) -> list[Project]:
             # Further down, a manifest with no lock file is a member of a workspace.
             is_member = folder and installer.keys
             if fits and not is_member and (top / folder / installer.manifest).exists():
-                found.setdefault((folder, installer.packages), Project(folder, installer, locks))
+                found.setdefault((folder, installer.packages), LockedProject(folder, installer, locks))
     return list(found.values())
 
 
-def packages_folder(project: Project, environment: Environment) -> str | None:
+def packages_folder(project: LockedProject, environment: Environment) -> str | None:
     """Where the environment holds this project's packages, from the project's folder."""
     prefix = f"{project.folder}/" if project.folder else ""
     if project.installer.packages == ".venv":
@@ -127,7 +127,7 @@ def packages_folder(project: Project, environment: Environment) -> str | None:
     return min((found[1] for found in map(pattern.match, environment.entries) if found), default=None)
 
 
-def fed_by(found: list[Project], changed: Iterable[str]) -> list[Project]:
+def fed_by(found: list[LockedProject], changed: Iterable[str]) -> list[LockedProject]:
     """Those whose lock files these paths bear on. A manifest belongs to the nearest lock file above it."""
     fed = []
     for path in changed:
@@ -145,7 +145,7 @@ def fed_by(found: list[Project], changed: Iterable[str]) -> list[Project]:
     return [project for project in found if project in fed]
 
 
-def outdated(top: Path, names: Iterable[str], environment: Environment) -> list[Project]:
+def outdated(top: Path, names: Iterable[str], environment: Environment) -> list[LockedProject]:
     """Those whose packages the environment lacks, or holds for other lock files."""
     needed = []
     for project in projects(top, names):
@@ -189,7 +189,7 @@ def key(environment: str, layers: list[Layer]) -> str:
 
 
 def install(
-    top: Path, needed: list[Project], environment: Environment, run: Callable[[str, float], CheckResult]
+    top: Path, needed: list[LockedProject], environment: Environment, run: Callable[[str, float], CheckResult]
 ) -> CheckResult | None:
     """The last attempt of the first project that could not be installed, if any."""
     failures = []
@@ -206,7 +206,7 @@ def install(
     return failures[0] if failures else None
 
 
-def _install_commands(top: Path, project: Project, environment: Environment) -> list[str]:
+def _install_commands(top: Path, project: LockedProject, environment: Environment) -> list[str]:
     present = packages_folder(project, environment)
     python = shlex.quote(f"./{present or '.venv'}/bin/python")
     words = {
@@ -220,7 +220,7 @@ def _install_commands(top: Path, project: Project, environment: Environment) -> 
     return [in_folder(project, command.format(**words)) for command in project.installer.install]
 
 
-def _groups_in_use(top: Path, project: Project, environment: Environment) -> Iterator[str]:
+def _groups_in_use(top: Path, project: LockedProject, environment: Environment) -> Iterator[str]:
     """Options for each extra and group of which the user has half or more, and so wants the rest."""
     if not project.installer.options:
         return
@@ -232,7 +232,7 @@ def _groups_in_use(top: Path, project: Project, environment: Environment) -> Ite
             yield from (project.installer.options[kind], name)
 
 
-def in_folder(project: Project, command: str) -> str:
+def in_folder(project: LockedProject, command: str) -> str:
     return f"cd {shlex.quote(f'./{project.folder}')} && {command}" if project.folder else command
 
 

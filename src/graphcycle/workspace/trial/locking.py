@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphcycle.rules.checks import CheckResult
-from graphcycle.workspace.trial.installers import INSTALL_SECONDS, Project, in_folder
+from graphcycle.workspace.trial.installers import INSTALL_SECONDS, LockedProject, in_folder
 
 VERIFY_SECONDS = 120
 FIXTURE = re.compile(r"(^|/)(_*fixtures?_*|test[_-]?data)(/|$)")
@@ -23,7 +23,7 @@ class Relocked(NamedTuple):
     failures: list[CheckResult]
 
 
-def relock(top: Path, projects: Sequence[Project], fetch: Fetch) -> Relocked:
+def relock(top: Path, projects: Sequence[LockedProject], fetch: Fetch) -> Relocked:
     relocked = Relocked({}, [])
     for project in projects:
         if not project.installer.lock or FIXTURE.search(project.folder) or _is_current(project, fetch):
@@ -52,7 +52,7 @@ def contents(top: Path, names: Iterable[str]) -> dict[str, bytes]:
     }
 
 
-def _is_current(project: Project, fetch: Fetch) -> bool:
+def _is_current(project: LockedProject, fetch: Fetch) -> bool:
     stale = project.installer.stale
     for command in project.installer.verify:
         result = fetch(in_folder(project, command), VERIFY_SECONDS)

@@ -8,7 +8,7 @@ from pathlib import Path
 from graphcycle.rules.path_kinds import folder_kind
 from graphcycle.workspace.trial import files
 from graphcycle.workspace.trial.environment import Entry, Environment
-from graphcycle.workspace.trial.store import Store
+from graphcycle.workspace.trial.store import FileStore
 from graphcycle.workspace.trial.survey import LARGEST_FILE
 
 LARGEST_CHANGED = 1024**2
@@ -17,7 +17,7 @@ LARGEST_CHANGED = 1024**2
 
 def remember(root: Path, store: Path, name: str, paths: Iterable[str]) -> None:
     """Capture files that are no part of the project's environment, as an environment of this name."""
-    with files.refusing("copy the untracked files"), (kept := Store(store)).in_use():
+    with files.refusing("copy the untracked files"), (kept := FileStore(store)).in_use():
         found = {path: (root / path).stat() for path in paths if (root / path).is_file()}
         stamps = {path: files.stamp(each) for path, each in found.items() if each.st_size <= LARGEST_FILE}
         if stamps:
@@ -31,7 +31,7 @@ def rescue(root: Path, store: Path, environment: str, folder: Path) -> list[str]
     rescued = []
     with (
         files.refusing(f"keep the untracked files that changed in {folder}"),
-        (kept := Store(store)).in_use(),
+        (kept := FileStore(store)).in_use(),
     ):
         captured = kept.load(environment)
         for name, entry in captured.entries.items() if captured else ():

@@ -22,7 +22,7 @@ SETTLED_NANOSECONDS = 2 * 10**9
 """A file this fresh can change again within one tick of the file system's clock."""
 
 
-class Store:
+class FileStore:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder = folder.resolve()

@@ -2,7 +2,7 @@
 
 from graphcycle.rules.run import findings, proof, repros
 from graphcycle.rules.run.facts import Classified
-from graphcycle.rules.run.nodes import ledger_entries, stops
+from graphcycle.rules.run.nodes import check_stops, ledger_entries, stops
 from graphcycle.rules.run.nodes.decision import (
     EDITED_OUTSIDE,
     REVISIT,
@@ -98,7 +98,9 @@ def verify(run: Run) -> Decision:
         return go(run, "tests failed")
     if left := proof.unproven(run, tests["results"]):
         problem = f"Its outcome is {proof.standing(run, left[0])}."
-        return ask(stops.unproven_test(run, left[0], ledger_entries.test_finding(left[0], problem, "fix")))
+        return ask(
+            check_stops.unproven_test(run, left[0], ledger_entries.test_finding(left[0], problem, "fix"))
+        )
     if run["settings"]["elevated"] == "on" and not proof.reviewed(run, "challenge"):
         return go(run, "elevated")
     return go(run, "tree changed" if proof.gaps(run) else "proven")

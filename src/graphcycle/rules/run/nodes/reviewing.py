@@ -33,7 +33,7 @@ ELEVATED_PASSES = 5
 MOST_VOIDED = 2
 
 
-class Progress(NamedTuple):
+class SeatProgress(NamedTuple):
     """One seat's way through the change. It goes on until every part was delivered or read."""
 
     seat: str
@@ -44,7 +44,7 @@ class Progress(NamedTuple):
         return [Review(self.seat, reading["reply"], reading["touched"]) for reading in self.readings]
 
 
-def _progress(run: Run, step: ReadingStep, seat: str, about: list[Finding], cold: bool) -> Progress:
+def _progress(run: Run, step: ReadingStep, seat: str, about: list[Finding], cold: bool) -> SeatProgress:
     since = proof.last_reviewed_tree(run)
     if cold or since in (None, run["tree"]):
         since = run["base_tree"]
@@ -53,12 +53,12 @@ def _progress(run: Run, step: ReadingStep, seat: str, about: list[Finding], cold
     while reading := run["results"]["readings"].get(name):
         readings.append(reading)
         if not reading["unread"]:
-            return Progress(seat, readings, None)
+            return SeatProgress(seat, readings, None)
         name = f"{seat} {len(readings) + 1}"
     given: Given = {**NOTHING_GIVEN, "since": since, "cold": cold, "fresh": cold}
     if readings:
         about, given = [], {**given, "fresh": True, "unread": readings[-1]["unread"]}
-    return Progress(seat, readings, {**seat_job(run, step, about, given), "name": name, "seat": seat})
+    return SeatProgress(seat, readings, {**seat_job(run, step, about, given), "name": name, "seat": seat})
 
 
 def _witness(

@@ -9,7 +9,7 @@ from graphcycle.rules.lengths import some_of
 from graphcycle.rules.run import findings, human_word, plan_criteria, proof
 from graphcycle.rules.run.facts import Baselined, Frozen, RunFact, Specified
 from graphcycle.rules.run.jobs import NOTHING_GIVEN, BaseChecked, Checked
-from graphcycle.rules.run.nodes import ledger_entries, stops
+from graphcycle.rules.run.nodes import check_stops, ledger_entries, stops
 from graphcycle.rules.run.nodes.decision import (
     EDITED_OUTSIDE,
     REVISIT,
@@ -48,21 +48,21 @@ def preflight(run: Run) -> Decision:
         return go(run, "ready")
     for what, checks in run["checks"].items():
         if checks["commands"] is None:
-            return ask(stops.which_checks(run, what))
+            return ask(check_stops.which_checks(run, what))
     if not (found := run["results"]["baseline"]):
         return do(engine_job(run, "baseline"))
     if found["no_sandbox"]:
-        return ask(stops.no_sandbox(found["no_sandbox"]))
+        return ask(check_stops.no_sandbox(found["no_sandbox"]))
     if broken := [result for result in found["setup"] if result["outcome"] != "passed"]:
-        return ask(stops.broken_setup(run, broken[0]))
+        return ask(check_stops.broken_setup(run, broken[0]))
     if found["need"]:
-        return ask(stops.needs_more(found["need"]))
+        return ask(check_stops.needs_more(found["need"]))
     if not is_witnessed(run, "gate"):
         return stay(*_baselined(run, found))
     if found["changed"]:
-        return ask(stops.gate_writes(run, found["changed"]))
+        return ask(check_stops.gate_writes(run, found["changed"]))
     if stuck := proof.unproven(run, found["base_gate"]):
-        return ask(stops.broken_gate(run, stuck[0]))
+        return ask(check_stops.broken_gate(run, stuck[0]))
     if proof.unproven(run, found["results"]):
         # The base passes, so the fault is in the work that this run builds on. That is the writer's to mend.
         return go(run, "red")
@@ -144,7 +144,7 @@ def gate(run: Run) -> Decision:
             return stay(EDITED_OUTSIDE)
         return stay(("inspected", seen))
     if altered := [change for change in seen["redefined"] if change["key"] not in run["waivers"]]:
-        return ask(stops.redefined(run, altered))
+        return ask(check_stops.redefined(run, altered))
     if not (ran := run["results"]["gate"]):
         return do(engine_job(run, "gate"))
     if "locked" in ran:
@@ -161,13 +161,13 @@ def gate(run: Run) -> Decision:
             facts.append(("gate_tries_reset", Nothing()))
         return stay(*facts)
     if broken:
-        return ask(stops.broken_gate(run, broken[0]))
+        return ask(check_stops.broken_gate(run, broken[0]))
     if old := [
         result for result in red if "failing_on_base" in ran and result["command"] in ran["failing_on_base"]
     ]:
-        return ask(stops.broken_gate(run, old[0], on_base=True))
+        return ask(check_stops.broken_gate(run, old[0], on_base=True))
     if red and run["gate_failures"] >= run["settings"]["gate_failures"]:
-        return ask(stops.gate_cap(run, red[0]))
+        return ask(check_stops.gate_cap(run, red[0]))
     return go(run, "failed" if red else "passed")
 
 
