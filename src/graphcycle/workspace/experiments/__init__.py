@@ -23,7 +23,7 @@ def run_gate(lab: Lab, tree: str, commands: Sequence[str]) -> tuple[list[CheckRe
     """Each command's result, or that of an install that fails, and the tracked files that they altered."""
     if not commands:
         return [], []
-    with trial_bench(lab, tree) as trial:
+    with trial_bench(lab) as trial:
         bench = Bench(lab, None) if lab.in_place else trial
         if install := bench.prepare(tree):
             return [install], []
@@ -49,7 +49,7 @@ def calibrate_gate(
 def baseline(lab: Lab, base_tree: str, test_commands: Sequence[str]) -> Baseline:
     """The base's results where the new tree's will be taken. Call it before the work tree is edited."""
     in_place = Bench(lab, None)
-    with trial_bench(lab, base_tree) as trial:
+    with trial_bench(lab) as trial:
         runs = [whole_run(trial, base_tree, command) for command in test_commands]
     if all(map(passed, runs)):
         return Baseline(results=[run.result for run in runs], in_place=None)
@@ -69,7 +69,7 @@ def baseline(lab: Lab, base_tree: str, test_commands: Sequence[str]) -> Baseline
 
 def reproduce(lab: Lab, tree: str, files: Mapping[str, str], command: str) -> CheckResult:
     """A critic's command, confined whatever the project's setting, with its files laid over the tree."""
-    with trial_bench(lab._replace(confined=True), tree) as bench:
+    with trial_bench(lab._replace(confined=True)) as bench:
         if install := bench.prepare(tree):
             raise Refused(f"The repro cannot run, as `{install['command']}` fails:\n{install['output']}")
         for path, text in files.items():

@@ -146,12 +146,13 @@ class Bench:
 
 
 @contextmanager
-def trial_bench(lab: Lab, tree: str | None) -> Iterator[Bench]:
+def trial_bench(lab: Lab) -> Iterator[Bench]:
+    """It holds no tree until one is needed, since many answers are in the records."""
     with checkout(
         lab.repo.root,
         lab.store,
         lab.environment,
-        tree,
+        None,
         confined=lab.confined,
         hidden=lab.hidden,
         objects=lab.repo.store,

@@ -18,7 +18,7 @@ def relock(lab: Lab, base_tree: str, tree: str, paths: Sequence[str]) -> Relocke
     changed = list(filter(bears_on_packages, paths))
     if not changed:
         return Relocked({}, [])
-    with trial_bench(lab, None) as bench:
+    with trial_bench(lab) as bench:
         assert bench.trial is not None
         files, failures = bench.trial.relock(tree, changed)
         on_base = bench.trial.relock(base_tree, changed).failures if failures else []
@@ -51,6 +51,7 @@ def adopt(lab: Lab, tree: str, files: Mapping[str, bytes], owner: str) -> str:
 
 def equip_work_tree(lab: Lab, tree: str) -> None:
     """For a work tree of our own, so that the writer and the task's next run have the new packages."""
-    with trial_bench(lab, tree) as bench:
+    with trial_bench(lab) as bench:
         assert bench.trial is not None
+        bench.prepare(tree)
         bench.trial.share_packages()

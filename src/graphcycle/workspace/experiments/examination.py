@@ -27,7 +27,7 @@ def examine(
     lab: Lab, base_tree: str, tree: str, test_commands: Sequence[str], criteria_commands: Sequence[str]
 ) -> Experiments:
     commands = list(dict.fromkeys([*test_commands, *criteria_commands]))
-    with trial_bench(lab, tree) as trial:
+    with trial_bench(lab) as trial:
         before = {command: whole_run(trial, base_tree, command) for command in test_commands}
         # The runs that count. In place, the experiments need the new tree's runs in the trial tree as well.
         bench = Bench(lab, None) if lab.in_place else trial

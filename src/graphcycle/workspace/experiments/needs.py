@@ -17,7 +17,7 @@ Attempt = Callable[[Bench], TestRun]
 
 def of_gate(lab: Lab, base_tree: str, red: Sequence[CheckResult]) -> Need | None:
     """`red` failed on the base. They may pass from now on, though they need nothing."""
-    with trial_bench(lab, base_tree) as bench:
+    with trial_bench(lab) as bench:
         return next(filter(None, (_of_check(bench, base_tree, result) for result in red)), None)
 
 
@@ -29,7 +29,7 @@ def _of_check(bench: Bench, base_tree: str, red: CheckResult) -> Need | None:
 
 
 def of_tests(lab: Lab, base_tree: str, commands: Sequence[str]) -> Need | None:
-    with trial_bench(lab, base_tree) as bench:
+    with trial_bench(lab) as bench:
         return next(filter(None, (_of_suite(bench, base_tree, command) for command in commands)), None)
 
 

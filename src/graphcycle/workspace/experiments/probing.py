@@ -49,7 +49,7 @@ def probe(
     if stop.is_set() or not (files and (found["showing"] or proven)):
         return probes.probe(files, lambda path, content: None, 0)
 
-    with trial_bench(lab, tree) as bench:
+    with trial_bench(lab) as bench:
         wanted = _showing(bench, tree, test_commands, found)
         wanted += [[(command, None)] for command in proven if command not in test_commands]
         witnesses = [witness for ways in wanted if (witness := _first_to_pass(bench, tree, ways, stop))]

@@ -8,8 +8,6 @@ import re
 import tomllib
 from collections.abc import Callable, Collection
 
-import tomlkit
-
 from graphcycle.workspace.syntax.inline_tests import with_tests_of
 
 RUNNER_KEYS = ("jest", "mocha", "ava", "vitest")
@@ -52,6 +50,8 @@ def _take(target: dict[str, object], source: dict[str, object], keys: Collection
 
 
 def _pyproject(code: str, tests: str) -> str | None:
+    import tomlkit  # Slow to load, and few changes need it.
+
     settings = tomllib.loads(code)
     changed = _take(settings.setdefault("tool", {}), tomllib.loads(tests).get("tool", {}), ["pytest"])
     return tomlkit.dumps(settings) if changed else None

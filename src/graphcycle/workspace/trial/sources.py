@@ -98,7 +98,7 @@ def write(layer: Layer, top: Path, index: Path, missing: Collection[str], touche
         git(repo, "checkout-index", "-f", "-u", "-z", "--stdin", stdin=listing, env=env, settings=SETTINGS)
     if touched:
         git(repo, "update-index", "-q", "--ignore-submodules", "--refresh", env=env, settings=SETTINGS)
-    if (folders(repo).common / "lfs").is_dir():
+    if (folders(repo).common / "lfs/objects").is_dir():
         stored = git(repo, "ls-files", "-z", ":(attr:filter=lfs)", env=env | {"GIT_LITERAL_PATHSPECS": "0"})
         _outdate([tree / os.fsdecode(name) for name in records(stored)], index)
     _write_git_folder(layer, tree / ".git", index)

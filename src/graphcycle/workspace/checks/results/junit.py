@@ -57,7 +57,7 @@ def read_fresh(results: Results, before: dict[Path, int], *, maven_went_on: bool
         if known and all(test.title.rpartition("::")[2] in known for test in tests):
             continue  # Converted afterwards, as gotestsum does.
         by_maven = file.parent.name in MAVEN_FOLDERS
-        end = End(event="end", selected=False, status=None, withheld=by_maven and maven_went_on)
+        end = End(selected=False, status=None, withheld=by_maven and maven_went_on)
         results.read([*tests, end])
         if not by_maven:
             in_order += [test.status for test in tests]

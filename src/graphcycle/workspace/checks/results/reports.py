@@ -5,9 +5,9 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import NamedTuple
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from msgspec import DecodeError, Struct, json
 
 from graphcycle.workspace.checks.output import CONTROL
 from graphcycle.workspace.checks.results.model import TestCase, TestStatus
@@ -21,8 +21,7 @@ CLOCK_TICK = 10_000_000
 SEVERITY: dict[TestStatus, int] = {"skipped": 0, "passed": 1, "failed": 2}
 
 
-class Test(BaseModel):
-    event: Literal["test"] = "test"
+class Test(Struct, tag_field="event", tag="test"):
     file: str | None
     title: str
     name: str
@@ -30,13 +29,11 @@ class Test(BaseModel):
     message: str = ""
 
 
-class Broken(BaseModel):
-    event: Literal["broken"]
+class Broken(Struct, tag_field="event", tag="broken"):
     file: str
 
 
-class End(BaseModel):
-    event: Literal["end"]
+class End(Struct, tag_field="event", tag="end"):
     selected: bool
     status: int | None
     """The runner's own exit status, if its hook knows it."""
@@ -44,9 +41,7 @@ class End(BaseModel):
     """The runner exits 0 in its place, because the failures in this report are all that is wrong."""
 
 
-LINE: TypeAdapter[Test | Broken | End] = TypeAdapter(
-    Annotated[Test | Broken | End, Field(discriminator="event")]
-)
+LINE = json.Decoder(Test | Broken | End)
 
 
 class RunnerStart(NamedTuple):
@@ -130,6 +125,6 @@ def _lines_of(report: Path) -> Iterator[Test | Broken | End]:
     try:
         with report.open("rb") as file:
             while line := file.readline(LONGEST_LINE):
-                yield LINE.validate_json(line)
-    except (OSError, ValidationError):
+                yield LINE.decode(line)
+    except (OSError, DecodeError, UnicodeError, RecursionError):
         return
