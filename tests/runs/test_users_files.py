@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from graphcycle.agents.command import CommandTurn
+from graphcycle.workspace.processes import memory, process
 from tests.runs.helpers import answer, run
 from tests.support.cast import changes, finding, rulings, write_tested
 from tests.support.in_process import Session
@@ -101,3 +102,14 @@ def test_an_edit_during_triage_is_kept_from_a_session_that_writes(project, cast)
         write(project, {"app.py": "VALUE = 2\n"})
         assert session.call("quality_gate")["state"] == "done"
     assert git(project, "show", f"{kept['where']}:notes.md") == "mine"
+
+
+def test_a_job_looks_for_secrets_once_and_again_after_its_agent(project, cast, monkeypatch):
+    commit(project, {".gitignore": "*.ini\n"})
+    commands, real = [], process.run
+    monkeypatch.setattr(process, "run", lambda argv, *a, **k: commands.append(argv) or real(argv, *a, **k))
+    monkeypatch.setattr(memory, "SECONDS", 1000)
+    cast.will("write", shell="echo password=walrus42 > own.ini", reply={"summary": "It is walrus42."})
+    assert run(project)["state"] == "done"
+    assert sum("diff-index" in argv for argv in commands) <= 2 + 2 * len(cast.calls())
+    assert "It is [secret]." in graphcycle(project, "journal", "export").stdout

@@ -10,6 +10,7 @@ from graphcycle.workspace.checks import run_check
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.private import pin
 from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.processes import memory, process
 from graphcycle.workspace.secrets.masking import Masker, masked
 from graphcycle.workspace.secrets.secret_files import is_secret
 from graphcycle.workspace.secrets.sources import within_reach
@@ -214,3 +215,10 @@ def test_only_the_words_of_a_fact_are_masked(repo, monkeypatch):
         "finished",
         {**fact, "results": [{"output": "[secret]"}], "context": {"a": "[secret]"}},
     )
+
+
+def test_a_secret_that_a_program_makes_during_a_job_is_known_at_once(repo):
+    with memory.for_one_job():
+        assert masked("hunter22", repo) == "hunter22"
+        process.run(["sh", "-c", "echo PASSWORD=hunter22 > .env"], repo)
+        assert masked("hunter22", repo) == "[secret]"

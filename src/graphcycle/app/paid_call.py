@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from graphcycle.agents.call import Request, call
-from graphcycle.agents.exchange import PATIENCE_SECONDS
+from graphcycle.agents.exchange import PATIENCE_SECONDS, Outcome
 from graphcycle.app.call_notes import Tab, once
 from graphcycle.app.private_paths import hidden
 from graphcycle.errors import Refused
@@ -17,7 +17,8 @@ from graphcycle.rules.run.steps import Context, Result, Step, reading
 from graphcycle.rules.run.steps.schemas import Schema
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.review_copy import frozen
-from graphcycle.workspace.secrets.masking import Masker
+from graphcycle.workspace.processes import memory
+from graphcycle.workspace.secrets.masking import Masker, masked
 
 MISFITS_NAMED = 10
 UNSEEN_PATIENCE_SECONDS = 60
@@ -72,13 +73,20 @@ def require_sound(faults: list[str]) -> None:
         raise Refused("; ".join(faults))
 
 
+def _masked_call(order: Order, request: Request) -> Outcome:
+    ended = call(order.seat, request)
+    memory.forget()
+    return Masker(order.repo.root).prose(ended)
+
+
+@memory.for_one_job()
 def pay_for(step: Step[Any, Any], order: Order, judge: Callable[[Heard[Any], Path], Taken]) -> Paid[Taken]:
     """`judge` gets a reply that fits the step's schema, and the agent's folder. It may refuse the reply."""
-    agent, masker = order.seat["agent"], Masker(order.repo.root)
+    agent = order.seat["agent"]
     with frozen(order.repo, order.tree, order.base) if order.tree else nullcontext(order.repo.root) as cwd:
         request = Request(
             step=step.known_as,
-            prompt=masker.text(order.prompt),
+            prompt=masked(order.prompt, order.repo.root),
             schema=dict(step.schema),
             cwd=cwd,
             writable=step.writes,
@@ -91,7 +99,7 @@ def pay_for(step: Step[Any, Any], order: Order, judge: Callable[[Heard[Any], Pat
         )
         if order.on_wait:
             request = request._replace(on_wait=order.on_wait, patience=PATIENCE_SECONDS)
-        ended, noted = once(order.tab, lambda: masker.prose(call(order.seat, request)))
+        ended, noted = once(order.tab, lambda: _masked_call(order, request))
         account = Call(
             agent=agent,
             name=agent,

@@ -62,7 +62,7 @@ def _summaries(changes: list[Change], versions: Versions) -> Iterator[Piece]:
 
 
 def part(
-    changes: list[Change],
+    changes: Sequence[Change],
     versions: Versions,
     known_left_out: dict[str, str],
     unread: list[str] | None,

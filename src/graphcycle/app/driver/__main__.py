@@ -27,8 +27,8 @@ from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.jobs import Job, as_seat_job
 from graphcycle.rules.run.state import Run, driver_jobs
 from graphcycle.workspace.git import Repo
-from graphcycle.workspace.processes import activity, detached, process
-from graphcycle.workspace.secrets.masking import masked, recent
+from graphcycle.workspace.processes import activity, detached, memory, process
+from graphcycle.workspace.secrets.masking import Masker, masked, recent
 
 LOOK_AGAIN_SECONDS = 1
 # Wanted only once an agent has replied, so they load while it works.
@@ -39,12 +39,13 @@ SOON_NEEDED = (
 )
 
 
+@memory.for_one_job()
 def finish(project: Project, run: Run, job: Job, unwanted: threading.Event) -> Finished:
     """With its words masked, ready for the journal."""
     try:
         repo = repo_of(project, run)
         finished = safekeeping.around(project, repo, run, job, partial(_do, project, repo, job, unwanted))
-        return recent(repo.root).prose(finished)
+        return Masker(repo.root).prose(finished)
     except Exception as error:
         # Nobody reads a driver's output, so even our own fault must become a question.
         return Finished(job=job, failure=failure("refused", _masked_if_possible(project, described(error))))

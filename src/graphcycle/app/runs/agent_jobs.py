@@ -22,21 +22,24 @@ from graphcycle.rules.run.steps.faults import Assignment
 from graphcycle.rules.run.steps.places import Files, placed
 from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.workspace.git import Repo, lfs, read, tree_of
-from graphcycle.workspace.git.changes import Change, changed_paths, changes
+from graphcycle.workspace.git.changes import Change, changed_paths
 from graphcycle.workspace.git.drift import changed_since
 from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.rule_files.shelves import listing
-from graphcycle.workspace.secrets.masking import masked_patches
+from graphcycle.workspace.secrets.masking import masked_changes
 
 
 def material_for(repo: Repo, run: Run, job: SeatJob) -> Material:
     if job["step"] not in READING_STEPS or run["mode"] == "plan":
         return Material()
     since, paths = job["given"]["since"] or run["base_tree"], run["target"]["paths"]
-    changed = changes(repo, since, run["tree"], paths if run["mode"] == "review" else ())
+    # Masked before they are cut into pieces, since half a secret is not recognised.
+    changed = masked_changes(repo, since, run["tree"], paths if run["mode"] == "review" else ())
     left_out = dict.fromkeys(run["secrets"], "private to the user")
     if run["mode"] == "refactor" and not (run["round"] and changed):
-        whole = {change.path: change for change in changes(repo, tree_of(repo, None), run["tree"], paths)}
+        whole = {
+            change.path: change for change in masked_changes(repo, tree_of(repo, None), run["tree"], paths)
+        }
         changed = [*whole.values(), *(change for change in changed if change.path not in whole)]
     elif run["mode"] == "review" and since != run["base_tree"] and paths:
         others = set(changed_paths(repo, since, run["tree"])) - {change.path for change in changed}
@@ -46,8 +49,7 @@ def material_for(repo: Repo, run: Run, job: SeatJob) -> Material:
     if run["seats"][job["seat"]]["agent"] == SESSION:
         room = material.SESSION_PART
     versions = partial(_versions, repo, since, run["tree"])
-    # Before they are cut into pieces, since half a secret is not recognised.
-    return material.part(masked_patches(changed, repo.root), versions, left_out, unread, room)
+    return material.part(changed, versions, left_out, unread, room)
 
 
 def _versions(repo: Repo, old_tree: str, new_tree: str, change: Change) -> tuple[str, str]:

@@ -16,6 +16,7 @@ from graphcycle.rules.run.state import Run
 from graphcycle.workspace import git
 from graphcycle.workspace.git import Repo, base_branch, branches, unrelated
 from graphcycle.workspace.git.changes import changed_paths
+from graphcycle.workspace.processes import memory
 from graphcycle.workspace.secrets.masking import masked
 
 GOAL = "Finish this change, keeping what its author meant"
@@ -75,6 +76,7 @@ def _branch_named(repo: Repo, base: str | None) -> str | None:
     return None
 
 
+@memory.for_one_job()
 def start_fix(project: Project, starter: Starter, subject: Subject, again: str | None = None) -> Run:
     """`again` names a review whose open findings are fixed first."""
     if subject.paths or subject.kind not in (None, "change"):

@@ -21,6 +21,7 @@ from graphcycle.workspace import git
 from graphcycle.workspace.git import Repo, base_branch, branches
 from graphcycle.workspace.git.changes import Change, changes
 from graphcycle.workspace.git.snapshot import Snapshot, snapshot
+from graphcycle.workspace.processes import memory
 from graphcycle.workspace.secrets.masking import Masker
 
 KINDS: tuple[ReviewKind, ...] = get_args(ReviewKind)
@@ -125,6 +126,7 @@ def critique(project: Project, starter: Starter, subject: Subject, name: str | N
     return start_review(project, starter, subject, name)
 
 
+@memory.for_one_job()
 def start_review(
     project: Project, starter: Starter, subject: Subject, again: str | None = None, attended: bool = True
 ) -> Run:

@@ -25,6 +25,7 @@ from graphcycle.rules.run.state import Run, awaits_live_critic, job_for
 from graphcycle.rules.run.steps import STEPS, reading
 from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.processes import memory
 from graphcycle.workspace.secrets.masking import masked
 
 
@@ -58,6 +59,7 @@ def step_or_end(project: Project, caller: Caller, name: str | None, followed: Ru
     return find_step(project, caller, name) or (now if now and proof.is_over(now) else None)
 
 
+@memory.for_one_job()
 def claim(project: Project, caller: Caller, run_id: str) -> Handout:
     """Claiming again gives the same step, so a crash loses nothing."""
     with project.journal.write() as tx:
@@ -83,6 +85,7 @@ def _salvage(project: Project, run: Run, job: SeatJob, heard: Heard[object]) -> 
             record(project, tx, run["id"], [("salvaged", Salvaged(job=job, reply=kept))])
 
 
+@memory.for_one_job()
 def submit(project: Project, caller: Caller, run: Run, step: SeatStep | None, reply: Json) -> Run:
     """`step` is the one that the reply must be for, if the tool implies one."""
     sent = digest(json.dumps(reply, sort_keys=True))

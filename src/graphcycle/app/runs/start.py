@@ -42,6 +42,7 @@ from graphcycle.workspace.git import (
     tree_of,
 )
 from graphcycle.workspace.git.changes import changed_paths
+from graphcycle.workspace.processes import memory
 from graphcycle.workspace.secrets.masking import masked
 
 PASSES = 3
@@ -247,6 +248,7 @@ def _as_refactor(repo: Repo, started: Opening, scope: Sequence[str]) -> Opening:
     return {**started, "target": {**started["target"], "kind": "refactor", "paths": paths or ["."]}}
 
 
+@memory.for_one_job()
 def start_work(project: Project, starter: Starter, work: Work) -> Run:
     """A full or refactor run."""
     if [] in work.checks.values():

@@ -19,10 +19,10 @@ from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.table import FIRST_NODE, WRITE_MODES
 from graphcycle.workspace import git
 from graphcycle.workspace.git import Repo, read
-from graphcycle.workspace.git.changes import Change, changes
+from graphcycle.workspace.git.changes import Change
 from graphcycle.workspace.git.patches import as_text
 from graphcycle.workspace.git.snapshot import snapshot
-from graphcycle.workspace.secrets.masking import masked_patches
+from graphcycle.workspace.secrets.masking import masked_changes
 
 AROUND = 3
 
@@ -138,4 +138,4 @@ def tree_at_hand(project: Project, run: Run) -> str:
 
 @lru_cache(maxsize=4)
 def changed(project: Project, old_tree: str, new_tree: str, paths: tuple[str, ...] = ()) -> list[Change]:
-    return masked_patches(changes(repos.untouched(project), old_tree, new_tree, paths), project.root)
+    return list(masked_changes(repos.untouched(project), old_tree, new_tree, paths))

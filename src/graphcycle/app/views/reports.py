@@ -88,8 +88,7 @@ def report(project: Project, run: Run, number: int | None = None) -> Json:
 def between(project: Project, run: Run, first: int, second: int) -> str:
     """A unified diff of two rounds' plans or trees."""
     from graphcycle.app.runs import repos
-    from graphcycle.workspace.git.changes import changes
-    from graphcycle.workspace.secrets.masking import masked_patches
+    from graphcycle.workspace.secrets.masking import masked_changes
 
     for number in (first, second):
         _require_round(run, number)
@@ -99,7 +98,5 @@ def between(project: Project, run: Run, first: int, second: int) -> str:
     trees = {review["round"]: review["tree"] for review in _history(project, run)["reviews"]}
     return "\n".join(
         f"=== {change.path}\n{change.patch}"
-        for change in masked_patches(
-            changes(repos.seen_by(project, run), trees[first], trees[second]), project.root
-        )
+        for change in masked_changes(repos.seen_by(project, run), trees[first], trees[second])
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphcycle.errors import Refused
-from graphcycle.workspace.processes import process
+from graphcycle.workspace.processes import memory, process
 
 GITLINK = b"160000"
 SYMLINK = b"120000"
@@ -44,7 +44,7 @@ SETTINGS = (
 SHOWS_DIFFS = ("diff", "diff-tree", "diff-index", "diff-files", "log", "show")
 FIRES_NO_HOOK = (
     *("cat-file", "check-ref-format", "commit-tree", "config", "for-each-ref", "hash-object", "ls-files"),
-    *("grep", "ls-tree", "merge-base", "rev-parse", "status", "symbolic-ref", *SHOWS_DIFFS),
+    *("grep", "ls-tree", "merge-base", "rev-list", "rev-parse", "status", "symbolic-ref", *SHOWS_DIFFS),
 )
 
 
@@ -112,6 +112,11 @@ def git(
     return done.stdout
 
 
+def recalled(repo: Repo, *args: str, allow: Sequence[int] = ()) -> bytes:
+    """For a question about the work tree or the settings that one job may ask many times."""
+    return memory.recall((repo.root, args), lambda: git(repo, *args, allow=allow))
+
+
 def line(output: bytes) -> str:
     return os.fsdecode(output.removesuffix(b"\n"))
 
@@ -161,9 +166,10 @@ def without_filters(repo: Repo, keep: Sequence[bytes] = ()) -> list[str]:
 
 def _configured(repo: Repo, section: str, skip: Sequence[bytes] = ()) -> set[str]:
     """Each `section.name` that has a setting, outside the scopes in `skip`."""
-    query = ("config", "-z", "--show-scope", "--name-only", "--get-regexp", rf"^{section}\..*\.")
-    listed = records(git(Repo(repo.root), *query, allow=[1]))
+    query = ("config", "-z", "--show-scope", "--name-only", "--get-regexp", r"^(hook|filter)\..*\.")
+    listed = records(recalled(Repo(repo.root), *query, allow=[1]))
     keys = [key for scope, key in zip(listed[::2], listed[1::2], strict=True) if scope not in skip]
+    keys = [key for key in keys if key.startswith(section.encode())]
     if any(b"=" in key for key in keys):
         raise Refused(f"A git {section} in {repo.root} has '=' in its name. Rename or remove it.")
     return {os.fsdecode(key.rpartition(b".")[0]) for key in keys}

@@ -16,7 +16,17 @@ from typing import NamedTuple
 
 from graphcycle.errors import Refused
 from graphcycle.rules.path_kinds import folder_kind
-from graphcycle.workspace.git import GITLINK, Repo, folders, git, links, lookup, records, submodule, tree_of
+from graphcycle.workspace.git import (
+    GITLINK,
+    Repo,
+    folders,
+    links,
+    lookup,
+    recalled,
+    records,
+    submodule,
+    tree_of,
+)
 
 MOST_LISTED = 5_000
 """A folder with more files is pinned whole. In a smaller one, a writer can still have a new file tracked."""
@@ -120,13 +130,13 @@ def edited_outside(repo: Repo, tree: str) -> dict[str, str]:
 
 def local(repo: Repo, pinned: Pins) -> Local:
     """Reads no file's content, so no filter runs. A file that was only touched counts as edited."""
-    ignored = git(repo, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    ignored = recalled(repo, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     found = Local(list(map(os.fsdecode, records(ignored))), [], set(), {})
     options = ("-z", "--name-status", "--no-renames", "--ignore-submodules", "--diff-filter=AMT")
-    changed = records(git(repo, "diff-index", *options, "HEAD", "--", allow=[128]))
+    changed = records(recalled(repo, "diff-index", *options, "HEAD", "--", allow=[128]))
     new = {path for status, path in zip(changed[::2], changed[1::2], strict=True) if status == b"A"}
     found.edited.update(os.fsdecode(path) for path in changed[1::2] if path not in new)
-    listing = git(repo, "ls-files", "-z", "-v", "--stage", "--others", "--exclude-standard")
+    listing = _listing(repo)
     flags = skip_flags(repo) if re.search(rb"\0[hSs] ", b"\0" + listing) else b""
     for flag, mode, oid, path in UNUSUAL.findall(b"\0" + listing):
         name = os.fsdecode(path)
@@ -151,20 +161,24 @@ def local(repo: Repo, pinned: Pins) -> Local:
 def exposed(repo: Repo) -> list[str]:
     """The pinned files that git no longer ignores, and so shows to anyone who looks for new work."""
     names = pins(repo).names
-    listed = git(repo, "ls-files", "-z", "--others", "--exclude-standard") if names else b""
-    return [name for name in map(os.fsdecode, records(listed)) if name in names]
+    listed = re.findall(rb"\0\? ([^\0]+)", b"\0" + _listing(repo)) if names else []
+    return [name for name in map(os.fsdecode, listed) if name in names]
+
+
+def _listing(repo: Repo) -> bytes:
+    return recalled(repo, "ls-files", "-z", "-v", "--stage", "--others", "--exclude-standard")
 
 
 def skip_flags(repo: Repo) -> bytes:
     """The flags that are the user's wish. Two settings make git set flags by itself."""
     # The last value is the one that `git` itself passes.
-    if git(repo, "config", "--type=bool", "--get-all", "core.ignoreStat").split()[-2:-1] == [b"true"]:
+    if recalled(repo, "config", "--type=bool", "--get-all", "core.ignoreStat").split()[-2:-1] == [b"true"]:
         return b"" if is_sparse(repo) else b"Ss"
     return b"hs" if is_sparse(repo) else b"hSs"
 
 
 def is_sparse(repo: Repo) -> bool:
-    return git(repo, "config", "--bool", "core.sparseCheckout", allow=[1]) == b"true\n"
+    return recalled(repo, "config", "--bool", "core.sparseCheckout", allow=[1]) == b"true\n"
 
 
 def _pin_file(repo: Repo) -> Path:

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from graphcycle.workspace.processes import descendants
+from graphcycle.workspace.processes import descendants, memory
 
 STDERR_KEPT = 256 * 1024
 CHUNK = 64 * 1024
@@ -84,6 +84,8 @@ def run(
             if not trusted or descendants.group_exists(child.pid):
                 descendants.end([mark], [child.pid])
             _running.pop(child.pid, None)
+            if not trusted:
+                memory.forget()
         pipes.drain()
     seconds = time.monotonic() - started
     return Exited(child.returncode, b"".join(pipes.stdout), pipes.stderr, timed_out, seconds)

@@ -8,7 +8,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TypeVar, cast
@@ -16,7 +16,7 @@ from urllib.parse import quote, unquote
 
 from graphcycle.errors import Refused
 from graphcycle.workspace.git import Repo, path_text, private
-from graphcycle.workspace.git.changes import Change
+from graphcycle.workspace.git.changes import Change, changes
 from graphcycle.workspace.secrets import secret_files, sources, values
 
 MASK = "[secret]"
@@ -59,21 +59,21 @@ class Masker:
         self._root = root
 
     @cached_property
-    def _known(self) -> set[str]:
+    def known(self) -> frozenset[str]:
         found = {value for source in sources.of(self._root) for value in source.values | source.doubtful}
         lines = {line for value in found for line in value.splitlines() if len(line) >= 6}
         spellings = (str, unquote, lambda value: quote(os.fsencode(value), ""), lambda v: json.dumps(v)[1:-1])
-        return {spell(value) for value in lines for spell in spellings}
+        return frozenset(spell(value) for value in lines for spell in spellings)
 
     @cached_property
     def _fragments(self) -> set[str]:
-        keys = filter(values.is_unguessable, self._known)
+        keys = filter(values.is_unguessable, self.known)
         return {key[at : at + FRAGMENT] for key in keys for at in range(len(key) - FRAGMENT + 1)}
 
     def text(self, text: str) -> str:
         if len(text) < 6:
             return text
-        shown = {*_recognised(text), *(value for value in self._known if value in text)}
+        shown = {*_recognised(text), *(value for value in self.known if value in text)}
         spans = self._stretches_of_keys(text)
         for value in shown - self._harmless(frozenset(found for found in shown if not values.is_key(found))):
             spans += [found.span() for found in re.finditer(re.escape(value), text)]
@@ -118,9 +118,17 @@ class Masker:
         return [span for span in spans if not WORDS.fullmatch(text, *span)]
 
 
-def masked_patches(changes: list[Change], root: Path) -> list[Change]:
-    masker = Masker(root)
-    return [change._replace(patch=masker.text(change.patch)) for change in changes]
+def masked_changes(repo: Repo, old_tree: str, new_tree: str, paths: Sequence[str] = ()) -> Sequence[Change]:
+    return _masked_changes(repo, old_tree, new_tree, tuple(paths), Masker(repo.root).known)
+
+
+@lru_cache(maxsize=2)
+def _masked_changes(
+    repo: Repo, old_tree: str, new_tree: str, paths: tuple[str, ...], known: frozenset[str]
+) -> Sequence[Change]:
+    """Every part of a large review asks for the same. A new secret makes it another question."""
+    mask = Masker(repo.root).text
+    return [change._replace(patch=mask(change.patch)) for change in changes(repo, old_tree, new_tree, paths)]
 
 
 def recent(root: Path) -> Masker:

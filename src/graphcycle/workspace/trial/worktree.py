@@ -9,6 +9,7 @@ from graphcycle.rules.checks import CheckResult
 from graphcycle.workspace import sandbox
 from graphcycle.workspace.checks import run_fetch
 from graphcycle.workspace.git import Repo, folders, git, lookup, private, records
+from graphcycle.workspace.processes import memory
 from graphcycle.workspace.secrets.secret_files import is_secret
 from graphcycle.workspace.trial import files, installers, survey, variables
 from graphcycle.workspace.trial.environment import Environment, mover, place
@@ -48,6 +49,7 @@ def equip(worktree: Path, source: Path, *, confined: bool = True, hidden: Sequen
         if any(entry.kind == "file" and not entry.packaged for entry in environment.entries.values()):
             _touch(worktree, tracked)
         _copy_skipped_edits(Repo(source), Repo(worktree))
+        memory.forget()
         private.pin(Repo(worktree))
         files.write_whole(mark, json.dumps(not_installed))
 
