@@ -4,8 +4,8 @@ from benchmarks.stage import BIN, at_most, command, medians, throwaway_home
 from graphcycle.app import commit_task
 from graphcycle.app.project import open_project
 from graphcycle.rules.board import stops
-from graphcycle.rules.board.events import asked
 from graphcycle.rules.board.fold import TASK
+from graphcycle.rules.questions import asked
 from tests.board.boards import briefed
 from tests.support.cast import FILES, Cast
 from tests.support.repos import graphcycle, make_repo

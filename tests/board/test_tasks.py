@@ -16,6 +16,7 @@ from graphcycle.rules.board.names import COLUMNS
 from graphcycle.rules.board.state import answers, pending
 from graphcycle.rules.events import UnexpectedEvent
 from graphcycle.rules.identity import HUMAN
+from graphcycle.rules.questions import asked
 from graphcycle.server.board_tools import TOOLS
 from tests.board.boards import AGENT, NO_COST, Board, briefed, prepared
 from tests.support.mcp import Client
@@ -237,7 +238,7 @@ def test_an_idle_tick_imports_nothing_heavy_and_writes_nothing(board, home):
 )
 def test_words_alone_choose_nothing_and_are_kept_for_the_agents(board, stop):
     id = board.pretend(board.add(), "ready")
-    board.report(id, stops.asked({**stop, "cause": "any"}))
+    board.report(id, asked({**stop, "cause": "any"}))
     board.answer(id, None, "No, wait")
     task = board[id]
     assert (task["column"], task["rework"], task["resolve"]) == ("blocked", [], None)
@@ -248,7 +249,7 @@ def test_words_alone_choose_nothing_and_are_kept_for_the_agents(board, stop):
 def test_a_reason_given_with_an_option_buys_no_rework_unless_that_is_the_option(board):
     for option, column in (("no-ui", "branched"), ("rework", "outstanding")):
         id = board.pretend(board.add(), "checking")
-        board.report(id, stops.asked(stops.no_screenshots("None", "tree")))
+        board.report(id, asked(stops.no_screenshots("None", "tree")))
         board.answer(id, option, "My reason")
         assert board.columns(id) == [column]
     assert "My reason" in pending(board[id])[0]["text"]
@@ -281,7 +282,7 @@ def test_a_failed_delivery_is_not_reported_of_the_rework_that_followed(board):
 def test_a_question_of_format_1_is_answered_without_a_new_patch(board):
     id, question = board.add(), stops.no_brief([])
     question["options"][1]["then"] = [("recorded", {"fields": {"failures": [], "brief": ""}})]
-    board.report(id, stops.asked(question))
+    board.report(id, asked(question))
     board.answer(id, "skip")
     assert (board[id]["column"], board[id]["brief"]) == ("outstanding", "")
     assert "recorded" not in [event.kind for event in board.project.journal.events(TASK, id)]

@@ -1,8 +1,8 @@
-"""The names in manifests and lock files."""
+"""The names in manifests."""
 
 import pytest
 
-from graphcycle.workspace.packages import declared, locked
+from graphcycle.workspace.packages import declared
 
 PYPROJECT = """
 [project]
@@ -39,19 +39,3 @@ require (
 def test_a_manifest_names_its_packages_whatever_its_line_ends(path, text, names):
     assert declared(path, text.encode()) == names
     assert declared(path, text.replace("\n", "\r\n").encode("utf-8-sig")) == names
-
-
-@pytest.mark.parametrize(
-    ("path", "text"),
-    [
-        ("uv.lock", '[[package]]\nname = "@a/b"\nversion = "v1"\n'),
-        ("package-lock.json", '"node_modules/c/node_modules/@a/b": {\n  "version": "v1"\n}'),
-        ("pnpm-lock.yaml", "packages:\n  '@a/b@v1':\n    x: y\nsnapshots:\n  '@a/b@v1(c@2)': {}\n"),
-        ("yarn.lock", '"@a/b@^1", "@a/b@1":\n  version "v1"\n'),
-        ("yarn.lock", '__metadata:\n  version: 8\n\n"@a/b@npm:^1":\n  version: v1\n'),
-        ("bun.lock", '    "@a/b": ["@a/b@v1", "", {}],\n'),
-        ("go.sum", "@a/b v1 h1:x=\n@a/b v0/go.mod h1:y=\n"),
-    ],
-)
-def test_a_lock_file_names_its_versions(path, text):
-    assert locked(path, text.encode()) == {"@a/b": {"v1"}}

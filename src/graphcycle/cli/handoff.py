@@ -16,13 +16,6 @@ def _say(shown: HandoffView) -> None:
     say(f"{shown['id']}  {shown['at']}  {shown['sender']} → {shown['to']}{run}  {status}")
 
 
-def _show(shown: HandoffView, as_json: bool) -> None:
-    if as_json:
-        emit(shown)
-    else:
-        _say(shown)
-
-
 @click.group(invoke_without_command=True)
 @json_option
 @click.pass_context
@@ -51,7 +44,7 @@ def handoff(context: click.Context, as_json: bool) -> None:
 def offer(to: str, note: str, run: str | None, key: str | None, as_json: bool) -> None:
     """Offer work to TO: a member, a session as HOST:ID, or the next session of a host such as codex."""
     sender = human("make an offer as the human (an agent has `handoff_offer`)")
-    _show(handoffs.view(handoffs.offer(here(), sender, to, note, key, run)), as_json)
+    (emit if as_json else _say)(handoffs.view(handoffs.offer(here(), sender, to, note, key, run)))
 
 
 @handoff.command()
@@ -60,4 +53,4 @@ def offer(to: str, note: str, run: str | None, key: str | None, as_json: bool) -
 def withdraw(id: str, as_json: bool) -> None:
     """Take back an offer that nobody has received, whoever made it."""
     sender = human("withdraw an offer from a shell (an agent has `handoff_offer`)")
-    _show(handoffs.view(handoffs.withdraw(here(), sender, id)), as_json)
+    (emit if as_json else _say)(handoffs.view(handoffs.withdraw(here(), sender, id)))

@@ -1,12 +1,11 @@
 """`ship`."""
 
-import re
-
 import click
 
 from graphcycle.app import commit_task, inputs
 from graphcycle.app.board import delivery
 from graphcycle.app.project import Project
+from graphcycle.app.questions import is_task
 from graphcycle.app.shipping import runs
 from graphcycle.app.shipping.runs import Outcome
 from graphcycle.cli.caller import human
@@ -17,7 +16,7 @@ from graphcycle.rules.shipping.shipments import Manner
 
 
 def _shipped(project: Project, name: str | None, manner: Manner) -> Outcome:
-    if name and re.fullmatch(r"(?i)t\d+", name.strip()):
+    if name and is_task(name):
         return delivery.ship(project, name, manner)
     run = runs.meant(project, name)
     if not run["task"]:

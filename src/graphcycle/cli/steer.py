@@ -1,6 +1,7 @@
 """`resume`, `cancel`, `answer`, `override` and `restore`."""
 
 import re
+from functools import partial
 
 import click
 
@@ -21,6 +22,8 @@ run_option = click.option(
     "--run", envvar="GRAPHCYCLE_RUN", metavar="RUN", help="Default: the run under way, or the latest."
 )
 
+_meant = partial(lookup.meant, to_change=True)
+
 
 @click.command()
 @run_argument
@@ -35,11 +38,7 @@ def resume(run: str | None, wishes: Wishes, as_json: bool) -> None:
     graphcycle resume --critic claude --effort high --timeout 1800
     """
     project = here()
-    finish(
-        project,
-        steer.resume(project, caller(), lookup.meant(project, run, to_change=True)["id"], wishes),
-        as_json,
-    )
+    finish(project, steer.resume(project, caller(), _meant(project, run)["id"], wishes), as_json)
 
 
 @click.command()
@@ -48,9 +47,7 @@ def resume(run: str | None, wishes: Wishes, as_json: bool) -> None:
 def cancel(run: str | None, as_json: bool) -> None:
     """Stop a run and its agents. Files and commits stay as they are."""
     project = here()
-    report(
-        project, steer.cancel(project, caller(), lookup.meant(project, run, to_change=True)["id"]), as_json
-    )
+    report(project, steer.cancel(project, caller(), _meant(project, run)["id"]), as_json)
 
 
 @click.command()
@@ -108,13 +105,7 @@ def override(finding: str, ruling: Override | Severity, reason: str, run: str | 
     graphcycle override F002 minor --reason "this endpoint is internal"
     """
     project, by = here(), human("override a finding")
-    report(
-        project,
-        steer.override(
-            project, by, lookup.meant(project, run, to_change=True)["id"], finding, ruling, reason
-        ),
-        as_json,
-    )
+    report(project, steer.override(project, by, _meant(project, run)["id"], finding, ruling, reason), as_json)
 
 
 @click.command()
@@ -127,7 +118,7 @@ def restore(checkpoint: int, run: str | None, as_json: bool) -> None:
     `graphcycle show` numbers the checkpoints. Uncommitted work is committed first, so nothing is lost.
     """
     project = here()
-    commit = steer.restore(project, caller(), lookup.meant(project, run, to_change=True), checkpoint)
+    commit = steer.restore(project, caller(), _meant(project, run), checkpoint)
     if as_json:
         emit({"checkpoint": checkpoint, "commit": commit})
     else:

@@ -11,7 +11,7 @@ from markdown_it.token import Token
 from markdown_it.utils import EnvType, OptionsDict
 from markupsafe import Markup
 
-from graphcycle.rules.lengths import clipped
+from graphcycle.rules.lengths import clipped, counted
 
 MARKDOWN_LIMIT = 50_000
 """Longer text is shown as it was written, since parsing it would hold up the page."""
@@ -112,10 +112,6 @@ def money(usd: float | None) -> str:
 
 def words(name: str) -> str:
     return name.replace("_", " ").replace("-", " ")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def headline(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Text that is too long: cut for a reader, or refused from a writer."""
+"""Lengths and counts: text and lists are cut for a reader, or refused from a writer."""
 
 from collections.abc import Sequence
 
@@ -12,6 +12,10 @@ def clipped(text: str, room: int) -> str:
 def some_of(names: Sequence[str], shown: int) -> str:
     more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
     return ", ".join(names[:shown]) + more
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"1 {one}" if number == 1 else f"{number:,} {many or one + 's'}"
 
 
 def require_short(what: str, text: str | None, limit: int) -> None:

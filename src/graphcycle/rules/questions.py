@@ -81,7 +81,7 @@ def asked(question: Question) -> tuple[Literal["asked"], Asked]:
     return ("asked", Asked(question=question))
 
 
-def unasked(question: Question) -> QuestionFact:
+def unasked(question: Question) -> tuple[Literal["unasked"], Unasked]:
     return ("unasked", Unasked(question=question["id"]))
 
 

@@ -126,9 +126,8 @@ async def team_inbox(
 
     if not (found := await call.wait(arrived, wait_seconds)):
         return {"messages": [], "more": False}
-    handled = f"{roster.DATA} Call `team_acknowledge` for those you have dealt with."
     inbox = _paged([mail.message_view(message) for message in found.messages], found)
-    inbox["next"] = handled
+    inbox["next"] = f"{roster.DATA} Call `team_acknowledge` for those you have dealt with."
     return inbox
 
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import yaml
 
+from graphcycle.workspace import jsonc
+
 ADDRESS = re.compile(r"[a-z][a-z+]*://[^\s\"',;)\]}]+")
 LOGIN_OR_QUERY = re.compile(r"(?<=://)[^/@]*@|[?#].*")
 SOURCE_KEYS = {"source", "resolved", "resolution", "url", "git", "path", "directory", "index", "vcs", "dist"}
@@ -120,15 +122,11 @@ def _gems(text: str) -> Iterator[tuple[str, object]]:
 
 
 def _document(text: str) -> Mapping[str, object]:
-    for parse in (json.loads, _json_with_commas, tomllib.loads, _yaml):
+    for parse in (json.loads, tomllib.loads, jsonc.loads, _yaml):
         with suppress(ValueError, yaml.YAMLError):
             if isinstance(document := parse(text), dict):
                 return document
     return {}
-
-
-def _json_with_commas(text: str) -> object:
-    return json.loads(re.sub(r",(\s*[}\]])", r"\1", text))
 
 
 def _yaml(text: str) -> object:

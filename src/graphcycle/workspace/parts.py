@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from graphcycle.rules.checks import folder_of
 from graphcycle.rules.path_kinds import is_test, marks_a_part, side
+from graphcycle.workspace.documents import text_of
 from graphcycle.workspace.git import Repo, git, path_text, read, records
 from graphcycle.workspace.trial.installers import manifest_of
 
@@ -49,7 +50,7 @@ class _Parts:
         """By folder, the text of its manifests. The top is no part."""
         for path in filter(marks_a_part, self._paths):
             if folder := posixpath.dirname(path):
-                text = (read(repo, tree, path) or b"").decode("utf-8-sig", "replace")
+                text = text_of(read(repo, tree, path) or b"")
                 self.manifests[folder] = f"{self.manifests.get(folder, '')}\n{text}"
 
     def _above(self, path: str) -> list[str]:

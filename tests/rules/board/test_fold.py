@@ -2,8 +2,8 @@ import pytest
 
 from graphcycle.rules import questions
 from graphcycle.rules.board import chat, format_1, stops
-from graphcycle.rules.board.events import asked
 from graphcycle.rules.events import Event, UnexpectedEvent
+from graphcycle.rules.questions import asked
 from tests.rules.board.streams import BRANCHED, added, answer, fold, run_seen, stored
 
 NEW_TEXT = ("edited", {"fields": {"text": "Otherwise"}})

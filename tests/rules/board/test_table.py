@@ -3,8 +3,9 @@ from itertools import product
 import pytest
 
 from graphcycle.rules.board import order, stops, table
-from graphcycle.rules.board.events import asked, moved, reworked
+from graphcycle.rules.board.events import moved, reworked
 from graphcycle.rules.board.names import COLUMNS
+from graphcycle.rules.questions import asked
 from tests.rules.board.streams import added, fold, run_seen
 
 OPENED = ("pull_request_opened", {"number": 1, "url": "url", "commit": "c1"})

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import pytest
 
-from graphcycle.workspace.packages import locked
 from graphcycle.workspace.trial import capture, locking
 from tests.support import registry
 from tests.support.networks import in_own_network
@@ -115,8 +114,7 @@ def test_a_new_package_is_locked_and_installed_outside_the_users_tree(home, mana
     with trial_of(root, stale, environment) as trial:
         files, failures = trial.relock(stale, list(manager.after))
         assert (list(files), failures, stamps(root)) == ([manager.lock], [], before)
-        pinned = locked(manager.lock, files[manager.lock]) or files[manager.lock].decode()
-        assert "two" in pinned or "example.test/two" in pinned
+        assert b"two" in files[manager.lock]
         with_crlf = {name: content.replace(b"\n", b"\r\n") for name, content in files.items()}
         current = tree_with(root, manager.after | with_crlf)
         assert trial.relock(current, list(manager.after)) == ({}, [])

@@ -22,13 +22,13 @@ from graphcycle.app.questions import from_agent
 from graphcycle.app.runs import house_rules
 from graphcycle.rules import questions
 from graphcycle.rules.board import stops
-from graphcycle.rules.board.events import Expanded, TaskFact, asked
+from graphcycle.rules.board.events import Expanded, TaskFact
 from graphcycle.rules.board.names import LOOP
 from graphcycle.rules.board.state import Said, Task, answers, pending
 from graphcycle.rules.calls import exhausted
 from graphcycle.rules.identity import HUMAN_NAME
 from graphcycle.rules.lengths import clipped
-from graphcycle.rules.questions import Question
+from graphcycle.rules.questions import Question, asked
 from graphcycle.rules.run import labels as run_labels
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.replies import ExpandReply, Heard

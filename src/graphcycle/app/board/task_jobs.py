@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
-from graphcycle import locks
 from graphcycle.app import commit_task, config, lookup
 from graphcycle.app.board import bases, briefs, claims, screenshots, takeover, tasks, worktrees
 from graphcycle.app.commit_run import record, record_task
@@ -18,18 +17,12 @@ from graphcycle.errors import Refused, described
 from graphcycle.journal.reach import Unreachable
 from graphcycle.journal.store import Reader
 from graphcycle.rules.board import labels, stops, table
-from graphcycle.rules.board.events import (
-    RunPrepared,
-    Screenshots,
-    TaskFact,
-    Tidied,
-    asked,
-    moved,
-)
+from graphcycle.rules.board.events import RunPrepared, Screenshots, TaskFact, Tidied, moved
 from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.board.names import FINISHED, LOOP, PAID_DUTIES, Column, Duty
 from graphcycle.rules.board.state import Task, duty, pending
 from graphcycle.rules.identity import Caller
+from graphcycle.rules.questions import asked
 from graphcycle.rules.run import proof
 from graphcycle.rules.run.facts import CarriedOver
 from graphcycle.rules.run.state import Run
@@ -61,7 +54,7 @@ def _equip(project: Project, root: Path) -> None:
 
 def code(project: Project, task: Task) -> None:
     earlier = lookup.named(project.journal, task["run"]) if task["run"] else None
-    while earlier and locks.is_held(lookup.driver_lock(project, earlier["id"])):
+    while earlier and lookup.is_driven(project, earlier["id"]):
         time.sleep(claims.RETRY_SECONDS)
     task = worktrees.prepare(project, task)
     if duty(task) != "code":

@@ -8,17 +8,10 @@ from graphcycle.app.board import bases, claims, tasks
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
 from graphcycle.rules.board import stops
-from graphcycle.rules.board.events import (
-    Base,
-    BaseRenamed,
-    Restacked,
-    Tidied,
-    WorktreeMade,
-    asked,
-    reworked,
-)
+from graphcycle.rules.board.events import Base, BaseRenamed, Restacked, Tidied, WorktreeMade, reworked
 from graphcycle.rules.board.names import LOOP
 from graphcycle.rules.board.state import Task
+from graphcycle.rules.questions import asked
 from graphcycle.workspace.git import (
     Repo,
     branches,

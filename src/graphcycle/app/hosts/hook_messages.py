@@ -10,7 +10,7 @@ from graphcycle.app.views import run_view
 from graphcycle.journal.store import Reader
 from graphcycle.rules import questions
 from graphcycle.rules.identity import Caller
-from graphcycle.rules.lengths import clipped
+from graphcycle.rules.lengths import clipped, counted, some_of
 from graphcycle.rules.run import findings, labels
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.state import Run, job_for
@@ -25,8 +25,7 @@ RUNS_READ = 50
 
 
 def _some(items: list[str]) -> str:
-    more = len(items) - IDS_SHOWN
-    return ", ".join(items[:IDS_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    return some_of(items, IDS_SHOWN)
 
 
 def _goal(run: Run, caller: Caller) -> str:
@@ -53,10 +52,7 @@ def _run_lines(project: Project, run: Run, caller: Caller) -> list[str]:
 
 def _mail_line(project: Project, caller: Caller) -> str:
     count = mail.unread_count(project.journal, caller)
-    if not count:
-        return ""
-    noun = "message" if count == 1 else "messages"
-    return f"{count:,} unread {noun}. Call `team_inbox`."
+    return f"{counted(count, 'unread message')}. Call `team_inbox`." if count else ""
 
 
 def brief(project: Project, caller: Caller) -> str:

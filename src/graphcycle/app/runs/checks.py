@@ -61,10 +61,7 @@ def _found(project: Project) -> dict[CheckKind, Checks]:
         elif sure := found[what]["chosen"]:
             checks[what] = _settled(sure["commands"], sure["why"], found["sources"])
         else:
-            candidates = [
-                Candidate(commands=choice["commands"], why=choice["why"])
-                for choice in found[what]["candidates"]
-            ]
+            candidates = found[what]["candidates"]
             checks[what] = Checks(
                 commands=None, why="", candidates=candidates, sources=found["sources"], opt_out=None
             )

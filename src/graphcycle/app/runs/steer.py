@@ -3,7 +3,6 @@
 import time
 from typing import TYPE_CHECKING, cast
 
-from graphcycle import locks
 from graphcycle.app import inputs, lookup
 from graphcycle.app.commit_run import record
 from graphcycle.app.project import Project
@@ -105,7 +104,7 @@ def cancel(project: Project, caller: Caller, run_id: str) -> Run:
             lost = [] if lookup.is_driven(project, run["id"]) else call_notes.given_up(project, run)
             run = record(project, tx, run["id"], [*facts, *lost])
     deadline = time.monotonic() + STOP_SECONDS
-    while locks.is_held(lookup.driver_lock(project, run["id"])) and time.monotonic() < deadline:
+    while lookup.is_driven(project, run["id"]) and time.monotonic() < deadline:
         time.sleep(0.01)
     session_files.forget(project, run)
     return run
@@ -137,7 +136,7 @@ def restore(project: Project, caller: Caller, run: Run, number: int) -> str | No
             f"`graphcycle show {run['id']}` lists them."
         )
     writing = lookup.latest(project.journal, labels.writing_in(run["root"]))
-    if writing and locks.is_held(lookup.driver_lock(project, writing["id"])):
+    if writing and lookup.is_driven(project, writing["id"]):
         raise Refused(f"{writing['id']} is working in this tree. Wait until it stops, or cancel it.")
     return checkpoints.restore(
         repos.repo_of(project, run), str(run["branch"]), run["checkpoints"][number - 1]["commit"]

@@ -13,6 +13,7 @@ from graphcycle.errors import Refused
 from graphcycle.journal import locate
 from graphcycle.rules.events import Json
 from graphcycle.workspace import jsonc
+from graphcycle.workspace.documents import table
 
 PLUGIN = "the plugin"
 MAX_FILE_BYTES = 50_000_000
@@ -51,8 +52,8 @@ def _table(file: Path, *path: str) -> Json:
         text = (read(file) or "").removeprefix("\ufeff")
         found = tomllib.loads(text) if file.suffix == ".toml" else jsonc.loads(text)
     for name in path:
-        found = found.get(name) if isinstance(found, dict) else None
-    return found if isinstance(found, dict) else {}
+        found = table(found).get(name)
+    return table(found)
 
 
 def is_ours(server: object) -> bool:

@@ -16,6 +16,7 @@ from graphcycle.errors import Refused
 from graphcycle.journal import files, locate
 from graphcycle.rules.events import Json
 from graphcycle.workspace import jsonc
+from graphcycle.workspace.documents import table
 
 NAME = "graph"
 SOURCE = "SOURCE is graphcycle's git URL, or a clean checkout."
@@ -104,9 +105,8 @@ def _entry(name: str, old: Json) -> Json:
     pins = {"GRAPHCYCLE_HOST": name}
     if os.environ.get("GRAPHCYCLE_HOME"):
         pins["GRAPHCYCLE_HOME"] = locate.home()
-    own = old["env"] if isinstance(old.get("env"), dict) else {}
     transport = {"type": "stdio"} if host.names_transport else {}
-    return {**transport, **old, **command, "env": pins | own}
+    return {**transport, **old, **command, "env": pins | table(old.get("env"))}
 
 
 @contextmanager
@@ -119,8 +119,7 @@ def _refusing(file: Path, instead: str) -> Iterator[None]:
 
 
 def _registered(text: str | None, host: Host) -> Json:
-    servers = jsonc.loads(text or "").get(host.key)
-    return servers if isinstance(servers, dict) else {}
+    return table(jsonc.loads(text or "").get(host.key))
 
 
 def plan(name: str) -> HostEdit:

@@ -1,1 +1,1 @@
-"""Looking after what a project has stored: forgetting, following a move, and bounding caches."""
+"""Looking after what a project has stored: forgetting, sharing, and bounding caches."""

@@ -1,15 +1,12 @@
 """The run object in words. The terminal and the page both print this, so neither omits what a tool says."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Final, Literal
 
 from graphcycle.app.views.shapes import RunView
 from graphcycle.rules.calls import cost_in_words
 
-_TEXTS: tuple[
-    Literal["reviewed", "branch", "worktree", "includes", "writer_says", "summary", "independence"], ...
-]
-_TEXTS = ("reviewed", "branch", "worktree", "includes", "writer_says", "summary", "independence")
+_TEXTS: Final = ("reviewed", "branch", "worktree", "includes", "writer_says", "summary", "independence")
 _LISTS: dict[Literal["remarks", "left_out", "unreviewed", "consider_elevated"], str] = {
     "remarks": "note",
     "left_out": "left out",

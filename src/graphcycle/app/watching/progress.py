@@ -4,7 +4,7 @@ import time
 
 from graphcycle.app.project import Project
 from graphcycle.app.watching.log import Entry, Log
-from graphcycle.rules.lengths import clipped
+from graphcycle.rules.lengths import clipped, counted
 from graphcycle.rules.run import proof
 from graphcycle.rules.run.jobs import Job
 from graphcycle.rules.run.state import Run
@@ -52,10 +52,7 @@ def line(project: Project, run: Run) -> str:
     latest, cost = _latest(project, run), proof.cost(run)
     news = max([run["updated_at"], *(entry.at for _, entry in latest if entry)])
     quiet = max(0, time.time() - news) // TICK_SECONDS * TICK_SECONDS
-    spent = [
-        duration(news + quiet - run["started_at"]),
-        f"{cost['calls']} call{'' if cost['calls'] == 1 else 's'}",
-    ]
+    spent = [duration(news + quiet - run["started_at"]), counted(cost["calls"], "call")]
     spent += [f"{cost['tokens']:,} tokens"] if cost["tokens"] else []
     spent += [f"${cost['usd']:.2f}"] if cost["usd"] else []
     now = ", ".join(_doing(run, job, entry) for job, entry in latest) or run["node"]

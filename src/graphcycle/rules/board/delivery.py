@@ -12,11 +12,11 @@ from graphcycle.rules.board.events import (
     PullRequestMerged,
     ReviewsHeard,
     TaskFact,
-    asked,
 )
 from graphcycle.rules.board.names import PullRequestState
 from graphcycle.rules.board.state import Delivery, Task, is_merged, is_to_deliver, merge_commit
 from graphcycle.rules.events import Nothing
+from graphcycle.rules.questions import asked
 from graphcycle.rules.shipping.shipments import Pushed
 
 TITLE_LIMIT = 200

@@ -240,7 +240,3 @@ def reworked(asks: str, by: Mover) -> TaskFact:
 def opened(pushed: Pushed, approved: str, base: Base) -> TaskFact:
     data: PullRequestOpened = {"of": approved, "base": base, **pushed}
     return ("pull_request_opened", data)
-
-
-def asked(question: Question) -> TaskFact:
-    return ("asked", Asked(question=question))

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from graphcycle.rules.board import stops
-from graphcycle.rules.board.events import BaseRenamed, Freed, MergedInside, TaskFact, WaitsChanged, asked
+from graphcycle.rules.board.events import BaseRenamed, Freed, MergedInside, TaskFact, WaitsChanged
 from graphcycle.rules.board.names import AT_REST
 from graphcycle.rules.board.state import Task, inside
 from graphcycle.rules.events import Nothing
+from graphcycle.rules.questions import asked
 
 IsGone = Callable[[str], bool]
 

@@ -2,9 +2,10 @@
 
 from graphcycle.rules import questions
 from graphcycle.rules.board import stops
-from graphcycle.rules.board.events import Added, RunSeen, TaskFact, asked
+from graphcycle.rules.board.events import Added, RunSeen, TaskFact
 from graphcycle.rules.board.names import AT_REST, LOOP, RunState
 from graphcycle.rules.board.state import Task
+from graphcycle.rules.questions import asked
 from graphcycle.rules.run import proof
 from graphcycle.rules.run.findings import Finding
 from graphcycle.rules.run.state import Run

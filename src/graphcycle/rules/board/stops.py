@@ -13,7 +13,6 @@ from graphcycle.rules.board.events import (
     moved,
     reworked,
 )
-from graphcycle.rules.board.events import asked as asked
 from graphcycle.rules.board.names import Mover
 from graphcycle.rules.board.state import Task
 from graphcycle.rules.calls import Failure
@@ -22,10 +21,11 @@ from graphcycle.rules.questions import (
     Option,
     Question,
     Signed,
-    Unasked,
+    asked,
     option,
     question,
     still_open,
+    unasked,
 )
 
 WAITS = "The task is blocked. Nothing new is started for it, and its work stays as it is."
@@ -152,5 +152,5 @@ def keep_asked(task: Task, cause: str, wanted: Question | None) -> list[TaskFact
     waiting = [stopped for stopped in still_open(task["questions"]) if stopped["cause"] == cause]
     if wanted and [stopped["text"] for stopped in waiting] == [wanted["text"]]:
         return []
-    withdrawn: list[TaskFact] = [("unasked", Unasked(question=stopped["id"])) for stopped in waiting]
+    withdrawn: list[TaskFact] = [unasked(stopped) for stopped in waiting]
     return [*withdrawn, asked(wanted)] if wanted else withdrawn

@@ -7,7 +7,6 @@ from graphcycle.rules import questions
 from graphcycle.rules.checks import Checks, Waiver
 from graphcycle.rules.events import Event, Topic, UnexpectedEvent, refuse_unknown
 from graphcycle.rules.experiments import Probed
-from graphcycle.rules.fold_versions import FOLD_VERSIONS
 from graphcycle.rules.labels import Label
 from graphcycle.rules.run import findings, format_1, labels
 from graphcycle.rules.run.facts import ChecksChosen, Finished, Opening, RunFact, Seated
@@ -321,4 +320,4 @@ def _labels(run: Run) -> Iterator[Label]:
             yield labels.step_for(run["holder"])
 
 
-RUN = Topic("run", apply, _labels, FOLD_VERSIONS["run"], seen_from)
+RUN = Topic("run", apply, _labels, seen_from=seen_from)

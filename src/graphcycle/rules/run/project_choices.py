@@ -4,7 +4,6 @@ from typing import Literal, TypedDict
 
 from graphcycle.rules.checks import CheckKind, Checks
 from graphcycle.rules.events import Event, Nothing, Topic, refuse_unknown
-from graphcycle.rules.fold_versions import FOLD_VERSIONS
 from graphcycle.rules.questions import Signed
 from graphcycle.rules.run.facts import ChecksChosen, RunFact, Waived
 from graphcycle.rules.run.fold import chosen
@@ -78,4 +77,4 @@ def apply(choices: Choices | None, event: Event[ChoiceFact]) -> Choices:
     return choices
 
 
-CHOICES = Topic("remembered", apply, lambda choices: (), FOLD_VERSIONS["remembered"])
+CHOICES = Topic("remembered", apply, lambda choices: ())

@@ -5,7 +5,7 @@ from typing import Literal
 
 from graphcycle.rules.checks import CheckOutcome
 from graphcycle.rules.experiments import Experiments
-from graphcycle.rules.lengths import some_of
+from graphcycle.rules.lengths import counted, some_of
 from graphcycle.rules.run import findings, proof
 from graphcycle.rules.run.replies import Criterion
 from graphcycle.rules.run.state import Run
@@ -26,13 +26,9 @@ def criterion_status(run: Run, criterion: Criterion) -> CriterionStatus:
     return shown if shown == "proven" or shown == "held" else "unobserved"
 
 
-def _counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
-
-
 def _of_the_change(run: Run, found: Experiments) -> Iterator[str]:
     if found["showing"] and found["per_test"]:
-        yield f"{_counted(found['showing_count'], 'new test fails', 'new tests fail')} without this change"
+        yield f"{counted(found['showing_count'], 'new test fails', 'new tests fail')} without this change"
     elif found["showing"]:
         yield "the tests fail without this change"
     elif run["tree"] == run["base_tree"]:
@@ -45,10 +41,10 @@ def _of_the_change(run: Run, found: Experiments) -> Iterator[str]:
 
 def _of_old_tests(run: Run, found: Experiments) -> Iterator[str]:
     if found["still_passing"]:
-        yield _counted(found["still_passing"], "old test still passes", "old tests still pass")
+        yield counted(found["still_passing"], "old test still passes", "old tests still pass")
     if found["loss_count"]:
         ruled = "" if findings.still_open(run["findings"]) else ", ruled intended"
-        yield _counted(found["loss_count"], "old test", "old tests") + f" broken or dropped{ruled}"
+        yield counted(found["loss_count"], "old test") + f" broken or dropped{ruled}"
     if not found["per_test"]:
         yield "tests judged by exit status alone"
     elif proof.due(run, "test") and not any(
@@ -60,16 +56,16 @@ def _of_old_tests(run: Run, found: Experiments) -> Iterator[str]:
 def _of_criteria(run: Run) -> Iterator[str]:
     statuses = [criterion_status(run, criterion) for criterion in proof.criteria(run)]
     for status in dict.fromkeys(statuses):
-        yield f"{_counted(statuses.count(status), 'criterion', 'criteria')} {status}"
+        yield f"{counted(statuses.count(status), 'criterion', 'criteria')} {status}"
 
 
 def _of_probes(run: Run) -> Iterator[str]:
     if (probed := proof.probed(run)) is None:
         return
     if probed["tried"]:
-        yield f"{_counted(len(probed['unpinned']), 'line', 'lines')} unpinned"
+        yield f"{counted(len(probed['unpinned']), 'line')} unpinned"
     if probed["untried"]:
-        yield f"{_counted(probed['untried'], 'probe', 'probes')} not run"
+        yield f"{counted(probed['untried'], 'probe')} not run"
 
 
 def _reservations(run: Run) -> Iterator[str]:
@@ -78,10 +74,10 @@ def _reservations(run: Run) -> Iterator[str]:
             if proof.standing(run, result) == "waived":
                 yield f"`{result['command']}` waived"
             elif "excused" in result:
-                failures = _counted(len(result["excused"]), "old failure", "old failures")
+                failures = counted(len(result["excused"]), "old failure")
                 yield f"{failures} excused ({some_of(result['excused'], 3)})"
     if idle := len(proof.chosen_commands(run)) - len(proof.due(run, "gate") + proof.due(run, "test")):
-        yield f"{_counted(idle, 'check', 'checks')} of unchanged parts not run"
+        yield f"{counted(idle, 'check')} of unchanged parts not run"
     if packages := proof.new_packages(run):
         yield f"new packages: {some_of(packages, 10)}"
     if run["checks"]["gate"]["opt_out"]:

@@ -5,7 +5,6 @@ from typing import Literal, TypedDict
 
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Event, Nothing, Topic, UnexpectedEvent, refuse_unknown
-from graphcycle.rules.fold_versions import FOLD_VERSIONS
 from graphcycle.rules.identity import HUMAN_NAME, Caller
 from graphcycle.rules.labels import Label
 from graphcycle.rules.run import proof
@@ -150,4 +149,4 @@ def labels_of(handoff: Handoff) -> Iterator[Label]:
         yield labels.on_offer_from(handoff["sender"])
 
 
-HANDOFF = Topic("handoff", apply, labels_of, FOLD_VERSIONS["handoff"])
+HANDOFF = Topic("handoff", apply, labels_of)

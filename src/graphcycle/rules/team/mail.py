@@ -5,7 +5,6 @@ from typing import Literal, TypedDict
 
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Event, Nothing, Topic, UnexpectedEvent, refuse_unknown
-from graphcycle.rules.fold_versions import FOLD_VERSIONS
 from graphcycle.rules.labels import Label
 from graphcycle.rules.lengths import require_short
 from graphcycle.rules.team import labels
@@ -77,4 +76,4 @@ def labels_of(message: Message) -> Iterator[Label]:
         yield labels.unread_by(message["to"])
 
 
-MESSAGE = Topic("message", apply, labels_of, FOLD_VERSIONS["message"])
+MESSAGE = Topic("message", apply, labels_of)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Literal, TypedDict
 
 from graphcycle.rules.events import Event, Nothing, Topic, UnexpectedEvent, refuse_unknown
-from graphcycle.rules.fold_versions import FOLD_VERSIONS
 from graphcycle.rules.labels import Label
 from graphcycle.rules.team import labels
 from graphcycle.rules.team.names import outline
@@ -95,4 +94,4 @@ def labels_of(member: Member) -> Iterator[Label]:
     yield labels.ENDED if member["ended_at"] else labels.PRESENT
 
 
-MEMBER = Topic("member", apply, labels_of, FOLD_VERSIONS["member"])
+MEMBER = Topic("member", apply, labels_of)

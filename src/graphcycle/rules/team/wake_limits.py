@@ -3,7 +3,6 @@
 from typing import Literal, NamedTuple, TypedDict
 
 from graphcycle.rules.events import Event, Topic, refuse_unknown
-from graphcycle.rules.fold_versions import FOLD_VERSIONS
 
 WAKE_LIMITS = {3600: 10, 86_400: 40}
 """The most wake-ups in so many seconds."""
@@ -133,4 +132,4 @@ def _note_subagent(session: SessionLog, agent: HostAgent, status: SubagentStatus
     session["subagents"] = [*known.values(), Subagent(id=id, name=name, status=status)][-SUBAGENTS_KEPT:]
 
 
-SESSION_LOG = Topic("session", apply, lambda session: (), FOLD_VERSIONS["session"])
+SESSION_LOG = Topic("session", apply, lambda session: ())

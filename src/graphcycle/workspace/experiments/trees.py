@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from graphcycle.workspace.git import GITLINK, SYMLINK, Repo, git, line, lookup, path_bytes, submodule, tree_of
 from graphcycle.workspace.git.changes import FileVersion, Pair, own_pairs
-from graphcycle.workspace.processes.scratch import scratch
+from graphcycle.workspace.git.index import with_entries
 
 FILE = b"100644"
 STAND_IN = "tree {}\nauthor {who}\ncommitter {who}\n\nAn experiment\n"
@@ -84,8 +84,4 @@ def _with_entries(repo: Repo, tree: str, entries: Mapping[str, FileVersion | Non
         b"%s\t%s\0" % (side.mode + b" " + side.oid.encode() if side else removal, path_bytes(path))
         for path, side in entries.items()
     )
-    with scratch() as folder:
-        env = {"GIT_INDEX_FILE": str(folder / "index")}
-        git(repo, "read-tree", tree, env=env)
-        git(repo, "update-index", "--replace", "-z", "--index-info", stdin=info, env=env)
-        return line(git(repo, "write-tree", "--missing-ok", env=env))
+    return with_entries(repo, tree, info)

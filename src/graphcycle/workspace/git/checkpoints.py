@@ -21,9 +21,8 @@ from graphcycle.workspace.git import (
 )
 from graphcycle.workspace.git.changes import Pair, own_pairs
 from graphcycle.workspace.git.head import current_branch, operation
-from graphcycle.workspace.git.index import Writing, writing
+from graphcycle.workspace.git.index import Writing, with_entries, writing
 from graphcycle.workspace.git.snapshot import STAND_IN, snapshot
-from graphcycle.workspace.processes.scratch import scratch
 
 FALLBACK_IDENTITY = {"user.name": "graphcycle", "user.email": "graphcycle@localhost"}
 
@@ -102,13 +101,7 @@ def _with_staged(repo: Repo, tree: str) -> str | None:
         is_private = name in skipped or (status == b"A" and (repo.root / name).is_file())
         if path in staged and mode != GITLINK and not is_private:
             entries += b"%s %s\t%s\0" % (mode, oid, path)
-    if not entries:
-        return None
-    with scratch() as folder:
-        env = {"GIT_INDEX_FILE": str(folder / "index")}
-        git(repo, "read-tree", tree, env=env)
-        git(repo, "update-index", "--replace", "-z", "--index-info", stdin=entries, env=env)
-        return line(git(repo, "write-tree", "--missing-ok", env=env))
+    return with_entries(repo, tree, entries) if entries else None
 
 
 def _plan_moves(repo: Repo, present: str, wanted: str) -> Iterator[tuple[Repo, str]]:

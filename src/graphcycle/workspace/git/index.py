@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from graphcycle import locks
 from graphcycle.errors import Refused
-from graphcycle.workspace.git import Repo, folders
+from graphcycle.workspace.git import Repo, folders, git, line
+from graphcycle.workspace.processes.scratch import scratch
 
 LOCK_SECONDS = 5.0
 """Editors run git in the background, and hold the index for a moment each time."""
@@ -73,3 +74,12 @@ def _link_when_free(guard: str, lock: Path) -> None:
     raise Refused(
         f"Another git command holds {lock}. Let it finish or, if none is running, delete that file."
     )
+
+
+def with_entries(repo: Repo, tree: str, entries: bytes) -> str:
+    """The tree with these changes, which are in the form of `git update-index -z --index-info`."""
+    with scratch() as folder:
+        env = {"GIT_INDEX_FILE": str(folder / "index")}
+        git(repo, "read-tree", tree, env=env)
+        git(repo, "update-index", "--replace", "-z", "--index-info", stdin=entries, env=env)
+        return line(git(repo, "write-tree", "--missing-ok", env=env))

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from posixpath import dirname
-from typing import Literal, NamedTuple, TypedDict
+from typing import NamedTuple, TypedDict
 
+from graphcycle.rules.checks import Candidate, CheckKind
 from graphcycle.workspace.checks.discovery import mentions
 from graphcycle.workspace.checks.discovery.files import Files, work_tree
 from graphcycle.workspace.checks.discovery.follow import Follower
@@ -21,24 +22,17 @@ MAX_FOLDERS = 8
 MAX_MENTIONS = 5000
 ECOSYSTEM_OF = {tool["name"]: tool["ecosystem"] for tool in TOOLS.values()}
 
-Role = Literal["gate", "test"]
-
-
-class Choice(TypedDict):
-    commands: list[str]
-    why: str
-
 
 class Options(TypedDict):
-    chosen: Choice | None
-    candidates: list[Choice]
+    chosen: Candidate | None
+    candidates: list[Candidate]
 
 
 class Discovery(TypedDict):
     gate: Options
     test: Options
     sources: str
-    rejected: list[Choice]
+    rejected: list[Candidate]
 
 
 class Offer(NamedTuple):
@@ -90,7 +84,7 @@ def discover(root: Path) -> Discovery:
         gate=gate,
         test=test,
         sources=hashlib.sha256(basis.encode()).hexdigest(),
-        rejected=[Choice(commands=[command], why=why) for command, why in rejected.items()],
+        rejected=[Candidate(commands=[command], why=why) for command, why in rejected.items()],
     )
 
 
@@ -121,7 +115,7 @@ def _project_folders(files: Files) -> list[str]:
     return sorted(wanted)[:MAX_FOLDERS]
 
 
-def _find(files: Files, tiers: Tiers, role: Role, folders: list[str]) -> Options:
+def _find(files: Files, tiers: Tiers, role: CheckKind, folders: list[str]) -> Options:
     present = {"any", *(name for folder in folders for name in mentions.ecosystems(files, folder))}
 
     def belongs(invocation: Invocation) -> bool:
@@ -150,17 +144,17 @@ def _find(files: Files, tiers: Tiers, role: Role, folders: list[str]) -> Options
     guessed = varies and not any(ranked[:-1])
     if unresolved and (guessed or not sure):
         selections, sure = selections + unresolved, False
-    choices: dict[tuple[str, ...], Choice] = {}
+    choices: dict[tuple[str, ...], Candidate] = {}
     for selection in selections:
         commands = list(dict.fromkeys(_spell(files, offer.invocation) for offer in selection))
         reasons = (f"{offer.why}, in `{offer.within}`" if offer.within else offer.why for offer in selection)
         why = "; ".join(dict.fromkeys(reasons))
-        choices.setdefault(tuple(sorted(commands)), Choice(commands=commands, why=why))
+        choices.setdefault(tuple(sorted(commands)), Candidate(commands=commands, why=why))
     candidates = list(choices.values())[:MAX_CANDIDATES]
     return Options(chosen=candidates[0] if sure else None, candidates=candidates)
 
 
-def _parts(offers: list[Offer], role: Role) -> Iterator[Offer]:
+def _parts(offers: list[Offer], role: CheckKind) -> Iterator[Offer]:
     """The largest parts of each command that are safe and serve only this role."""
     seen: set[int] = set()
     for whole, why, _ in offers:
@@ -188,13 +182,13 @@ def _is_aside(invocation: Invocation) -> bool:
     return is_special_test and not any(effect.tool for effect in invocation.effects)
 
 
-def _is_narrow(invocation: Invocation, role: Role) -> bool:
+def _is_narrow(invocation: Invocation, role: CheckKind) -> bool:
     narrow = COMMANDS["narrow"]
     special = all(re.search(narrow["toolchain"], effect.text) for effect in invocation.effects)
     return bool((invocation.effects and special) or re.search(narrow[role], invocation.text))
 
 
-def _serves(invocation: Invocation, role: Role) -> bool:
+def _serves(invocation: Invocation, role: CheckKind) -> bool:
     kinds = invocation.kinds - {"toothless"}
     if role == "gate":
         return bool(kinds) and kinds <= CHECKS
@@ -228,7 +222,7 @@ def _drops_a_suite(selection: list[Offer], declared: list[Offer]) -> bool:
     )
 
 
-def _rank(invocation: Invocation, role: Role) -> tuple[object, ...]:
+def _rank(invocation: Invocation, role: CheckKind) -> tuple[object, ...]:
     whole = bool(re.search(COMMANDS["whole_project"], invocation.text))
     breadth = (
         len({(effect.tool, effect.kind) for effect in invocation.effects if effect.kind in CHECKS})
@@ -238,7 +232,7 @@ def _rank(invocation: Invocation, role: Role) -> tuple[object, ...]:
     return invocation.kinds == {"build"}, -breadth, not invocation.wrapper, not whole, len(invocation.text)
 
 
-def _select(tiers: list[list[Offer]], role: Role) -> list[Offer]:
+def _select(tiers: list[list[Offer]], role: CheckKind) -> list[Offer]:
     """An ecosystem takes its commands from the first tier that has any. Later tiers add only a linter."""
     selection: list[Offer] = []
     covered: set[Cover] = set()
@@ -276,7 +270,7 @@ def _served(covered: set[Cover]) -> set[Area]:
     return {cover.area for cover in covered if cover.kind != "format"}
 
 
-def _unresolved(declared: list[Offer], role: Role) -> Iterator[Offer]:
+def _unresolved(declared: list[Offer], role: CheckKind) -> Iterator[Offer]:
     """Tasks named for the role that run something unknown, and nothing known to be unsafe."""
     allowed = {"unknown", *(CHECKS if role == "gate" else ("test", "build", "prepares"))}
     for invocation, why, _ in declared:

@@ -1,22 +1,18 @@
 """A repository's files, from the work tree or a git tree. What cannot be read or parsed counts as empty."""
 
-import configparser
 import json
 import posixpath
 import re
-import tomllib
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
+from graphcycle.workspace.documents import dig, parsed, text_of
 
 MAX_BYTES = 1_000_000
 MAX_MATCHES = 500
-MAX_YAML_DEPTH = 100
-MAX_YAML_NODES = 200_000
 
 
 class Files:
@@ -24,20 +20,11 @@ class Files:
         self.read = cache(lambda path: read(path) if _inside(path) else None)
         self.glob = cache(lambda pattern: sorted(glob(pattern))[:MAX_MATCHES] if _inside(pattern) else [])
         self.text = cache(self._text)
-        self.data = cache(self._data)
+        self.data = cache(lambda path: parsed(path, self.text(path)))
 
     def _text(self, path: str) -> str:
         content = self.read(path) or b""
-        if len(content) > MAX_BYTES:
-            return ""
-        return content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-
-    def _data(self, path: str) -> dict[str, Any]:
-        parse = PARSERS.get(posixpath.splitext(path)[1])
-        try:
-            return table(parse(self.text(path))) if parse else {}
-        except (ValueError, RecursionError, configparser.Error, yaml.YAMLError):
-            return {}
+        return text_of(content) if len(content) <= MAX_BYTES else ""
 
     def select(self, path: str, selector: str) -> str:
         """Part of a file as text: `#tool.ruff` names a table or section, `~regex` its matches, "" all."""
@@ -96,53 +83,3 @@ def join(folder: str, path: str) -> str:
 def split_reference(reference: str) -> tuple[str, str]:
     pattern = re.split("[#~]", reference)[0]
     return pattern, reference[len(pattern) :]
-
-
-def table(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def items(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def texts(value: Any) -> list[str]:
-    return [item for item in items(value) if isinstance(item, str)]
-
-
-def dig(value: Any, keys: str) -> Any:
-    for key in keys.split("."):
-        value = table(value).get(key)
-    return value
-
-
-def _yaml(text: str) -> Any:
-    """Measures the document first: libyaml crashes on deep nesting, and aliases can multiply it."""
-    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    nodes, sizes, opened = 0, dict[str | None, int](), []
-    for event in yaml.parse(text, loader):
-        nodes += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, nodes))
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
-            sizes[anchor] = nodes - start
-        if nodes > MAX_YAML_NODES or len(opened) > MAX_YAML_DEPTH:
-            return None
-    return yaml.load(text, loader)
-
-
-def _ini(text: str) -> Any:
-    parser = configparser.ConfigParser(interpolation=None, strict=False)
-    parser.read_string(text)
-    return {name: dict(parser[name]) for name in parser.sections()}
-
-
-PARSERS: dict[str, Callable[[str], Any]] = {
-    ".json": json.loads,
-    ".toml": tomllib.loads,
-    ".yml": _yaml,
-    ".yaml": _yaml,
-    ".ini": _ini,
-    ".cfg": _ini,
-}

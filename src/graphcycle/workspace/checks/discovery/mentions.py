@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from posixpath import basename
 from typing import Any, NamedTuple
 
-from graphcycle.workspace.checks.discovery.files import Files, dig, items, join, table, texts
+from graphcycle.workspace.checks.discovery.files import Files, join
 from graphcycle.workspace.checks.discovery.follow import Follower
 from graphcycle.workspace.checks.discovery.knowledge import ECOSYSTEMS, RUNNERS, SEARCH
+from graphcycle.workspace.documents import dig, items, table, texts
 
 
 class Mention(NamedTuple):

@@ -9,8 +9,9 @@ from collections.abc import Callable
 from posixpath import dirname
 from typing import Any, NamedTuple
 
-from graphcycle.workspace.checks.discovery.files import Files, dig, items, join, table, texts
+from graphcycle.workspace.checks.discovery.files import Files, join
 from graphcycle.workspace.checks.discovery.shell import UNKNOWN
+from graphcycle.workspace.documents import dig, items, table, texts
 
 MAX_JUST_ITEMS = 5000
 

@@ -7,11 +7,12 @@ from fnmatch import fnmatchcase
 from posixpath import dirname
 from typing import Protocol
 
-from graphcycle.workspace.checks.discovery.files import Files, dig, join, texts
+from graphcycle.workspace.checks.discovery.files import Files, join
 from graphcycle.workspace.checks.discovery.invocations import Invocation, group, ignoring_failure, single
 from graphcycle.workspace.checks.discovery.knowledge import RUNNERS
 from graphcycle.workspace.checks.discovery.makefile import Makefile
 from graphcycle.workspace.checks.discovery.recipes import READERS, Recipe, Runner
+from graphcycle.workspace.documents import dig, texts
 
 
 class Follows(Protocol):

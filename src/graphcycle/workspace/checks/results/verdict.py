@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from graphcycle.rules.checks import CheckResult, Tally
+from graphcycle.rules.lengths import some_of
 from graphcycle.workspace.checks.output import LIMIT, excerpt
 from graphcycle.workspace.checks.results.model import TestRun
 from graphcycle.workspace.checks.results.reports import MESSAGE, Results
@@ -53,8 +54,7 @@ def _nothing_else_failed(result: CheckResult, results: Results) -> bool:
 
 def _reason(failed: list[str], broken: list[str], finished: bool) -> str:
     def some(names: list[str]) -> str:
-        shown = ", ".join(name[:120] for name in names[:MOST_NAMED])
-        return f"{shown} and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else shown
+        return some_of([name[:120] for name in names], MOST_NAMED)
 
     reasons = []
     if failed:
