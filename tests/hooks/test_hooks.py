@@ -59,7 +59,7 @@ def test_a_member_s_silent_hook_loads_nothing_heavy(pair, repo, home):
         lines = hook.communicate(payload(ANN, event, repo).encode())[1].decode().splitlines()
         loaded = {line.rpartition("|")[2].strip() for line in lines}
         assert "graphcycle.journal.hook_query" in loaded
-        assert not loaded & {"typing", "pathlib", "click", "graphcycle.journal.store"}
+        assert not loaded & {"typing", "pathlib", "re", "threading", "click", "graphcycle.journal.store"}
 
 
 @pytest.mark.parametrize("caller", [ANN, BOB])

@@ -3,11 +3,11 @@
 It runs at every prompt of every session, so it imports nothing heavy.
 """
 
-import json
+import _thread
 import os
 import sys
-import threading
 
+from graphcycle import quick_json
 from graphcycle.app.hosts import turn_files
 from graphcycle.app.hosts.hook_events import Occasion
 from graphcycle.app.hosts.pinned_identity import pinned
@@ -15,6 +15,8 @@ from graphcycle.journal.reach import Unreachable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from graphcycle.rules.team.wake_limits import WorkKind
 
 DEADLINE_SECONDS = 2.0
@@ -35,12 +37,10 @@ EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "Idle", "SessionEnd", *WOR
 
 def main(host: str, event: str) -> None:
     """`host` may be empty. This ends the process, without the time that Python takes to shut down."""
-    # Leaving at any point is safe, as the journal commits whole or not at all.
-    deadline = threading.Timer(DEADLINE_SECONDS, os._exit, [0])
     try:
-        deadline.start()
+        lift_deadline = _set_deadline()
         if not os.environ.get("GRAPHCYCLE_WORKER"):
-            _answer(host, event, deadline)
+            _answer(host, event, lift_deadline)
     except Unreachable:
         pass  # Commands and tools say so. A hook would say it at every prompt.
     except BaseException as error:
@@ -49,12 +49,21 @@ def main(host: str, event: str) -> None:
         os._exit(0)
 
 
-def _answer(host: str, spelled: str, deadline: threading.Timer) -> None:
+def _set_deadline() -> "Callable[[], None]":
+    """Returns what lifts it. Leaving at any point is safe, as the journal commits whole or not at all."""
+    pending = _thread.allocate_lock()
+    pending.acquire()
+    # `threading` would add a thirtieth to a hook's time.
+    _thread.start_new_thread(lambda: pending.acquire(timeout=DEADLINE_SECONDS) or os._exit(0), ())
+    return pending.release
+
+
+def _answer(host: str, spelled: str, lift_deadline: "Callable[[], None]") -> None:
     plain = spelled.lower().replace("-", "").replace("_", "")
     event = next((name for name in EVENTS if name.lower() == plain), None)
     if event is None:
         raise ValueError(f"The events are {', '.join(EVENTS)}.")
-    said = json.loads(sys.stdin.buffer.read(MAX_INPUT_BYTES).strip() or b"{}")
+    said = quick_json.loads(sys.stdin.buffer.read(MAX_INPUT_BYTES).strip() or b"{}")
     host = pinned("GRAPHCYCLE_HOST", host) or _guess_host(said)
     if not host.replace("-", "").isalnum():
         raise ValueError("A host's name has only letters, digits and hyphens.")
@@ -67,8 +76,10 @@ def _answer(host: str, spelled: str, deadline: threading.Timer) -> None:
         folders.insert(0, started_in)
     occasion = Occasion(host, pinned("GRAPHCYCLE_SESSION", session), folders)
     if event == "Idle":
-        _wake(occasion, deadline, resumed=said.get("source") == "resume")
+        _wake(occasion, lift_deadline, resumed=said.get("source") == "resume")
     elif text := _handle(occasion, event, said):
+        import json
+
         print(json.dumps(_reply(host, event, text)), flush=True)
 
 
@@ -89,14 +100,14 @@ def _handle(occasion: Occasion, event: str, said: dict[str, object]) -> str:
     return occasion.prompted() if event == "UserPromptSubmit" else occasion.ended()
 
 
-def _wake(occasion: Occasion, deadline: threading.Timer, *, resumed: bool) -> None:
+def _wake(occasion: Occasion, lift_deadline: "Callable[[], None]", *, resumed: bool) -> None:
     """Only the terminal UI runs this in the background; `claude -p` would wait for it."""
     parent = os.getppid()
     if occasion.host != "claude" or os.environ.get("CLAUDE_CODE_ENTRYPOINT") != "cli":
         return
     if resumed:
         occasion.resumed()
-    if nudge := occasion.idling(deadline.cancel, lambda: os.getppid() == parent):
+    if nudge := occasion.idling(lift_deadline, lambda: os.getppid() == parent):
         os.write(2, nudge.encode())
         os._exit(REWAKE)
 

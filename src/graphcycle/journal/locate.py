@@ -5,10 +5,10 @@ the inode, and the times of entries that git writes once. A move keeps the times
 other times even where it reuses both path and inode.
 """
 
-import json
 import os
 import sys
 
+from graphcycle import quick_json
 from graphcycle.errors import Refused
 
 TYPE_CHECKING = False
@@ -114,10 +114,16 @@ def _times(folder: str) -> list[str]:
 
 def stored_fingerprint(folder: str) -> Fingerprint | None:
     try:
-        path, inode, times = json.loads(read(f"{folder}/{FINGERPRINT_FILE}"))
+        path, inode, times = quick_json.loads(read(f"{folder}/{FINGERPRINT_FILE}"))
     except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
         return None
     return path, inode, times
+
+
+def _written(fingerprint: Fingerprint) -> bytes:
+    import json
+
+    return json.dumps(fingerprint).encode()
 
 
 def _in_common(times: list[str], earlier: list[str]) -> set[str]:
@@ -171,7 +177,7 @@ def state_folder(fingerprint: Fingerprint) -> str:
         folder = found[0]
     else:
         folder = _register(fingerprint)
-    _recognised[question] = folder, fingerprint, json.dumps(fingerprint).encode()
+    _recognised[question] = folder, fingerprint, _written(fingerprint)
     return folder
 
 
@@ -191,5 +197,5 @@ def _register(fingerprint: Fingerprint) -> str:
         if found and found[1][0] != fingerprint[0]:
             with open(folder / MOVED_FILE, "ab") as moves:
                 moves.write(os.fsencode(found[1][0]) + b"\0")
-        files.replace(folder / FINGERPRINT_FILE, json.dumps(fingerprint).encode())
+        files.replace(folder / FINGERPRINT_FILE, _written(fingerprint))
     return str(folder)

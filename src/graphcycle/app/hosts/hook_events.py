@@ -1,6 +1,6 @@
 """A host's events. Each peeks first, and loads the product only if it concerns this session.
 
-Every hook loads this, so it imports nothing heavy: not `typing`, `pathlib` or `contextlib`.
+Every hook loads this, so it imports nothing heavy: not `json`, `typing`, `pathlib` or `contextlib`.
 """
 
 from graphcycle.app.hosts import turn_files
