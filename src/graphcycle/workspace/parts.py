@@ -3,6 +3,7 @@
 A part is a folder with a manifest. A command belongs to the part that it runs in. In doubt, a check runs.
 """
 
+from graphcycle.workspace.git import paths_in
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from graphcycle.rules.checks import folder_of
 from graphcycle.rules.path_kinds import is_test, marks_a_part, side
 from graphcycle.workspace.documents import text_of
-from graphcycle.workspace.git import Repo, git, path_text, read, records
+from graphcycle.workspace.git import Repo, git, listing, path_text, read
 from graphcycle.workspace.trial.installers import manifest_of
 
 OWN_NAME = re.compile(r"""(?m)(?:^name\s*=\s*["']|"name"\s*:\s*"|^module\s+)([^"'\s]+)""")
@@ -45,7 +46,7 @@ def _is_inside(path: str, folder: str) -> bool:
 class _Parts:
     def __init__(self, repo: Repo, tree: str) -> None:
         self._repo, self._tree = repo, tree
-        self._paths = list(map(path_text, records(git(repo, "ls-tree", "-r", "-z", "--name-only", tree))))
+        self._paths = paths_in(repo, tree)
         self.manifests: dict[str, str] = {}
         """By folder, the text of its manifests. The top is no part."""
         for path in filter(marks_a_part, self._paths):

@@ -1,5 +1,6 @@
 """A seat's job: what the agent is given, and how its reply is judged. A session's goes the same way."""
 
+from graphcycle.workspace.git import paths_in
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -25,7 +26,6 @@ from graphcycle.workspace.git import Repo, lfs, read, tree_of
 from graphcycle.workspace.git.changes import Change, changed_paths
 from graphcycle.workspace.git.drift import changed_since
 from graphcycle.workspace.git.snapshot import snapshot
-from graphcycle.workspace.rule_files.shelves import listing
 from graphcycle.workspace.secrets.masking import masked_changes
 
 
@@ -82,7 +82,7 @@ def _length(repo: Repo, run: Run, path: str) -> int | None:
 def _settled(repo: Repo, run: Run, job: SeatJob, reply: ReviewReply, cwd: Path) -> ReviewReply:
     """With its verdict computed, and each finding's place checked against the reviewed tree."""
     reply = verdicts.of_review(Assignment(run, job), reply)
-    names = None if run["mode"] == "plan" else partial(listing, repo, run["tree"])
+    names = None if run["mode"] == "plan" else partial(paths_in, repo, run["tree"])
     files = Files([str(cwd), str(repo.root)], partial(_length, repo, run), names)
     return {**reply, "findings": [placed(report, files) for report in reply["findings"]]}
 

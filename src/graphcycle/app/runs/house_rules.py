@@ -1,5 +1,6 @@
 """Which of a project's rule files a prompt quotes. They are the base's, so no change instructs its critic."""
 
+from graphcycle.workspace.git import paths_in
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +12,6 @@ from graphcycle.workspace import rule_files
 from graphcycle.workspace.git import Repo, lookup, tree_of
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.rule_files import Rule
-from graphcycle.workspace.rule_files.shelves import listing
 
 EACH_QUOTED, ALL_QUOTED = 32_000, 64_000
 ON_THE_OFF_CHANCE = 8_000
@@ -29,17 +29,17 @@ def for_run(repo: Repo, run: Run) -> HouseRules:
         return _chosen(rules, [])
     cited = [finding["path"] for finding in findings.still_open(run["findings"]) if finding["path"]]
     if run["mode"] == "review" and run["target"]["paths"]:
-        return _chosen(rules, _named(run["target"]["paths"], [*listing(repo, run["tree"]), *changed]))
+        return _chosen(rules, _named(run["target"]["paths"], [*paths_in(repo, run["tree"]), *changed]))
     if changed:
         return _chosen(rules, [*changed, *cited])
     scope = [*run["target"]["paths"], *(run["spec"]["scope"] if run["spec"] else ())]
-    files = list(listing(repo, tree))
+    files = list(paths_in(repo, tree))
     return _chosen(rules, [*cited, *scope, *_named(scope, files), *_mentioned(run["goal"], files)])
 
 
 def for_task(repo: Repo, tree: str, description: str) -> HouseRules:
     rules = rule_files.at(repo, tree, rule_files.untracked(repo))
-    return _chosen(rules, _mentioned(description, list(listing(repo, tree))))
+    return _chosen(rules, _mentioned(description, list(paths_in(repo, tree))))
 
 
 def _named(scope: Sequence[str], files: list[str]) -> list[str]:

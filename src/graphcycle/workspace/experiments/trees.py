@@ -1,8 +1,21 @@
 """Making git trees that no one committed: one tree with some files of another."""
 
 from collections.abc import Callable, Mapping
+from pathlib import PurePosixPath
 
-from graphcycle.workspace.git import GITLINK, SYMLINK, Repo, git, line, lookup, path_bytes, submodule, tree_of
+from graphcycle.workspace.git import (
+    FOLDER,
+    GITLINK,
+    SYMLINK,
+    Repo,
+    entry,
+    git,
+    line,
+    lookup,
+    path_bytes,
+    submodule,
+    tree_of,
+)
 from graphcycle.workspace.git.changes import FileVersion, Pair, own_pairs
 from graphcycle.workspace.git.index import with_entries
 
@@ -40,17 +53,19 @@ def blended(
 
 def with_files(repo: Repo, tree: str, files: Mapping[str, bytes | None]) -> str:
     """A file keeps its mode. None removes it."""
-    present = {pair.versions[0].path: pair.versions[0] for pair in own_pairs(repo, tree_of(repo, None), tree)}
     entries: dict[str, FileVersion | None] = {}
     left = dict(files)
-    for folder in (side for side in present.values() if side.mode == GITLINK):
-        start = f"{folder.path}/"
-        inside = {path.removeprefix(start): left.pop(path) for path in files if path.startswith(start)}
-        if inside and (inner := submodule(repo, path_bytes(folder.path))):
-            made = with_files(inner, tree_of(inner, folder.oid), inside)
-            entries[folder.path] = _stand_in(inner, folder.path, made)
+    for folder in {str(above) for path in files for above in PurePosixPath(path).parents}:
+        found = entry(repo, tree, path_bytes(folder))
+        if found and found.mode == GITLINK:
+            start = f"{folder}/"
+            inside = {path.removeprefix(start): left.pop(path) for path in files if path.startswith(start)}
+            if inner := submodule(repo, path_bytes(folder)):
+                made = with_files(inner, tree_of(inner, found.oid), inside)
+                entries[folder] = _stand_in(inner, folder, made)
     for path, content in left.items():
-        entries[path] = _stored(repo, path, present[path].mode if path in present else FILE, content)
+        found = entry(repo, tree, path_bytes(path))
+        entries[path] = _stored(repo, path, found.mode if found and found.mode != FOLDER else FILE, content)
     return _with_entries(repo, tree, entries)
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from graphcycle.workspace.processes import memory, process
 
 GITLINK = b"160000"
 SYMLINK = b"120000"
+FOLDER = b"040000"
+OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 TIMEOUT_SECONDS = 1800
 
 # The rest of GIT_* could point us at another repository or index, as it does inside a git hook.
@@ -54,6 +57,11 @@ class Repo(NamedTuple):
     """A separate object directory. With it, nothing is written under the user's `.git`."""
     foreign: bool = False
     """Its git folder lies where a writer could have made it, so no program that it names may run."""
+
+
+class Entry(NamedTuple):
+    mode: bytes
+    oid: str
 
 
 class Folders(NamedTuple):
@@ -127,7 +135,9 @@ def records(output: bytes) -> list[bytes]:
 
 def path_text(raw: bytes) -> str:
     r"""A path as text that JSON and prompts can carry: a byte that is not UTF-8 is written `\xe9`."""
-    return re.sub(rb"\\(?=x(5c|[89a-f][0-9a-f]))", rb"\\x5c", raw).decode(errors="backslashreplace")
+    if b"\\" in raw:
+        raw = re.sub(rb"\\(?=x(5c|[89a-f][0-9a-f]))", rb"\\x5c", raw)
+    return raw.decode(errors="backslashreplace")
 
 
 def path_bytes(text: str) -> bytes:
@@ -207,7 +217,7 @@ def resolve(repo: Repo, revision: str) -> str:
 
 def tree_of(repo: Repo, commit: str | None) -> str:
     if commit is None:
-        return line(git(repo, "hash-object", "-t", "tree", "--stdin"))
+        return line(recalled(repo, "hash-object", "-t", "tree", "--stdin"))
     return lookup(repo, f"{commit}^{{tree}}") or tree_of(repo, resolve(repo, commit))
 
 
@@ -229,19 +239,53 @@ def merge_base(repo: Repo, a: str, b: str) -> str:
     return base
 
 
+def listing(repo: Repo, tree: str) -> Mapping[bytes, Entry]:
+    """Every file and submodule of a tree or a commit, by path."""
+    return _whole_tree(repo, _id_of(repo, tree))
+
+
+def paths_in(repo: Repo, tree: str) -> list[str]:
+    return list(map(path_text, listing(repo, tree)))
+
+
+def entry(repo: Repo, tree: str, path: bytes) -> Entry | None:
+    """What a tree holds at this path. It lists only the folders on the way, so the tree may be huge."""
+    found: Entry | None = Entry(FOLDER, _id_of(repo, tree))
+    for name in path.split(b"/"):
+        found = _one_folder(repo, found.oid).get(name) if found and found.mode == FOLDER else None
+    return found
+
+
 def read(repo: Repo, tree: str, path: str) -> bytes | None:
     """The content of a file in a tree or in one of its submodules. None if there is no such file."""
     parts = [part for part in path_bytes(path).split(b"/") if part != b"."]
-    if not parts or any(part in (b"", b"..") or b"\0" in part for part in parts):
-        return None
-    prefixes = [b"/".join(parts[: depth + 1]) for depth in range(len(parts))]
-    for entry in records(git(repo, "ls-tree", "-z", tree, "--", *map(os.fsdecode, prefixes))):
-        header, name = entry.split(b"\t", 1)
-        _, kind, oid = header.decode().split()
-        if kind == "blob" and name == prefixes[-1]:
-            return git(repo, "cat-file", "blob", oid)
-        if kind == "commit" and name in prefixes[:-1]:
-            inner = submodule(repo, name)
-            if inner and (inner_tree := lookup(inner, f"{oid}^{{tree}}")):
-                return read(inner, inner_tree, path_text(prefixes[-1][len(name) + 1 :]))
+    found = entry(repo, tree, b"/".join(parts))
+    if found:
+        return None if found.mode in (FOLDER, GITLINK) else git(repo, "cat-file", "blob", found.oid)
+    for depth in range(1, len(parts)):
+        folder = b"/".join(parts[:depth])
+        if (above := entry(repo, tree, folder)) and above.mode == GITLINK:
+            inner = submodule(repo, folder)
+            if inner and (inner_tree := lookup(inner, f"{above.oid}^{{tree}}")):
+                return read(inner, inner_tree, path_text(b"/".join(parts[depth:])))
     return None
+
+
+def _id_of(repo: Repo, tree: str) -> str:
+    """What an id names never changes, so its listing can be kept."""
+    return tree if OBJECT_ID.fullmatch(tree) else tree_of(repo, tree)
+
+
+@lru_cache(maxsize=3)
+def _whole_tree(repo: Repo, oid: str) -> dict[bytes, Entry]:
+    return _entries(git(repo, "ls-tree", "-r", "-z", oid))
+
+
+@lru_cache(maxsize=256)
+def _one_folder(repo: Repo, oid: str) -> dict[bytes, Entry]:
+    return _entries(git(repo, "ls-tree", "-z", oid))
+
+
+def _entries(listed: bytes) -> dict[bytes, Entry]:
+    rows = re.findall(rb"(\d+) \w+ (\w+)\t([^\0]*)\0", listed)
+    return {path: Entry(mode, oid.decode()) for mode, oid, path in rows}

@@ -2,23 +2,21 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from graphcycle.rules.path_kinds import folder_kind, is_source
-from graphcycle.workspace.git import SYMLINK, Repo, git
+from graphcycle.workspace.git import SYMLINK, Repo, listing
 
-LINK = re.compile(rb"\x00%s blob \w+\t([^\0]+)" % SYMLINK)
 MOST_FILES = 50_000
 LARGEST_READ = 1024**2
 """A larger file is known by its size and time."""
 
 
 def targets_outside(repo: Repo, tree: str) -> set[str]:
-    names = LINK.findall(b"\0" + git(repo, "ls-tree", "-r", "-z", tree))
+    names = [name for name, entry in listing(repo, tree).items() if entry.mode == SYMLINK]
     targets = {os.path.realpath(repo.root / os.fsdecode(name)) for name in names}
     return {target for target in targets if not Path(target).is_relative_to(repo.root.resolve())}
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path, PurePosixPath
 
 from graphcycle.rules.path_kinds import is_implementation, is_lock_file, is_manifest, is_test, side
-from graphcycle.workspace.git import Repo, git, path_text, private, records
+from graphcycle.workspace.git import Repo, git, listing, path_text, private, records
 from graphcycle.workspace.git.changes import Change, changes
 from graphcycle.workspace.git.snapshot import snapshot
 
@@ -61,8 +61,7 @@ def _added(changed: Iterable[Change]) -> str:
 
 def _without_copies(repo: Repo, base_tree: str, paths: Collection[str], changed: list[Change]) -> list[str]:
     """A name that a committed file has means that file, unless the change leads to the other's folder."""
-    listed = records(git(repo, "ls-tree", "-r", "-z", "--name-only", base_tree))
-    taken = {PurePosixPath(os.fsdecode(path)).name for path in listed}
+    taken = {os.fsdecode(os.path.basename(path)) for path in listing(repo, base_tree)}
     added, folders = _added(changed), {PurePosixPath(change.path).parent for change in changed}
     return [
         str(file)

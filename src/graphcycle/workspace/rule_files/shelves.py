@@ -8,9 +8,19 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from graphcycle.workspace.git import GITLINK, SYMLINK, Repo, git, patches, path_bytes, path_text, records
+from graphcycle.workspace.git import (
+    GITLINK,
+    SYMLINK,
+    Repo,
+    git,
+    listing,
+    patches,
+    path_bytes,
+    path_text,
+    records,
+)
 from graphcycle.workspace.rule_files.markdown import importing
 from graphcycle.workspace.secrets import secret_files
 
@@ -23,21 +33,6 @@ class Shelf(Protocol):
 
     def text(self, name: str) -> str:
         """Empty if there is no such file, or if it must not be quoted."""
-
-
-class Entry(NamedTuple):
-    mode: bytes
-    oid: str
-
-
-@lru_cache(maxsize=2)
-def listing(repo: Repo, tree: str) -> dict[str, Entry]:
-    entries = {}
-    for record in records(git(repo, "ls-tree", "-r", "-z", tree)):
-        header, name = record.split(b"\t", 1)
-        mode, _, oid = header.split()
-        entries[path_text(name)] = Entry(mode, oid.decode())
-    return entries
 
 
 @lru_cache(maxsize=512)
@@ -56,7 +51,8 @@ def _through_link(link: str, target: str, names: set[str]) -> Iterator[tuple[str
 
 class Committed:
     def __init__(self, repo: Repo, tree: str, own: Mapping[str, str]) -> None:
-        self._repo, self._entries, self._others = repo, listing(repo, tree), dict(own)
+        self._repo, self._others = repo, dict(own)
+        self._entries = {path_text(name): entry for name, entry in listing(repo, tree).items()}
         self.names = {*self._entries, *own}
         for name, entry in self._entries.items():
             if entry.mode == SYMLINK and CLAUDE_FOLDER.fullmatch(name):

@@ -9,7 +9,18 @@ from typing import NamedTuple
 
 from graphcycle.errors import Refused
 from graphcycle.rules.path_kinds import bears_on_packages, is_implementation
-from graphcycle.workspace.git import GITLINK, Repo, folders, git, line, lookup, private, records, submodule
+from graphcycle.workspace.git import (
+    GITLINK,
+    Repo,
+    folders,
+    git,
+    line,
+    listing,
+    lookup,
+    private,
+    records,
+    submodule,
+)
 from graphcycle.workspace.trial import files
 
 SETTINGS = ("core.sparseCheckout=false", "index.sparse=false", "core.untrackedCache=false")
@@ -31,7 +42,7 @@ class Layer(NamedTuple):
 def layers(repo: Repo, tree: str) -> list[Layer]:
     if not tree.isalnum():
         raise Refused(f"{tree!r} is not the id of a git tree. Give one that `git rev-parse` prints.")
-    return _layers(repo, "", _commit_for(repo, tree))
+    return _layers(repo, "", _commit_for(repo, tree), tree)
 
 
 def without_local_settings(layers: list[Layer], captured: Collection[str]) -> list[Layer]:
@@ -66,22 +77,21 @@ def _commit_for(repo: Repo, tree: str) -> str:
     return line(git(repo, "hash-object", "-w", "-t", "commit", "--stdin", stdin=text.encode()))
 
 
-def _layers(repo: Repo, prefix: str, commit: str) -> list[Layer]:
-    listed = [record.split(b"\t", 1) for record in records(git(repo, "ls-tree", "-r", "-z", commit))]
-    attributes = files.digest_of([pair for pair in listed if pair[1].endswith(b".gitattributes")])
+def _layers(repo: Repo, prefix: str, commit: str, tree: str) -> list[Layer]:
+    listed = listing(repo, tree)
+    attributes = files.digest_of([pair for pair in listed.items() if pair[0].endswith(b".gitattributes")])
     own = Layer(repo, prefix, commit, {}, [])
     found = [own]
-    for header, path in listed:
+    for path, (mode, oid) in listed.items():
         name = prefix + os.fsdecode(path)
-        if not header.startswith(GITLINK):
-            own.versions[name] = f"{header.decode()} {attributes}"
+        if mode != GITLINK:
+            own.versions[name] = f"{mode.decode()} {oid} {attributes}"
             continue
         own.submodules.append(name)
         if inner := submodule(repo, path):
-            inner_commit = header.decode().rpartition(" ")[2]
-            if not lookup(inner, f"{inner_commit}^{{tree}}"):
-                raise Refused(f"The submodule {name} lacks commit {inner_commit}. Run `git fetch` in it.")
-            found += _layers(inner, f"{name}/", inner_commit)
+            if not lookup(inner, f"{oid}^{{tree}}"):
+                raise Refused(f"The submodule {name} lacks commit {oid}. Run `git fetch` in it.")
+            found += _layers(inner, f"{name}/", oid, oid)
     return found
 
 
@@ -94,8 +104,8 @@ def write(layer: Layer, top: Path, index: Path, missing: Collection[str], touche
     git(repo, "read-tree", "--reset", layer.commit, env=env, settings=SETTINGS)
     names = [name.removeprefix(layer.prefix) for name in layer.versions if name in missing]
     if names:
-        listing = b"".join(os.fsencode(name) + b"\0" for name in names)
-        git(repo, "checkout-index", "-f", "-u", "-z", "--stdin", stdin=listing, env=env, settings=SETTINGS)
+        paths = b"".join(os.fsencode(name) + b"\0" for name in names)
+        git(repo, "checkout-index", "-f", "-u", "-z", "--stdin", stdin=paths, env=env, settings=SETTINGS)
     if touched:
         git(repo, "update-index", "-q", "--ignore-submodules", "--refresh", env=env, settings=SETTINGS)
     if (folders(repo).common / "lfs/objects").is_dir():
