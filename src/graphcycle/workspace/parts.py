@@ -3,7 +3,6 @@
 A part is a folder with a manifest. A command belongs to the part that it runs in. In doubt, a check runs.
 """
 
-from graphcycle.workspace.git import paths_in
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from graphcycle.rules.checks import folder_of
 from graphcycle.rules.path_kinds import is_test, marks_a_part, side
 from graphcycle.workspace.documents import text_of
-from graphcycle.workspace.git import Repo, git, listing, path_text, read
+from graphcycle.workspace.git import Repo, git, path_text, paths_in, read
 from graphcycle.workspace.trial.installers import manifest_of
 
 OWN_NAME = re.compile(r"""(?m)(?:^name\s*=\s*["']|"name"\s*:\s*"|^module\s+)([^"'\s]+)""")

@@ -1,6 +1,5 @@
 """A seat's job: what the agent is given, and how its reply is judged. A session's goes the same way."""
 
-from graphcycle.workspace.git import paths_in
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -22,7 +21,7 @@ from graphcycle.rules.run.steps import STEPS, schemas, verdicts
 from graphcycle.rules.run.steps.faults import Assignment
 from graphcycle.rules.run.steps.places import Files, placed
 from graphcycle.rules.run.table import WRITE_MODES
-from graphcycle.workspace.git import Repo, lfs, read, tree_of
+from graphcycle.workspace.git import Repo, lfs, paths_in, read, tree_of
 from graphcycle.workspace.git.changes import Change, changed_paths
 from graphcycle.workspace.git.drift import changed_since
 from graphcycle.workspace.git.snapshot import snapshot

@@ -1,6 +1,5 @@
 """Which of a project's rule files a prompt quotes. They are the base's, so no change instructs its critic."""
 
-from graphcycle.workspace.git import paths_in
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ from graphcycle.agents.prompts.wording import HouseRules
 from graphcycle.rules.run import findings
 from graphcycle.rules.run.state import Run
 from graphcycle.workspace import rule_files
-from graphcycle.workspace.git import Repo, lookup, tree_of
+from graphcycle.workspace.git import Repo, lookup, paths_in, tree_of
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.rule_files import Rule
 
@@ -33,13 +32,13 @@ def for_run(repo: Repo, run: Run) -> HouseRules:
     if changed:
         return _chosen(rules, [*changed, *cited])
     scope = [*run["target"]["paths"], *(run["spec"]["scope"] if run["spec"] else ())]
-    files = list(paths_in(repo, tree))
+    files = paths_in(repo, tree)
     return _chosen(rules, [*cited, *scope, *_named(scope, files), *_mentioned(run["goal"], files)])
 
 
 def for_task(repo: Repo, tree: str, description: str) -> HouseRules:
     rules = rule_files.at(repo, tree, rule_files.untracked(repo))
-    return _chosen(rules, _mentioned(description, list(paths_in(repo, tree))))
+    return _chosen(rules, _mentioned(description, paths_in(repo, tree)))
 
 
 def _named(scope: Sequence[str], files: list[str]) -> list[str]:

@@ -43,18 +43,33 @@ def group_exists(leader: int) -> bool:
     return True
 
 
-def end(marks: Collection[str], sessions: Collection[int] = (), *, below: int | None = None) -> None:
+def running() -> set[int]:
+    # Imported late: most children are git commands, which leave nothing to look for.
+    import psutil
+
+    return set(psutil.pids())
+
+
+def end(
+    marks: Collection[str],
+    sessions: Collection[int] = (),
+    *,
+    below: int | None = None,
+    older: Collection[int] = (),
+) -> None:
     """End what carries a mark, is in one of the sessions or is a child of `below`, with its descendants.
 
     Returns once they are gone. Spares this process, and any detached process with all below it.
+    `older` was `running` before the family began. Passing over those is most of the search.
     """
-    # Imported late: most children are git commands, which leave nothing to look for.
     import psutil
 
     kill_at = time.monotonic() + GRACE_SECONDS
     known: set[Process] = set()
     pause = 0.002
-    while (alive := _find(marks, sessions, below, known)) and time.monotonic() < kill_at + KILL_SECONDS:
+    while (
+        alive := _find(_pids(older), marks, sessions, below, known)
+    ) and time.monotonic() < kill_at + KILL_SECONDS:
         late = time.monotonic() >= kill_at
         for process in alive if late else alive - known:
             # psutil checks the start time first, so a reused pid gets no signal.
@@ -67,13 +82,17 @@ def end(marks: Collection[str], sessions: Collection[int] = (), *, below: int | 
 
 
 def _find(
-    marks: Collection[str], sessions: Collection[int], below: int | None, known: "set[Process]"
+    pids: Iterator[int],
+    marks: Collection[str],
+    sessions: Collection[int],
+    below: int | None,
+    known: "set[Process]",
 ) -> "set[Process]":
     import psutil
 
     children: defaultdict[int, list[Process]] = defaultdict(list)
     waiting: list[Process] = []
-    for pid in _pids():
+    for pid in pids:
         with suppress(psutil.Error, *UNREADABLE):
             process = psutil.Process(pid)
             parent = process.ppid()
@@ -91,13 +110,11 @@ def _find(
     return found
 
 
-def _pids() -> Iterator[int]:
+def _pids(older: Collection[int]) -> Iterator[int]:
     """Listed again at the end, for a daemon that forked and left while the first list was being read."""
-    import psutil
-
-    seen: set[int] = set()
+    seen = set(older)
     for _ in range(3):
-        fresh = set(psutil.pids()) - seen
+        fresh = running() - seen
         seen |= fresh
         yield from fresh
 

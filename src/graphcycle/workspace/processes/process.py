@@ -55,7 +55,7 @@ def run(
     """
     # On Linux and macOS this clock stands still while the machine sleeps, so sleep spends no deadline.
     started = time.monotonic()
-    mark = descendants.new_mark()
+    mark, older = descendants.new_mark(), () if trusted else descendants.running()
     with ExitStack() as stack:
         try:
             guard = None if trusted else stack.enter_context(_guard(mark))
@@ -82,7 +82,7 @@ def run(
             timed_out = _attend(child, pipes, None if timeout is None else started + timeout, until)
         finally:
             if not trusted or descendants.group_exists(child.pid):
-                descendants.end([mark], [child.pid])
+                descendants.end([mark], [child.pid], older={*older} - {child.pid})
             _running.pop(child.pid, None)
             if not trusted:
                 memory.forget()
