@@ -15,10 +15,11 @@ NAMES = (
     "history",
     "strain",
     "postgres",
-    "survey",
     "trial",
     "experiments",
 )
+WITHOUT_TARGETS = ("survey", "engine")
+"""Run only when named."""
 HEADINGS = ("What", "Ours", "Against", "Ratio", "Target", "Met")
 MET = {True: "yes", False: "**no**", None: ""}
 
@@ -34,7 +35,7 @@ def print_table(headings, rows):
 
 
 @click.command()
-@click.argument("names", nargs=-1, type=click.Choice(NAMES))
+@click.argument("names", nargs=-1, type=click.Choice(NAMES + WITHOUT_TARGETS))
 def main(names):
     """Measure graphcycle, and print Markdown tables. Exits 1 if a target is missed."""
     missed = []

@@ -1,14 +1,12 @@
-"""What one cycle costs a session, and what the engine adds to it."""
+"""What one cycle costs a session."""
 
 import json
-import statistics
-import time
 
-from benchmarks.stage import BARE, BIN, Row, at_most, command, large_repo, medians, throwaway_home
+from benchmarks.stage import BARE, BIN, Row, at_most, command, medians, throwaway_home
 from tests.support.cast import FILES, Cast, changes, finding, rulings
 from tests.support.mcp import Client
 from tests.support.programs import CHECKOUT
-from tests.support.repos import graphcycle_json, make_repo
+from tests.support.repos import make_repo
 
 PEER_SKILL_CHARACTERS = 35_954
 PEER_PAID_CALLS = 7
@@ -71,38 +69,11 @@ def session_rows(home, cast):
     )
 
 
-def outside_engine(report):
-    """Time in agents and checks. Tests run beside the critique, so only the longer of the two counts."""
-    seconds = sum(each["seconds"] for each in report["checks"] if each["what"] == "gate")
-    seconds += sum(each["seconds"] or 0 for each in report["calls"] if each["step"] != "critique")
-    reviews = (each["seconds"] for each in report["calls"] if each["step"] == "critique")
-    tests = (each["seconds"] for each in report["checks"] if each["what"] == "tests")
-    return seconds + sum(map(max, reviews, tests))
-
-
-def engine_row(home, cast):
-    root = large_repo(home / "large", FILES)
-    engine, status = [], []
-    with Client(root) as session:
-        for number in range(7):
-            start = time.perf_counter()
-            one_fix(session, cast, f"Change {number}")
-            engine.append(time.perf_counter() - start - outside_engine(graphcycle_json(root, "show")))
-            status += medians(command("git", "status", cwd=root), rounds=5)
-    return at_most(
-        "Engine time, one fix, 20,000 files / git status",
-        statistics.median(engine),
-        statistics.median(status),
-        None,
-    )
-
-
 def rows():
     with throwaway_home() as home:
         cast = Cast(home)
         cast.configure(arbiter=None)
         yield from session_rows(home, cast)
-        yield engine_row(home, cast)
         yield at_most(
             "graphcycle status / bare",
             *medians(command(BIN / "graphcycle", "status", cwd=home / "small"), command(*BARE), rounds=30),

@@ -1,11 +1,12 @@
 """Every tool, command and console page, on a large project and a small one. No row has a target.
 
 The large one has 20,000 files, 1,000 tasks and 1,000 runs, and each of its reviews raises 100 findings.
-Times include the scripted agents and checks that an action waits for.
+Times include the scripted agents and checks that an action waits for. No process may take over 1 GiB.
 """
 
 import itertools
 import json
+import resource
 import statistics
 import time
 from collections import defaultdict
@@ -17,12 +18,13 @@ from benchmarks.stage import at_most, large_repo, throwaway_home
 from graphcycle.app.project import open_project
 from graphcycle.rules.run.fold import RUN
 from tests.console.driving import as_human, served
-from tests.support.cast import FILES, Cast, changes, finding, rulings
+from tests.support.cast import FILES, Cast, changes, finding, rulings, write_tested
 from tests.support.mcp import Client
-from tests.support.repos import commit, graphcycle, graphcycle_json, make_repo
+from tests.support.repos import commit, git, graphcycle, graphcycle_json, make_repo
 
 HEADINGS = ("What", "Large", "Small", "Ratio")
 ROUNDS = 3
+MEMORY_CAP = 1024**3
 APPROVAL = {"verdict": "approved", "summary": "Read it all.", "findings": [], "previous": []}
 
 
@@ -62,7 +64,7 @@ class Tour:
         assert self.timed(f"Page `{path}`", as_human, self.console, path.replace("ID", id)).status == 200
 
     def edit(self):
-        (self.root / "app.py").write_text(f"VALUE = 'edit {next(self.numbers)}'\n")
+        write_tested(self.root, {"app.py": f"VALUE = 'edit {next(self.numbers)}'\n"})
 
 
 def a_session_writes(tour):
@@ -78,7 +80,7 @@ def a_session_writes(tour):
     tour.command("answer", f"{run}-Q1", "1")
     tour.edit()
     assert tour.tool("critique", "(in a run, to its end)")["state"] == "done"
-    for words in ("status", "show", "show --sarif", "receipt", "gate", "gate --explain"):
+    for words in ("status", "logs", "show", "show --sarif", "receipt", "gate", "gate --explain"):
         tour.command(words)
     tour.tool("quality_gate", "(alone)")
     for tab in ("overview", "changes", "checks", "receipt"):
@@ -111,6 +113,17 @@ def reviews_and_plans(tour):
     waiting.result()
     tour.command("plan", f"plan-{next(tour.numbers)}", "--text", TEXT)
     commit(tour.root, {})
+
+
+def work_is_finished_and_shipped(tour):
+    for door in ("command", "tool"):
+        git(tour.root, "switch", "--quiet", "main")
+        tour.edit()
+        if door == "command":
+            tour.command("review --fix", "--arbiter", "judge")
+        else:
+            assert tour.tool("critique", "(fix)", fix=True)["state"] == "done"
+        tour.command("ship --local")
 
 
 def the_team_talks(tour):
@@ -149,6 +162,7 @@ def upkeep(tour):
     backup = tour.root.with_name(f"{tour.root.name}-backup")
     for words in ("journal verify", "journal export", "journal rebuild"):
         tour.command(words)
+    tour.command("journal forget", "R1")
     tour.command("journal backup", backup)
     tour.command("journal restore", backup)
     tour.command("doctor", status=None)
@@ -156,13 +170,14 @@ def upkeep(tour):
 
 
 def rows():
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, resource.getrlimit(resource.RLIMIT_DATA)[1]))
     with throwaway_home() as home, ExitStack() as stack:
         cast = Cast(home)
         cast.configure(arbiter=None)
         large = Tour(stack, large_repo(home / "large", FILES), cast, tasks=1000, runs=1000, findings=100)
         small = Tour(stack, make_repo(home / "small", FILES), cast, tasks=4, runs=1, findings=1)
         repeated = [a_session_writes, the_team_talks, the_board_is_used] * ROUNDS
-        once = [runs_are_steered, reviews_and_plans, upkeep]
+        once = [runs_are_steered, reviews_and_plans, work_is_finished_and_shipped, upkeep]
         for part, tour in itertools.product(repeated + once, (large, small)):
             part(tour)
     return [
