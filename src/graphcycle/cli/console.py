@@ -8,7 +8,8 @@ import click
 
 from graphcycle.app.project import Project
 from graphcycle.cli.caller import caller, human
-from graphcycle.cli.output import json_option, say
+from graphcycle.cli.options import json_option
+from graphcycle.cli.output import say
 from graphcycle.cli.runs import here
 from graphcycle.errors import Refused
 

@@ -9,8 +9,9 @@ from graphcycle.app import demo as use_case
 from graphcycle.app.demo import showcase
 from graphcycle.app.views import receipts, reports, run_view
 from graphcycle.cli.console import open_console
-from graphcycle.cli.output import emit, json_option, say
-from graphcycle.cli.runs import exit_for, follow
+from graphcycle.cli.following import exit_for, follow
+from graphcycle.cli.options import json_option
+from graphcycle.cli.output import emit, say
 from graphcycle.cli.show import say_report
 
 

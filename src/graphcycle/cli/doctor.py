@@ -7,7 +7,8 @@ from textwrap import indent
 import click
 
 from graphcycle.app.setup.doctor import examine
-from graphcycle.cli.output import emit, json_option, say
+from graphcycle.cli.options import json_option
+from graphcycle.cli.output import emit, say
 
 COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 

@@ -8,7 +8,8 @@ import click
 from graphcycle.app.runs import standalone_gate as use_case
 from graphcycle.app.runs.shapes import GateExplained, GateReport
 from graphcycle.cli.caller import caller, human
-from graphcycle.cli.output import emit, json_option, say
+from graphcycle.cli.options import json_option
+from graphcycle.cli.output import emit, say
 from graphcycle.cli.runs import here
 from graphcycle.rules.checks import CHECK_KINDS
 

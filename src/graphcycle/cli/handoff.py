@@ -5,7 +5,8 @@ import click
 from graphcycle.app.team import handoffs
 from graphcycle.app.team.shapes import HandoffView
 from graphcycle.cli.caller import caller, human
-from graphcycle.cli.output import emit, json_option, say
+from graphcycle.cli.options import json_option
+from graphcycle.cli.output import emit, say
 from graphcycle.cli.runs import here
 from graphcycle.cli.team import key_option, say_quoted
 

@@ -11,7 +11,8 @@ import click
 from graphcycle.app import journal_admin
 from graphcycle.app.project import open_project
 from graphcycle.cli.caller import caller, human
-from graphcycle.cli.output import emit, json_option, say
+from graphcycle.cli.options import json_option
+from graphcycle.cli.output import emit, say
 from graphcycle.journal.store import Replaced
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ import click
 
 from graphcycle.app import lookup
 from graphcycle.app.watching.log import Entry, Log
-from graphcycle.cli.output import json_option, say
-from graphcycle.cli.runs import here, run_argument
+from graphcycle.cli.options import json_option, run_argument
+from graphcycle.cli.output import say
+from graphcycle.cli.runs import here
 
 LOOK_SECONDS = 0.2
 

@@ -6,7 +6,8 @@ import click
 
 from graphcycle.app.board import claims
 from graphcycle.app.board.loop import Loop
-from graphcycle.cli.output import emit, json_option, say
+from graphcycle.cli.options import json_option
+from graphcycle.cli.output import emit, say
 from graphcycle.cli.runs import here
 
 

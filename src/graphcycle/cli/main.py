@@ -1,13 +1,12 @@
-"""The `graphcycle` command. Each subcommand is imported only when called, which keeps `status` quick."""
+"""The `graphcycle` command. Each subcommand is imported only when called."""
 
-import atexit
 import gc
 import sys
 from importlib import import_module
 
 import click
 
-from graphcycle.cli.output import plain
+from graphcycle.cli.output import say
 from graphcycle.errors import Refused
 
 ON_WINDOWS = (
@@ -65,7 +64,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Refused as refusal:
-            click.echo(f"graphcycle: {plain(str(refusal))}", err=True)
+            say(f"graphcycle: {refusal}", err=True)
             ctx.exit(2)
 
 
@@ -77,5 +76,3 @@ def main() -> None:
     Exit status: 0 done or approved; 1 blocking findings, a failed check or a stale receipt;
     2 refused or misused; 3 needs a human, or paused. `status` and `show` only look, and exit 0.
     """
-    # Looking for garbage on the way out would take an eighth of a quick command's time.
-    atexit.register(gc.freeze)

@@ -1,11 +1,12 @@
-"""Printing. Everything goes through `say` or `emit`, so that nobody's text can steer the terminal."""
+"""Printing. Everything goes through `say` or `emit`, so that nobody's text can steer the terminal.
+
+`status` loads this, so it does without click.
+"""
 
 import json
+import sys
 
-import click
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-
+_STYLES = {"bold": 1, "red": 31, "green": 32, "yellow": 33, "cyan": 36, "bright_black": 90}
 # Control characters but for tab and newline, then the marks that change the direction of text.
 _UNSAFE = [
     *range(0x09),
@@ -23,8 +24,17 @@ def plain(text: str) -> str:
 
 
 def say(text: str = "", *, colour: str | None = None, bold: bool = False, err: bool = False) -> None:
-    click.secho(plain(text), fg=colour, bold=bold or None, err=err)
+    if (stream := sys.stderr if err else sys.stdout) is None:
+        return
+    shown = plain(text)
+    styles = [str(_STYLES[style]) for style in (colour, bold and "bold") if style]
+    if styles and stream.isatty():
+        shown = f"\x1b[{';'.join(styles)}m{shown}\x1b[0m"
+    # A locale of plain ASCII is one that nobody has set.
+    encoding = "utf-8" if stream.encoding == "ascii" else stream.encoding
+    stream.buffer.write(f"{shown}\n".encode(encoding, "backslashreplace"))
+    stream.flush()
 
 
 def emit(value: object) -> None:
-    click.echo(json.dumps(value, indent=2))
+    say(json.dumps(value, indent=2))

@@ -5,8 +5,9 @@ import sys
 import click
 
 from graphcycle.app.views import receipts
-from graphcycle.cli.output import emit, json_option, say
-from graphcycle.cli.runs import here, run_argument
+from graphcycle.cli.options import json_option, run_argument
+from graphcycle.cli.output import emit, say
+from graphcycle.cli.runs import here
 
 
 @click.command()

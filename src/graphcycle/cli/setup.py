@@ -9,7 +9,8 @@ import click
 from graphcycle.app import known_hosts
 from graphcycle.app.setup import host_configs, registration
 from graphcycle.app.setup.registration import Action, HostEdit
-from graphcycle.cli.output import emit, json_option, say
+from graphcycle.cli.options import json_option
+from graphcycle.cli.output import emit, say
 from graphcycle.errors import Refused
 
 PREVIEWS: dict[Action, str] = {

@@ -9,8 +9,9 @@ from graphcycle.app.questions import is_task
 from graphcycle.app.shipping import runs
 from graphcycle.app.shipping.runs import Outcome
 from graphcycle.cli.caller import human
-from graphcycle.cli.output import emit, json_option, say
-from graphcycle.cli.runs import here, run_argument
+from graphcycle.cli.options import json_option, run_argument
+from graphcycle.cli.output import emit, say
+from graphcycle.cli.runs import here
 from graphcycle.errors import Refused
 from graphcycle.rules.shipping.shipments import Manner
 

@@ -7,8 +7,9 @@ import click
 
 from graphcycle.app import lookup
 from graphcycle.app.views import reports, sarif
-from graphcycle.cli.output import emit, json_option, say
-from graphcycle.cli.runs import here, place, run_argument
+from graphcycle.cli.options import json_option, run_argument
+from graphcycle.cli.output import emit, say
+from graphcycle.cli.runs import here, place
 from graphcycle.rules.calls import cost_in_words
 from graphcycle.rules.events import Json
 from graphcycle.rules.run.findings import signature

@@ -12,8 +12,10 @@ from graphcycle.app.runs.start import Starter
 from graphcycle.app.seating import Wishes
 from graphcycle.app.views import run_view, sarif
 from graphcycle.cli.caller import caller
-from graphcycle.cli.output import emit, json_option
-from graphcycle.cli.runs import attended, exit_for, finish, follow, here
+from graphcycle.cli.following import attended, exit_for, finish, follow
+from graphcycle.cli.options import json_option
+from graphcycle.cli.output import emit
+from graphcycle.cli.runs import here
 from graphcycle.cli.seats import seat_options
 from graphcycle.errors import Refused
 from graphcycle.rules.checks import CheckKind

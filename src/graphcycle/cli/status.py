@@ -1,11 +1,9 @@
-"""`status`. It reads one projection, and imports as little as it can."""
+"""`status`, for its help and its complaints. A plain call is answered before click is loaded."""
 
 import click
 
-from graphcycle.app import lookup
-from graphcycle.cli.output import emit, json_option, say
-from graphcycle.cli.runs import here, report, run_argument
-from graphcycle.rules.run.fold import RUN
+from graphcycle.cli.options import json_option, run_argument
+from graphcycle.cli.runs import say_status
 
 
 @click.command()
@@ -13,11 +11,4 @@ from graphcycle.rules.run.fold import RUN
 @json_option
 def status(run: str | None, as_json: bool) -> None:
     """Say where the latest run stands, or RUN."""
-    project = here()
-    if not run and not project.journal.count(RUN):
-        if as_json:
-            emit({"run": None, "next": lookup.NO_RUN})
-        else:
-            say(lookup.NO_RUN)
-    else:
-        report(project, lookup.meant(project, run), as_json)
+    say_status(run, as_json)

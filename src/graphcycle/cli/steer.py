@@ -10,8 +10,10 @@ from graphcycle.app.runs import steer
 from graphcycle.app.seating import Wishes
 from graphcycle.app.views import run_view
 from graphcycle.cli.caller import caller, human
-from graphcycle.cli.output import emit, json_option, say
-from graphcycle.cli.runs import attended, finish, here, prompt_for, report, run_argument, say_question
+from graphcycle.cli.following import attended, finish, prompt_for
+from graphcycle.cli.options import json_option, run_argument
+from graphcycle.cli.output import emit, say
+from graphcycle.cli.runs import here, report, say_question
 from graphcycle.cli.seats import seat_options
 from graphcycle.rules.questions import in_words, owner_of
 from graphcycle.rules.run.findings import OVERRIDES, SEVERITIES, Override

@@ -8,7 +8,8 @@ import click
 from graphcycle.app import inputs
 from graphcycle.app.board import tasks, views
 from graphcycle.cli.caller import caller
-from graphcycle.cli.output import emit, json_option, say
+from graphcycle.cli.options import json_option
+from graphcycle.cli.output import emit, say
 from graphcycle.cli.runs import here, say_question
 from graphcycle.rules.board.names import PRIORITIES
 from graphcycle.rules.board.state import Task

@@ -7,7 +7,8 @@ import click
 from graphcycle.app.team import mail, roster
 from graphcycle.app.team.shapes import MessageView
 from graphcycle.cli.caller import caller, human
-from graphcycle.cli.output import emit, json_option, say
+from graphcycle.cli.options import json_option
+from graphcycle.cli.output import emit, say
 from graphcycle.cli.runs import here
 
 key_option = click.option("--key", help="Makes a retry harmless.")
