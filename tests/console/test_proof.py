@@ -52,6 +52,10 @@ def test_a_run_is_started_watched_sent_back_from_a_line_and_shipped(project, ope
     cast.will("critique", reply=changes({**finding(path="other.py"), "repro": repro}))
     cast.will("triage", reply={"rulings": rulings(F001="false_positive")})
     visit("/runs")
+    page.get_by_role("button", name="New review").click()
+    expect(page.locator("#reviewing")).to_be_visible()
+    assert faults_of(page) == []
+    page.keyboard.press("Escape")
     page.get_by_role("button", name="New run").click()
     page.get_by_label("Goal").fill("Raise *the* value")
     assert faults_of(page) == []
@@ -79,6 +83,8 @@ def test_a_run_is_started_watched_sent_back_from_a_line_and_shipped(project, ope
 
     visit("/runs/R2")
     page.get_by_role("button", name="Ship", exact=True).click()
+    expect(page.locator("#shipping")).to_be_visible()
+    assert faults_of(page) == []
     page.get_by_role("button", name="Merge here").click()
     expect(page.locator("#toast")).to_contain_text("Merged into main")
     assert git(project, "show", "main:app.py") == "VALUE = 2"

@@ -1,7 +1,6 @@
 """One whole cycle on a small project: real git, checks and journal, with scripted agents."""
 
 import os
-import shlex
 import sys
 from pathlib import Path
 
@@ -38,7 +37,9 @@ def prepare(folder: Path) -> Project:
     os.environ["GRAPHCYCLE_HOME"] = str(home)
     seat_script(agent.__file__)
 
-    python = shlex.quote(sys.executable)
+    # By name, so that commands read as a real project's do.
+    programs, python = os.path.split(sys.executable)
+    os.environ["PATH"] = os.pathsep.join([programs, *os.get_exec_path()])
     checks = {"gate": f"{python} -m py_compile login.py", "test": f"{python} -m unittest -q"}
     files = {**agent.script()["files"], PROJECT_FILE: tomlkit.dumps({"checks": checks})}
     for name, text in files.items():

@@ -1,7 +1,6 @@
 """The demo's scripted agent: a command agent that reads its lines from `script.toml`."""
 
 import json
-import shlex
 import sys
 import tomllib
 from pathlib import Path
@@ -12,7 +11,7 @@ Json = dict[str, Any]
 
 def script() -> Json:
     text = Path(__file__).with_name("script.toml").read_text(encoding="utf-8")
-    return tomllib.loads(text.replace("PYTHON", json.dumps(shlex.quote(sys.executable))[1:-1]))
+    return tomllib.loads(text.replace("PYTHON", Path(sys.executable).name))
 
 
 def _write(lines: Json, request: Json) -> Json:
