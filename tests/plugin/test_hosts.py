@@ -14,7 +14,7 @@ from tests.support import probe_tools, responses_api
 from tests.support.plugin import TRUST_HOOKS, clean_copy, install
 from tests.support.programs import CHECKOUT
 from tests.support.repos import write
-from tests.support.script import mcp, say, tool
+from tests.support.script import mcp, parsed, say, tool
 
 # Codex waits for a plugin's server only if the prompt names one of its skills.
 WHO = "$graph:who"
@@ -34,12 +34,6 @@ def probes(home, source):
     write(home, {"probe python": f'#!/bin/sh\nexec "{sys.executable}" -I "{probe_tools.__file__}"\n'})
     (home / "probe python").chmod(0o755)
     return {"source": source, "python": home / "probe python"}
-
-
-def parsed(result):
-    """Codex puts a header before a tool's text."""
-    assert '{"' in result, result
-    return json.JSONDecoder().raw_decode(result, result.index('{"'))[0]
 
 
 def ask_who(hosts, name, folder, *args):

@@ -1,5 +1,6 @@
 """What a scripted model can do in one reply. Each step works for every agent, but `mcp` only in a host."""
 
+import json
 from typing import Any, NamedTuple
 
 
@@ -58,3 +59,9 @@ def hang():
 def together(*steps):
     """Several messages or tool calls in one reply."""
     return Step("together", {"steps": steps})
+
+
+def parsed(result):
+    """Codex puts a header before a tool's text."""
+    assert '{"' in result, result
+    return json.JSONDecoder().raw_decode(result, result.index('{"'))[0]

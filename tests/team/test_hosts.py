@@ -1,6 +1,5 @@
 """The real Claude Code and the real Codex with the plugin installed. Only their models are scripted."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 from graphcycle.app.project import open_project
@@ -8,16 +7,10 @@ from tests.support.cast import changes, finding, rulings, statuses
 from tests.support.plugin import TRUST_HOOKS, install
 from tests.support.processes import eventually
 from tests.support.repos import graphcycle, graphcycle_json
-from tests.support.script import mcp, say, shell, usage_limit
+from tests.support.script import mcp, parsed, say, shell, usage_limit
 
 VALID = mcp("triage", {"rulings": rulings(F001="valid")})
 WAIT = mcp("team_inbox", {"wait_seconds": 120})
-
-
-def parsed(result):
-    """Codex puts a header before a tool's text."""
-    assert '{"' in result, result
-    return json.JSONDecoder().raw_decode(result, result.index('{"'))[0]
 
 
 def test_two_live_hosts_exchange_mail_and_hand_over_a_run_in_mid_cycle(hosts, project, cast):

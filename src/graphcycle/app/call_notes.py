@@ -10,7 +10,7 @@ from graphcycle.agents.exchange import Outcome
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
 from graphcycle.journal.stash import Note
-from graphcycle.rules.calls import Call, failure
+from graphcycle.rules.calls import Call, failure, unmeasured
 from graphcycle.rules.run.facts import Finished, RunFact
 from graphcycle.rules.run.jobs import Job, with_seats
 from graphcycle.rules.run.state import Run, driver_jobs
@@ -50,10 +50,7 @@ def given_up(project: Project, run: Run) -> list[RunFact]:
     for job in with_seats(driver_jobs(run)):
         if noted := _unrecorded(for_job(project, run, job)):
             agent = run["seats"][job["seat"]]["agent"]
-            call = Call(
-                agent=agent, name=agent, id=noted["id"], cut_short=noted["cut_short"],
-                model=None, version=None, tokens_in=None, tokens_out=None, cost_usd=None, seconds=None,
-            )  # fmt: skip
+            call: Call = {**unmeasured(agent, agent), "id": noted["id"], "cut_short": noted["cut_short"]}
             facts.append(
                 ("finished", Finished(job=job, call=call, failure=failure("error", "Its driver died.")))
             )

@@ -18,8 +18,6 @@ SHORTEST_PAUSE_SECONDS = 5
 
 
 class Call(TypedDict):
-    """A session's step has no figures, since its host pays for it."""
-
     agent: str
     name: str
     """The agent, or `<host> session`."""
@@ -32,6 +30,14 @@ class Call(TypedDict):
     id: NotRequired[str]
     cut_short: NotRequired[int]
     """How many calls for the same step were lost before it, with their process. Their price is unknown."""
+
+
+def unmeasured(agent: str, name: str) -> Call:
+    """A session's step, whose host pays for it, or a call whose figures were lost."""
+    return Call(
+        agent=agent, name=name,
+        model=None, version=None, tokens_in=None, tokens_out=None, cost_usd=None, seconds=None,
+    )  # fmt: skip
 
 
 class Thread(TypedDict):

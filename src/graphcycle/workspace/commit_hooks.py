@@ -14,7 +14,8 @@ from typing import NamedTuple
 from graphcycle.errors import Refused
 from graphcycle.workspace.checks import run_check
 from graphcycle.workspace.checks.environment import PROJECT_PROGRAMS
-from graphcycle.workspace.git import Repo, folders, git, line, records, without_filters
+from graphcycle.workspace.git import Repo, folders, git, records, without_filters
+from graphcycle.workspace.git.objects import borrowing
 from graphcycle.workspace.sandbox.policy import Reach
 from graphcycle.workspace.secrets.masking import masked
 from graphcycle.workspace.trial import Trial, survey
@@ -57,21 +58,16 @@ def exist(repo: Repo) -> bool:
 
 
 def _stage(repo: Repo, root: Path, draft: Draft) -> None:
-    own, common = root / ".git", folders(repo).common
-    shutil.rmtree(own)
-    object_format = line(git(repo, "rev-parse", "--show-object-format"))
     copy = Repo(root)
-    git(copy, "init", "--quiet", "--template=", f"--object-format={object_format}")
-    (own / "objects/info/alternates").write_bytes(bytes(common / "objects") + b"\n")
-    if (common / "shallow").is_file():
-        shutil.copy(common / "shallow", own)
+    shutil.rmtree(root / ".git")
+    borrowing.init(copy, repo)
     refs = git(repo, "for-each-ref", "--format=update %(refname) %(objectname)", "refs/heads", "refs/remotes")
     git(copy, "update-ref", "--stdin", stdin=refs)
     git(copy, "update-ref", f"refs/heads/{draft.branch}", draft.parent)
     git(copy, "symbolic-ref", "HEAD", f"refs/heads/{draft.branch}")
     git(copy, "read-tree", draft.tree)
     (root / MESSAGE).write_bytes(draft.message.encode(errors="backslashreplace"))
-    git(copy, "config", "include.path", str(common / "config"))
+    git(copy, "config", "include.path", str(folders(repo).common / "config"))
 
 
 def _variables(repo: Repo, trial: Trial) -> dict[str, str]:

@@ -19,8 +19,8 @@ from graphcycle.workspace.git import (
     contains,
     git,
     leftovers,
-    records,
     resolve,
+    shipping,
     tree_of,
 )
 from graphcycle.workspace.git.head import current_branch
@@ -75,9 +75,7 @@ def _merged(repo: Repo, old: Base, head: str, new: Base) -> tuple[str, list[str]
         checkpoints.commit_tree(repo, tree, "Side\n", [old["commit"]])
         for tree in (tree_of(repo, head), new["tree"])
     ]
-    options = ("--write-tree", "-z", "--name-only", "--no-messages")
-    tree, *conflicts = map(os.fsdecode, records(git(repo, "merge-tree", *options, *sides, allow=[1])))
-    return tree, conflicts
+    return shipping.merge(repo, *sides)
 
 
 def _was_withdrawn(project: Project, task: Task, repo: Repo, old: Base, new: Base) -> bool:

@@ -10,7 +10,7 @@ from graphcycle.app.project import Project
 from graphcycle.app.runs import agent_jobs, repos, safekeeping, session_files
 from graphcycle.app.runs.shapes import Handout
 from graphcycle.errors import Refused
-from graphcycle.rules.calls import Call
+from graphcycle.rules.calls import unmeasured
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import Caller
 from graphcycle.rules.run import labels, proof
@@ -114,16 +114,7 @@ def submit(project: Project, caller: Caller, run: Run, step: SeatStep | None, re
     unchanged = safekeeping.tree_in(result) == run["tree"] and not is_blocked
     if repeated and unchanged and (job["ids"] or proof.failed_checks(run, "gate")):
         return run
-    call = Call(
-        agent=SESSION,
-        name=f"{caller.host} session",
-        model=None,
-        version=None,
-        tokens_in=None,
-        tokens_out=None,
-        cost_usd=None,
-        seconds=None,
-    )
+    call = unmeasured(SESSION, f"{caller.host} session")
     finished = Finished(job=job, result=result, call=call, by=caller.id, digest=sent)
     finished["kept"] = safekeeping.after(repo, run, finished)
     with project.journal.write() as tx:

@@ -3,12 +3,12 @@
 import hashlib
 import json
 import os
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from graphcycle.workspace.checks.results.model import TestCase, TestRun
+from graphcycle.workspace.trial.files import write_whole
 
 FORMAT = "1"
 MOST_RECORDS = 100
@@ -29,9 +29,7 @@ def load(folder: Path, key: Sequence[str]) -> TestRun | None:
 
 def save(folder: Path, key: Sequence[str], run: TestRun) -> None:
     with suppress(OSError):
-        with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as draft:
-            json.dump(run._asdict(), draft)
-        os.replace(draft.name, _file(folder, key))
+        write_whole(_file(folder, key), json.dumps(run._asdict()))
     with suppress(OSError):
         _forget_the_oldest(folder)
 

@@ -74,8 +74,8 @@ def default_name(repo: Repo) -> str | None:
         head = line(git(repo, "symbolic-ref", "--quiet", f"{prefix}HEAD", allow=[1]))
         if head and lookup(repo, head):  # After a rename on the remote it leads nowhere.
             return head.removeprefix(prefix)
-    local = {*_names_under(repo, "refs/heads/"), *filter(None, [current_branch(repo)])}
-    known = local.union(*(_names_under(repo, f"refs/remotes/{remote}/") for remote in tracked))
+    local = {*names_under(repo, "refs/heads/"), *filter(None, [current_branch(repo)])}
+    known = local.union(*(names_under(repo, f"refs/remotes/{remote}/") for remote in tracked))
     for name in (setting(repo, "init.defaultBranch"), *USUAL_NAMES):
         if name in known:
             return name
@@ -105,13 +105,13 @@ def _tracked_remotes(repo: Repo) -> list[str]:
         return ["origin"]
 
 
-def _names_under(repo: Repo, prefix: str) -> list[str]:
+def names_under(repo: Repo, prefix: str) -> list[str]:
     listed = os.fsdecode(git(repo, "for-each-ref", "--format=%(refname)", prefix))
     return [ref.removeprefix(prefix) for ref in listed.splitlines()]
 
 
 def _without_remote(repo: Repo, named: str) -> str:
-    if named in _names_under(repo, "refs/heads/"):
+    if named in names_under(repo, "refs/heads/"):
         return named
     remote = next((remote for remote in remotes.names(repo) if named.startswith(f"{remote}/")), None)
     return named.removeprefix(f"{remote}/") if remote else named

@@ -21,7 +21,7 @@ from graphcycle.workspace.git import (
     submodule,
     tree_of,
 )
-from graphcycle.workspace.git.base_branch import default_name, is_branch_name
+from graphcycle.workspace.git.base_branch import default_name, is_branch_name, names_under
 from graphcycle.workspace.git.head import current_branch, operation
 from graphcycle.workspace.git.snapshot import snapshot
 
@@ -165,15 +165,11 @@ def _copy_submodules(source: Repo, target: Repo) -> None:
             _copy_submodules(original, copy)
 
 
-def _branches(repo: Repo) -> list[str]:
-    return os.fsdecode(git(repo, "for-each-ref", "--format=%(refname:strip=2)", "refs/heads")).splitlines()
-
-
 def _free_names(repo: Repo, wanted: str) -> Iterator[str]:
     if not is_branch_name(repo, wanted):
         raise Refused(f"{wanted!r} cannot be the name of a branch. Use letters, digits and dashes.")
     # Branches are files: letter case may not tell them apart, and `graph` rules out `graph/x`.
-    taken = {name.casefold() for name in _branches(repo)}
+    taken = {name.casefold() for name in names_under(repo, "refs/heads/")}
     if any(wanted.casefold().startswith(f"{name}/") for name in taken):
         wanted = wanted.replace("/", "-")
     for number in itertools.count(1):

@@ -20,7 +20,7 @@ from graphcycle.workspace.git import (
     tree_of,
 )
 from graphcycle.workspace.git.changes import Pair, own_pairs
-from graphcycle.workspace.git.head import current_branch, operation
+from graphcycle.workspace.git.head import current_branch, require_no_operation
 from graphcycle.workspace.git.index import Writing, with_entries, writing
 from graphcycle.workspace.git.snapshot import STAND_IN, snapshot
 
@@ -133,8 +133,7 @@ def _commit(repo: Repo, index: Writing, branch: str, tree: str, message: str) ->
 
 
 def _require_branch(repo: Repo, branch: str) -> None:
-    if under_way := operation(repo):
-        raise Refused(f"A {under_way} is under way in {repo.root}. Finish or abort it, then try again.")
+    require_no_operation(repo)
     if (current := current_branch(repo)) != branch:
         raise Refused(
             f"{repo.root} is on {current or 'a detached HEAD'}, not on {branch}. "

@@ -2,18 +2,15 @@
 
 import os
 import re
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from graphcycle.workspace.git import (
     SYMLINK,
     Repo,
-    folders,
     git,
     lfs,
-    line,
     lookup,
     path_bytes,
     submodule,
@@ -21,6 +18,7 @@ from graphcycle.workspace.git import (
     without_filters,
 )
 from graphcycle.workspace.git.changes import TEXT_LIMIT, pairs
+from graphcycle.workspace.git.objects import borrowing
 from graphcycle.workspace.git.patches import as_text
 from graphcycle.workspace.processes.scratch import scratch
 from graphcycle.workspace.secrets.masking import Masker
@@ -68,13 +66,8 @@ def _make_readable(repo: Repo, tree: str, base: str, copy: Path) -> None:
 
 
 def _add_history(repo: Repo, copy: Repo, index: Path, base: str) -> None:
-    """It borrows the user's objects, and has none of their settings, hooks, remotes or branches."""
-    hash_name = line(git(repo, "rev-parse", "--show-object-format"))
-    git(copy, "init", "--quiet", "--template=", f"--object-format={hash_name}")
-    own, borrowed = copy.root / ".git", folders(repo).common
-    (own / "objects/info/alternates").write_bytes(bytes(borrowed / "objects"))
-    with suppress(FileNotFoundError):
-        shutil.copy(borrowed / "shallow", own)
+    borrowing.init(copy, repo)
+    own = copy.root / ".git"
     (own / "info").mkdir(exist_ok=True)
     (own / "info/attributes").write_text("* -filter\n")
     if commit := lookup(Repo(repo.root), f"{base}^{{commit}}"):

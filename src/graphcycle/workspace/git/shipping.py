@@ -10,7 +10,7 @@ from graphcycle.rules.lengths import some_of
 from graphcycle.workspace.git import Repo, contains, git, line, lookup, merge_base, records, remotes, tree_of
 from graphcycle.workspace.git.branches import checked_out_at
 from graphcycle.workspace.git.checkpoints import commit_tree
-from graphcycle.workspace.git.head import operation
+from graphcycle.workspace.git.head import require_no_operation
 
 RECENT = 20
 
@@ -82,11 +82,16 @@ def replace_checkpoints(repo: Repo, branch: str, head: str, commit: str, run_id:
     git(repo, "update-ref", "-m", "graphcycle: ship", f"refs/heads/{branch}", commit, head)
 
 
-def merged_tree(repo: Repo, tree: str, onto: Sequence[str], branch: str, tip: str) -> str:
-    """What `tip` becomes if a commit of `tree` with these parents is merged. It touches no file."""
-    side = commit_tree(repo, tree, "Side\n", onto)
+def merge(repo: Repo, ours: str, theirs: str) -> tuple[str, list[str]]:
+    """The merged tree of two commits, and the paths in conflict. It touches no file."""
     options = ("--write-tree", "-z", "--name-only", "--no-messages")
-    merged, *conflicts = map(os.fsdecode, records(git(repo, "merge-tree", *options, tip, side, allow=[1])))
+    tree, *conflicts = map(os.fsdecode, records(git(repo, "merge-tree", *options, ours, theirs, allow=[1])))
+    return tree, conflicts
+
+
+def merged_tree(repo: Repo, tree: str, onto: Sequence[str], branch: str, tip: str) -> str:
+    """What `tip` becomes if a commit of `tree` with these parents is merged."""
+    merged, conflicts = merge(repo, tip, commit_tree(repo, tree, "Side\n", onto))
     if conflicts:
         raise Conflicting(branch, tip, conflicts)
     return merged
@@ -100,7 +105,6 @@ def advance(repo: Repo, branch: str, commit: str) -> None:
             raise Refused(f"{branch} has moved meanwhile. Try again.")
         git(repo, "update-ref", "-m", "graphcycle: merge", f"refs/heads/{branch}", commit, now or "")
         return
-    if under_way := operation(checkout):
-        raise Refused(f"A {under_way} is under way in {checkout.root}. Finish or abort it, then try again.")
+    require_no_operation(checkout)
     careful = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
     git(checkout, "merge", "--quiet", *careful, commit, settings=[f"branch.{branch}.mergeOptions="])

@@ -1,1 +1,1 @@
-"""Moving and dropping git's objects themselves."""
+"""Moving, borrowing and dropping git's objects themselves."""

@@ -53,11 +53,8 @@ def run(cargo: str, words: list[str], report: Report) -> int:
     os.environ["CARGO_TERM_QUIET"] = "false"
     argv = [cargo, *words[:split], *added, "--", *words[split + 1 :], *filters]
 
-    process = wrapper.Process(argv, with_errors=True)
     reader = Reader(report, quiet=quiet)
-    for line in process.lines():
-        reader.hear(line)
-    status = process.status()
+    status = wrapper.listen_to(argv, reader.hear, with_errors=True)
     reader.end_target()
     if reader.garbled:
         report.discard()

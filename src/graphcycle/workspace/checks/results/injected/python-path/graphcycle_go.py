@@ -53,11 +53,8 @@ def run(go: str, words: list[str], report: Report) -> int:
         folders = _selected_packages(request) or ["./..."]
         words = [part for word in words for part in (folders if word == "./..." else [word])]
 
-    process = wrapper.Process([go, "test", *added, *words])
     events = Events(flags, names_packages=bool(wrapper.operands(words, TAKE_VALUES)))
-    for line in process.lines():
-        events.hear(line)
-    status = process.status()
+    status = wrapper.listen_to([go, "test", *added, *words], events.hear)
     if status and events.names_packages and "json" not in flags and events.packages:
         wrapper.show("FAIL\n")
     events.write(go, report)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from typing import NoReturn
 
 import graphcycle_report
@@ -29,20 +29,13 @@ def operands(words: list[str], take_values: Collection[str]) -> list[str]:
     ]
 
 
-class Process:
-    """Its descriptors stay open, since make shares out jobs through them."""
-
-    def __init__(self, argv: list[str], *, with_errors: bool = False) -> None:
-        errors = subprocess.STDOUT if with_errors else None
-        self._process = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=errors, close_fds=False)
-
-    def lines(self) -> Iterator[str]:
-        assert self._process.stdout
-        for line in self._process.stdout:
-            yield line.decode(errors="replace")
-
-    def status(self) -> int:
-        return self._process.wait()
+def listen_to(argv: list[str], hear: Callable[[str], None], *, with_errors: bool = False) -> int:
+    """Gives each line of output to `hear`. Descriptors stay open, since make shares out jobs through them."""
+    errors = subprocess.STDOUT if with_errors else None
+    process = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=errors, close_fds=False)
+    for line in process.stdout or ():
+        hear(line.decode(errors="replace"))
+    return process.wait()
 
 
 def show(text: str, *, as_error: bool = False) -> None:
