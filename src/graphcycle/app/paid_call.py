@@ -75,7 +75,7 @@ def require_sound(faults: list[str]) -> None:
 
 def _masked_call(order: Order, request: Request) -> Outcome:
     ended = call(order.seat, request)
-    memory.forget()
+    memory.forget(order.repo.root)
     return Masker(order.repo.root).prose(ended)
 
 

@@ -122,7 +122,7 @@ def git(
 
 def recalled(repo: Repo, *args: str, allow: Sequence[int] = ()) -> bytes:
     """For a question about the work tree or the settings that one job may ask many times."""
-    return memory.recall((repo.root, args), lambda: git(repo, *args, allow=allow))
+    return memory.recall(repo.root, args, lambda: git(repo, *args, allow=allow))
 
 
 def line(output: bytes) -> str:

@@ -85,7 +85,7 @@ def run(
                 descendants.end([mark], [child.pid], older={*older} - {child.pid})
             _running.pop(child.pid, None)
             if not trusted:
-                memory.forget()
+                memory.forget(cwd)
         pipes.drain()
     seconds = time.monotonic() - started
     return Exited(child.returncode, b"".join(pipes.stdout), pipes.stderr, timed_out, seconds)

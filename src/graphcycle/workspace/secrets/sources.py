@@ -100,14 +100,14 @@ def _in_tree(repo: Repo) -> Iterator[SecretSource]:
                 is_named = secret_files.has_secret_name(name)
                 if not file.is_file() or not (is_named or status.st_size <= min(room, FILE_BYTES)):
                     continue
-                room -= status.st_size
-                source = _read(file, status.st_ctime_ns, status.st_size)
-                is_secret = source.is_secret and name not in local.edited
                 # What a change puts in code, tests or docs is for the critic to read.
                 is_work = path_kinds.is_implementation(name) or path_kinds.side(name) != "code"
-                if is_secret or (
-                    source.values and (is_private or not (is_work or path_kinds.is_generated(name)))
-                ):
+                is_secret = name not in local.edited and _is_secret(file, status.st_ctime_ns, status.st_size)
+                if not (is_private or is_secret) and (is_work or path_kinds.is_generated(name)):
+                    continue
+                room -= status.st_size
+                source = _read(file, status.st_ctime_ns, status.st_size)
+                if is_secret or source.values:
                     is_old = not pins.at or status.st_mtime <= pins.at or pins.covering(name) == name
                     yield source._replace(
                         is_secret=is_secret,
@@ -124,9 +124,13 @@ def _text(file: Path) -> str:
 
 
 @lru_cache(maxsize=4 * secret_files.MAX_OPENED)
+def _is_secret(file: Path, changed: int, size: int) -> bool:
+    return secret_files.is_secret(file)
+
+
+@lru_cache(maxsize=4 * secret_files.MAX_OPENED)
 def _read(file: Path, changed: int, size: int) -> SecretSource:
-    is_secret = secret_files.is_secret(file)
-    text = _text(file)
+    is_secret, text = _is_secret(file, changed, size), _text(file)
     found = frozenset(values.in_file(text, is_code=_is_code(file), is_secret=is_secret))
     return SecretSource(
         file, found, is_secret, doubtful=frozenset(values.long_settings(text if is_secret else ""))

@@ -49,7 +49,7 @@ def equip(worktree: Path, source: Path, *, confined: bool = True, hidden: Sequen
         if any(entry.kind == "file" and not entry.packaged for entry in environment.entries.values()):
             _touch(worktree, tracked)
         _copy_skipped_edits(Repo(source), Repo(worktree))
-        memory.forget()
+        memory.forget(worktree)
         private.pin(Repo(worktree))
         files.write_whole(mark, json.dumps(not_installed))
 
