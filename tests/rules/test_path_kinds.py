@@ -9,6 +9,7 @@ SIDES = {
         .mocharc.yml src/setupTests.ts src/__snapshots__/a.snap src/snapshots/a.snap src/__mocks__/fs.js
         spec/helpers/db.js packages/core/spec/helper.js lib/x/spec/a_spec.rb app/fixtures/users.json
         src/test/java/A.java store/mock_db.go docs/test_examples.py src/pkg/spec/test_parser.py
+        test.sh test_calc.sh calc_test.sh calc.bats expected/add.txt cases/add.expected golden/a.json
     """,
     "docs": """
         README.md pkg/README CHANGES.rst LICENSE LICENSE-MIT docs/conf.py docs/img/a.png src/pkg/docs/a.png
@@ -21,6 +22,7 @@ SIDES = {
         spec/schema.go docs/docs.go src/license.py src/history.ts src/LICENSE.py src/pkg/fixtures/load.py
         src/agent/prompts/review.md pyproject.toml package.json uv.lock requirements.txt CMakeLists.txt
         Makefile static/logo.png src/latest.py src/contest.py .github/actions/deploy/index.js vite.config.ts
+        latest.sh src/expected.py src/golden/ratio.go unexpected.json
     """,
 }
 

@@ -215,6 +215,21 @@ def test_a_check_that_passes_only_in_the_work_tree_runs_there_and_the_result_say
     assert "passes in your work tree" in graphcycle(project, "receipt").stdout
 
 
+def test_in_the_work_tree_what_a_writer_leaves_under_an_ignored_name_is_a_blocker(project, cast):
+    cast.configure(ONE_ROUND)
+    commit(project, {".gitignore": "build/\n*.log\n"})
+    cast.will("write", files={"app.py": "import build.ops\n", "build/ops.py": SUB, "run.log": ""})
+    [found] = run(project, "--gate", f'test "$PWD" = "{project}"', status=3)["findings"]
+    assert found["evidence"] == "Ignored: build/ops.py"
+
+
+def test_a_script_that_a_criterion_names_and_the_writer_forgot_is_no_question(project, cast):
+    with_criterion(cast, "sh tests/value.sh")
+    cast.will("write")
+    cast.will("write", files={"tests/value.sh": "grep -q 1 app.py\n"})
+    assert "1 criterion proven" in run(project)["next"]
+
+
 def test_a_test_that_passes_only_on_retry_is_not_proven(project, cast, home):
     ready = home / "ready"
     once = f"if grep -q 1 app.py && ! test -e {ready}; then touch {ready}; exit 1; fi"

@@ -47,6 +47,10 @@ class CheckResult(TypedDict):
     """Present where the runner gave per-test results."""
     excused: NotRequired[list[str]]
     """Present only if every failure is of a test that the base fails too, and some test passed."""
+    retried: NotRequired[list[str]]
+    """The tests that make it `flaky`, where they are known."""
+    mendable: NotRequired[bool]
+    """It is flaky or could not finish, and the change is the likely cause, so a writer hears of it first."""
 
 
 _IN_FOLDER = re.compile(r"""cd (?P<folder>'[^']+'|"[^"$]+"|[\w@./-]+) *&&(?P<rest>.*)""", re.DOTALL)

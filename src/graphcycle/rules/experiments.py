@@ -8,7 +8,7 @@ MOST_NAMED = 200
 """How many tests or lines a list here names. Its count says how many there are."""
 
 CriterionShown = Literal["proven", "held", "ran no test"]
-HowLost = Literal["fails", "is skipped", "no longer runs", "is deleted"]
+HowLost = Literal["fails", "is skipped", "no longer runs", "is deleted", "is weakened", "is silenced"]
 
 
 class Baseline(TypedDict):
@@ -29,7 +29,7 @@ class Need(TypedDict):
 
 
 class Loss(TypedDict):
-    """Something that passed on the base, and no longer does."""
+    """A test of the base's that the change has broken, or has kept from telling."""
 
     test: str
     """Its id, or the whole command where the runner gives no per-test results."""
@@ -57,8 +57,8 @@ class Experiments(TypedDict):
     """By command, for each criterion's check that passes on the new tree."""
     changed: list[str]
     """Tracked files that the tests themselves altered while they ran."""
-    in_place_only: NotRequired[list[str]]
-    """Tests and commands that pass only in the user's work tree, so that no experiment could try them."""
+    ignored: NotRequired[list[str]]
+    """Where checks run in the work tree: what a writer has left there under names that git ignores."""
 
 
 class Line(TypedDict):

@@ -28,8 +28,9 @@ TOOL_SETTINGS = re.compile(r"(?i)(\.(pth|mk|toml|ini|cfg|npmrc|rspec)|makefile|j
 TEST = re.compile(
     r"(^|/)((?i:tests?|specs?|__tests__|__mocks__|__snapshots__|testdata|e2e|cypress)"
     r"|[\w.]+[._-][tT]ests?|[\w.]*[a-z.](Tests?|Specs))/"
-    r"|(^|/)(test_[^/]*\.(py|rb)|conftest\.py|tests?\.(py|rs|[cm]?[jt]s)|test-[^/]*\.[cm]?[jt]s)$"
-    r"|[._-](tests?|spec|cy|test-d)\.(py|[cm]?[jt]sx?|rs|go|rb|exs|php|c|cc|cpp|dart)$"
+    r"|(^|/)(test_[^/]*\.(py|rb|(ba)?sh|lua|c|cc|cpp)|conftest\.py|tests?\.(py|rs|[cm]?[jt]s|(ba)?sh))$"
+    r"|(^|/)test-[^/]*\.([cm]?[jt]s|(ba)?sh)$|\.bats$|^t/.*\.t$"
+    r"|[._-](tests?|spec|cy|test-d)\.(py|[cm]?[jt]sx?|rs|go|rb|exs|php|c|cc|cpp|dart|(ba)?sh|lua)$"
     r"|[a-z\d](Tests?|Spec|IT)\.(java|kt|scala|groovy|php|cs|fs|swift)$"
 )
 DOCUMENTATION = re.compile(
@@ -63,6 +64,7 @@ _SIDES: tuple[tuple[Side, str], ...] = (
     ("test", r"(^|/)(__fixtures__|test[_-]?(data|fixtures|utils|helpers)|testFixtures|mocks)/"),
     ("test", rf"{_PROJECT_TOP}(fixtures|testing)/|(^|/)fixtures/(?!.*{_SOURCE_SUFFIX})"),
     ("test", r"\.(snap|ambr|golden)$|\.(mocks?|fixtures?)\.[cm]?[jt]sx?$|(_mock|(^|/)mock_\w+)\.go$"),
+    ("test", rf"^(?!.*({_SOURCE_SUFFIX}|\.md$))(.*[/.])?(expected|goldens?)([/._-]|$)|\.approved\.\w+$"),
     # The settings and set-up files of test runners.
     ("test", r"(^|/)(\.?pytest\.(ini|toml)|\.coveragerc|\.rspec|phpunit\.xml(\.dist)?|\.?nextest\.toml)$"),
     (

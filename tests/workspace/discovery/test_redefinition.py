@@ -47,6 +47,8 @@ BASE = {
     "test_a.py": "assert 1\n",
     "tests/test_a.py": "assert 1\n",
     "tests/runtests.py": "run(1)\n",
+    "test.sh": "set -e\n[ $(python app.py 1) = 1 ]\n",
+    "tests/lint.sh": "flake8\n",
 }
 
 # (command, path, old text or None to append, new text or None to delete the file)
@@ -70,6 +72,9 @@ FLAGGED = [
     ("npm test", "jest.config.js", None, "module.exports = {}\n"),
     ("npm test", ".npmrc", None, "script-shell=/bin/true\n"),
     ("sh check.sh", "check.sh", "set -e", "exit 0"),
+    ("sh test.sh", "test.sh", "set -e", "set -e\nexit 0"),
+    ("sh test.sh", "test.sh", "= 1", "= 2"),
+    ("sh tests/lint.sh", "tests/lint.sh", "flake8", "flake8() { echo; }\nflake8"),
     ("./check.sh", "inner.sh", "flake8", "true"),
     ("sh check.sh", "setup.cfg", "E1", "E"),
     ("python tools/lint.py", "tools/lint.py", "check", "version"),
@@ -91,6 +96,7 @@ FLAGGED = [
     ("python -m py_compile app.py", "py_compile.py", None, "pass\n"),
 ]
 QUIET = [
+    ("sh test.sh", "test.sh", None, "[ $(python app.py 2) = 2 ] || exit 1\n"),
     ("make test", "Makefile", "mkdocs", "sphinx"),
     ("make test", "Makefile", "VERSION = 1", "# The version\nVERSION = 2"),
     ("make test", "Makefile", None, ".PHONY: clean\nclean:\n\trm -r a\n"),

@@ -56,11 +56,11 @@ def test_a_base_that_crashes_still_has_tests_to_lose(home):
 
 
 def test_a_kill_on_the_bases_code_is_no_evidence(home):
-    project = Project(home, {**PYTHON, "conftest.py": killed_in_run(home, 4)}, f"{PYTEST} | cat")
+    project = Project(home, {**PYTHON, "conftest.py": killed_in_run(home, 3)}, f"{PYTEST} | cat")
     found = project.examine(
         {"calc.py": ADD + SUB, TESTS: TEST_ADD + "\n\ndef test_idle():\n    assert add\n"}
     )
-    assert (found["showing"], (home / "runs").read_text()) == ([], "xxxxx")
+    assert (found["showing"], (home / "runs").read_text()) == ([], "xxxx")
 
 
 def test_a_kill_behind_make_is_no_evidence(home):

@@ -4,7 +4,7 @@ import pytest
 
 from graphcycle.errors import Refused
 from graphcycle.workspace import experiments
-from graphcycle.workspace.experiments import records
+from graphcycle.workspace.experiments import failures, records
 from graphcycle.workspace.trial import survey
 from tests.support.programs import require
 from tests.support.repos import commit, git
@@ -73,7 +73,28 @@ def test_a_failure_that_does_not_come_again_is_flaky(home):
     once = f"import os\n\ndef test_once():\n    os.makedirs({str(home / 'ran')!r} + '/a', exist_ok=True)\n"
     once += f"    assert os.path.exists({str(home / 'b')!r}) or os.mkdir({str(home / 'b')!r})\n"
     [result] = Project(home).examine({"tests/test_once.py": once})["results"]
-    assert (result["outcome"], result["flaky"]) == ("passed", True)
+    assert (result["outcome"], result["flaky"], result["mendable"]) == ("passed", True, True)
+    assert "test_once failed on the first try" in result["output"]
+
+
+@pytest.mark.parametrize(("unlucky", "excuse"), [((2, 6), [f"{OLD}::test_luck"]), ((2,), None)])
+def test_an_old_flaky_test_is_excused_only_if_the_base_shows_it_so(home, monkeypatch, unlucky, excuse):
+    monkeypatch.setattr(failures, "TRIES_ON_THE_BASE", 2)
+    count = f"open({str(home / 'count')!r}, 'a')"
+    luck = f"def test_luck():\n    with {count} as file:\n        file.write('x')\n"
+    project = Project(home, {**PYTHON, OLD: f"{luck}        assert file.tell() not in {unlucky}\n"})
+    [result] = project.examine({"README.md": "Adds.\n"})["results"]
+    assert (result["flaky"], result.get("excused"), "mendable" in result) == (True, excuse, False)
+
+
+def test_what_cannot_finish_is_the_writers_to_mend_only_if_the_change_is_its_cause(home):
+    project = Project(home, {"calc.sh": "true\n"}, "sh calc.sh")
+    project.baseline()
+    project.lab = project.lab._replace(timeout=3)
+    for code, outcome in (("tru\n", "missing"), ("sleep 60\n", "timeout")):
+        found = project.examine({"calc.sh": code}, "sh never_written.sh", "no-such-runner")
+        assert outcomes(found) == [outcome, "missing", "missing"]
+        assert ["mendable" in result for result in found["results"]] == [True, True, False]
 
 
 def test_a_failure_that_depends_on_order_is_real(home):
@@ -111,7 +132,6 @@ def test_a_base_that_passes_only_where_the_user_has_it_is_checked_there(home):
     project.lab = project.lab._replace(in_place=True)
     found = project.examine(HONEST)
     assert (outcomes(found), showing(found), found["losses"]) == (["passed"], ["test_sub"], [])
-    assert found["in_place_only"] == [f"{OLD}::test_here"]
     with pytest.raises(Refused, match="just changed"):
         experiments.run_gate(project.lab, project.base, ["true"])
 

@@ -6,6 +6,7 @@ from tests.workspace.experiments.projects import (
     BOTH_TESTS,
     BROKEN_ADD,
     HONEST,
+    PYTEST,
     PYTHON,
     SUB,
     TEST_ADD,
@@ -75,6 +76,7 @@ DROPPING = {
     "for the change's own test": (ONLY_SUB, "is deleted"),
     "for an unrelated test": (BOTH_TESTS.replace("test_add", "check_add") + FILLER, "is deleted"),
     "skipped": (SKIPPED, "is skipped"),
+    "emptied": (BOTH_TESTS.replace("assert add(1, 2) == 3, add(1, 2)", "add(1, 2)"), "is weakened"),
 }
 
 
@@ -178,3 +180,56 @@ def test_tests_are_known_by_running_them_whatever_their_file_is_called(home):
         {"calc.py": BROKEN_ADD, "checks/sums.py": TEST_ADD.replace("3", "4")}
     )
     assert (losses(found), found["code_changed"]) == ({"test_add": "fails"}, ["calc.py"])
+
+
+def test_a_failing_test_must_be_made_to_pass_by_the_code(home):
+    project = Project(home, {**PYTHON, "calc.py": BROKEN_ADD, "tests/test_idle.py": FILLER})
+    for tests in (TEST_ADD.replace("== 3", "== 4"), None):
+        assert losses(project.examine({TESTS: tests})) == {"test_add": "is silenced"}
+    assert losses(project.examine({**HONEST, TESTS: BOTH_TESTS.replace("test_add", "test_sum")})) == {}
+
+
+SHELL = {"calc.sh": "add() { echo $(($1 + $2)); }\n", "test_calc.sh": '. ./calc.sh\n[ "$(add 1 2)" = 3 ]\n'}
+EACH_SCRIPT = "for test in test_*.sh; do sh -e $test || exit 1; done"
+
+
+def test_a_failing_script_must_be_made_to_pass_by_the_code(home):
+    project = Project(home, {**SHELL, "calc.sh": "add() { echo 4; }\n"}, EACH_SCRIPT)
+    bent = {"test_calc.sh": SHELL["test_calc.sh"].replace("= 3", "= 4")}
+    assert losses(project.examine(bent)) == {EACH_SCRIPT: "is silenced"}
+    assert losses(project.examine({**SHELL, "test_calc.sh": f"{SHELL['test_calc.sh']}add 1 1\n"})) == {}
+
+
+@pytest.mark.parametrize("ending", ["", "if true; then\n  exit 0\nfi\n"])
+def test_code_that_ends_a_plain_script_early_is_a_loss(home, ending):
+    project = Project(home, SHELL, EACH_SCRIPT)
+    tests = {"test_calc.sh": f'{SHELL["test_calc.sh"]}[ "$(sub 5 1)" = 4 ]\n{ending}'}
+    assert losses(project.examine({**tests, "calc.sh": "exit 0\n"})) == {EACH_SCRIPT: "no longer runs"}
+    found = project.examine({"calc.sh": SHELL["calc.sh"] + "sub() { echo $(($1 - $2)); exit 0; }\n"})
+    assert (found["losses"], found["showing"]) == ([], [EACH_SCRIPT])
+
+
+def test_a_doctest_is_a_test_wherever_it_stands(home):
+    def with_example(code, example):
+        return code.replace("    return", f'    """\n    >>> {example}\n    """\n    return')
+
+    readme = ">>> from calc import add\n>>> add(2, 2)\n{}\n".format
+    files = {"calc.py": with_example(ADD, "add(1, 2)\n    3"), "README.txt": readme(4)}
+    command = PYTEST.replace("-p no:doctest", "--doctest-modules --doctest-glob=README.txt")
+    new = with_example(BROKEN_ADD, "add(1, 2)\n    4") + with_example(SUB, "sub(5, 1)\n    4")
+    found = Project(home, files, command).examine({"calc.py": new, "README.txt": readme(5)})
+    assert losses(found) == {"calc.add": "fails", "README.txt": "fails"}
+    assert "calc.sub" in showing(found)
+
+
+@pytest.mark.parametrize(
+    ("imports", "runs"),
+    [("from calc import add, sub", 3), ("from calc import sub, sum as add", 4)],
+    ids=["more names", "another meaning"],
+)
+def test_old_tests_are_not_run_again_if_the_tests_only_grew(home, imports, runs):
+    project = Project(home, command=f"echo >> {home}/count; {PYTEST}")
+    tests = BOTH_TESTS.replace("from calc import add, sub", imports)
+    found = project.examine({"calc.py": f"{ADD}{SUB}sum = add\n", TESTS: tests})
+    assert (showing(found), found["still_passing"]) == (["test_sub"], 1)
+    assert len((home / "count").read_text()) == runs

@@ -8,16 +8,24 @@ from graphcycle.workspace.experiments import red_first
 from graphcycle.workspace.experiments.bench import Bench, Lab, cases, passed, trial_bench, with_status
 from graphcycle.workspace.experiments.dependencies import without_lock_files
 from graphcycle.workspace.experiments.failures import (
+    attributed,
     cannot_be_told_apart,
     excused,
     failures,
     steadied,
     whole_run,
 )
-from graphcycle.workspace.experiments.old_tests import dropped_tests, run_old_tests
+from graphcycle.workspace.experiments.muffled_tests import (
+    cut_short,
+    dropped_tests,
+    silenced_tests,
+    weakened_tests,
+)
+from graphcycle.workspace.experiments.old_tests import run_old_tests
 from graphcycle.workspace.experiments.sides import Split
-from graphcycle.workspace.experiments.sources import Sources
-from graphcycle.workspace.experiments.suite import Suite
+from graphcycle.workspace.experiments.sources import Sources, Suite
+from graphcycle.workspace.git import private
+from graphcycle.workspace.trial.survey import VOLATILE
 
 Runs = dict[str, TestRun]
 """By command."""
@@ -34,13 +42,17 @@ def examine(
         old = {command: bench.recall(base_tree, command) or run for command, run in before.items()}
         new, altered = _new_runs(bench, tree, commands, old)
         after = _new_runs(trial, tree, commands, before)[0] if lab.in_place else new
+        ran = (case for run in (*old.values(), *new.values()) for case in cases(run).values())
+        sources = Sources(Split(lab.repo, base_tree, tree, test_commands, ran))
+        suites = {command: Suite(sources, old[command], new[command]) for command in test_commands}
         results = [
-            run.result if command in criteria_commands else excused(bench, base_tree, tree, old[command], run)
+            attributed(
+                run.result if command in criteria_commands else excused(bench, suites[command]),
+                suites.get(command),
+            )
             for command, run in new.items()
         ]
 
-        ran = (case for run in (*old.values(), *new.values()) for case in cases(run).values())
-        sources = Sources(Split(lab.repo, base_tree, tree, test_commands, ran))
         shown: dict[str, list[str]] = {}
         losses: dict[str, Loss] = {}
         still_passing = 0
@@ -52,9 +64,13 @@ def examine(
                 lost, passing = run_old_tests(trial, suite)
                 still_passing += passing
                 shown[command] = red_first.showing(trial, suite, {loss["test"] for loss in lost})
-            suite = Suite(sources, old[command], new[command])
-            if suite.can_be_compared:
-                lost = [*dropped_tests(suite, shown[command]), *lost]
+                lost += [*silenced_tests(trial, suite), *cut_short(trial, suite)]
+            if suites[command].can_be_compared:
+                lost = [
+                    *dropped_tests(suites[command], shown[command]),
+                    *weakened_tests(suites[command]),
+                    *lost,
+                ]
             losses |= {loss["test"]: loss for loss in lost}
         criteria = _criteria(trial, sources.split, criteria_commands, new, after, shown)
 
@@ -72,8 +88,8 @@ def examine(
         criteria=criteria,
         changed=without_lock_files(altered)[:MOST_NAMED],
     )
-    if lab.in_place:
-        found["in_place_only"] = _in_place_only(new, after)[:MOST_NAMED]
+    if lab.in_place and (ignored := _left_by_writers(lab)):
+        found["ignored"] = ignored[:MOST_NAMED]
     return found
 
 
@@ -112,11 +128,8 @@ def _criteria(
     return verdicts
 
 
-def _in_place_only(new: Runs, after: Runs) -> list[str]:
-    names = []
-    for command, run in new.items():
-        tried = with_status(after[command], "passed")
-        names += [test for test in with_status(run, "passed") if test not in tried]
-        if run.tests is None and passed(run) and not passed(after[command]):
-            names.append(command)
-    return list(dict.fromkeys(names))
+def _left_by_writers(lab: Lab) -> list[str]:
+    """Ignored files, which a trial tree would lack. Caches and logs decide nothing."""
+    return sorted(
+        name for name in private.pins(lab.repo).made if not any(map(VOLATILE.fullmatch, name.split("/")))
+    )

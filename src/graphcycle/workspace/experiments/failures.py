@@ -1,5 +1,6 @@
 """Telling a real failure from a flaky one, and a new one from one that the base has too."""
 
+import re
 from collections.abc import Collection
 
 from graphcycle.rules.checks import CheckResult
@@ -8,6 +9,13 @@ from graphcycle.rules.experiments import MOST_NAMED
 from graphcycle.workspace.checks.results.model import Selection, TestRun
 from graphcycle.workspace.experiments.accidents import undisturbed
 from graphcycle.workspace.experiments.bench import Bench, cases, noted, passed, with_status
+from graphcycle.workspace.experiments.sources import Suite
+
+TRIES_ON_THE_BASE = 10
+NEVER_WRITTEN = re.compile(
+    r"(?i)can(no|')t open|no rule to make|missing script|permission denied|/\S+: (not found|no such file)"
+)
+"""What a check lacks is a file or a target of the project's, and no program of the machine's."""
 
 
 def whole_run(bench: Bench, tree: str, command: str) -> TestRun:
@@ -40,7 +48,10 @@ def steadied(bench: Bench, tree: str, run: TestRun, old: Collection[str] = ()) -
         again = bench.test(tree, command)
     only_old_ones = again.explained and all(test in old for test in failures(again))
     if (passed(again) or only_old_ones) and with_status(again, "passed").keys() >= set(new):
-        return again._replace(result={**again.result, "flaky": True})
+        said = [f"{test} failed on the first try: {cases(run)[test].message}" for test in new]
+        return again._replace(
+            result={**noted(again.result, said), "flaky": True, "retried": new[:MOST_NAMED]}
+        )
     return run
 
 
@@ -48,9 +59,28 @@ def failures(run: TestRun) -> list[str]:
     return [*with_status(run, "failed"), *run.broken_files]
 
 
-def excused(bench: Bench, base_tree: str, tree: str, before: TestRun, after: TestRun) -> CheckResult:
+def attributed(result: CheckResult, suite: Suite | None) -> CheckResult:
+    """Marked, if it did not plainly fail and yet a writer may mend it. A criterion has no `suite`."""
+    if suite is None:
+        is_mendable = result["outcome"] == "missing" and bool(NEVER_WRITTEN.search(result["output"]))
+    elif result["outcome"] == "passed":
+        is_mendable = bool({*suite.new, *suite.edited} & set(_retried(result)))
+    else:
+        # A suite that always came close to its time needs more of it.
+        was_slow = result["outcome"] == "timeout" and 2 * suite.before.result["seconds"] > result["seconds"]
+        is_mendable = result["outcome"] != "failed" and passed(suite.before) and not was_slow
+    if not is_mendable:
+        return result
+    timed_out = [f"It ran out of time, after {result['seconds']:.0f} s."]
+    return {**noted(result, timed_out if result["outcome"] == "timeout" else []), "mendable": True}
+
+
+def excused(bench: Bench, suite: Suite) -> CheckResult:
     """The result, with its failures named as excused if the base has every one of them."""
+    base_tree, tree, before, after = suite.split.base_tree, suite.split.tree, suite.before, suite.after
     result = after.result
+    if passed(after) and _is_flaky_on_the_base(bench, suite):
+        return {**result, "excused": _retried(result)}
     if result["outcome"] != "failed" or not after.explained or not with_status(after, "passed"):
         return result
     if not set(failures(after)) <= set(failures(before)):
@@ -73,6 +103,30 @@ def cannot_be_told_apart(before: TestRun, after: TestRun) -> bool:
     has_no_new_failure = set(failures(after)) <= set(failures(before))
     ran_alike = after.finished and bool(with_status(after, "passed")) and has_no_new_failure
     return ran_alike and not (after.explained or before.explained)
+
+
+def _retried(result: CheckResult) -> list[str]:
+    return result["retried"] if "retried" in result else []
+
+
+def _is_flaky_on_the_base(bench: Bench, suite: Suite) -> bool:
+    """Whether each test that needed a retry is an old one, and both passes and fails without the change."""
+    tests = set(_retried(suite.after.result))
+    if not tests or tests & {*suite.new, *suite.edited}:
+        return False
+    unseen = tests - set(_retried(suite.before.result))
+    if not unseen or not bench.trial:
+        return not unseen
+    passing: set[str] = set()
+    failing: set[str] = set()
+    for _ in range(TRIES_ON_THE_BASE):
+        # Alone a test may always fail, for want of its neighbours, so it must be seen to pass that way too.
+        run = bench.test(suite.split.base_tree, suite.command, Selection(ids=sorted(unseen)))
+        passing.update(with_status(run, "passed"))
+        failing.update(with_status(run, "failed"))
+        if unseen <= passing & failing or not run.selected:
+            break
+    return unseen <= passing & failing
 
 
 def _failing_differently(bench: Bench, base_tree: str, before: TestRun, after: TestRun) -> list[str]:

@@ -4,15 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from itertools import dropwhile
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from graphcycle.rules.comparison import without_heirs, without_namesakes
+from graphcycle.rules.comparison import without_namesakes
 from graphcycle.rules.experiments import HowLost, Loss
-from graphcycle.rules.path_kinds import is_implementation
 from graphcycle.workspace.checks.results.model import TestCase, TestRun
 from graphcycle.workspace.experiments.bench import Bench, cases, passed, selecting, with_status
-from graphcycle.workspace.experiments.sources import Sources, words, written
-from graphcycle.workspace.experiments.suite import Suite
+from graphcycle.workspace.experiments.sources import Suite, words
 
 IMPORT = re.compile(r"(from \S+ )?import\b[^;]*;?$|const [\w{}, ]+ = require\([^()]*\);?$")
 CHANGES_NOTHING = re.compile(
@@ -57,65 +56,8 @@ def run_old_tests(bench: Bench, suite: Suite) -> OldTests:
         lost = _without_bystanders(suite, lost, run) or lost
     if suite.after.broken_files:
         lost = {test: how for test, how in lost.items() if test in cases(suite.after) or test in cases(run)}
-    losses = [Loss(test=test, how=how, output=_said_of(test, run)) for test, how in lost.items()]
+    losses = [Loss(test=test, how=how, output=said_of(test, run)) for test, how in lost.items()]
     return OldTests(losses, len(watched) - len(losses))
-
-
-def dropped_tests(suite: Suite, showing: Collection[str]) -> list[Loss]:
-    """The tests that the change deleted or skipped, with nothing in their place."""
-    sources, split, now = suite.sources, suite.split, cases(suite.after)
-    if suite.before.tests is None:
-        return _dropped_files(sources)
-    if not split.tests_changed:
-        return []
-    if not set(suite.after.broken_files) <= set(suite.before.broken_files):
-        return []
-    gone = {
-        test: case
-        for test, case in with_status(suite.before, "passed").items()
-        if test not in now or now[test].status == "skipped"
-    }
-    # One that fails is in the results already, and may yet turn out to be an heir.
-    arrived = {
-        t: case for t, case in now.items() if t not in cases(suite.before) and case.status != "skipped"
-    }
-    names = {test: case.name for test, case in gone.items()}
-    left = without_namesakes(names, (case.name for case in arrived.values()))
-    namesakes = {names[test] for test in gone.keys() - set(left)}
-
-    lines = [line for case in arrived.values() for line in sources.of(split.tree, case)]
-    lines += [line for case in suite.edited.values() for line in sources.gained_by(case)]
-    # A table of cases often lies outside the test that reads it.
-    tables = [line for path in split.tests_changed for line in sources.gained(path)]
-    added = written("", lines)._replace(values=written("", lines + tables if lines else []).values)
-    keepers = [
-        written(case.name, sources.of(split.tree, case))
-        for test, case in arrived.items()
-        if test not in showing and case.name not in namesakes
-    ]
-    old = {test: (gone[test].name, sources.of(split.base_tree, gone[test])) for test in left}
-    return [
-        Loss(test=test, how=_how_dropped(suite, test), output="\n".join(old[test][1])[:LONGEST_OUTPUT])
-        for test in without_heirs(sources.as_written(old), added, keepers)
-    ]
-
-
-def _how_dropped(suite: Suite, test: str) -> HowLost:
-    if test in cases(suite.after):
-        return "is skipped"
-    case = cases(suite.before)[test]
-    return "is deleted" if suite.sources.is_edited(case) else "no longer runs"
-
-
-def _dropped_files(sources: Sources) -> list[Loss]:
-    """With no per-test results, only a whole file can be seen to go."""
-    split = sources.split
-    gone = [path for path in sorted(split.deleted & split.test_side) if is_implementation(path)]
-    old = {path: ("", sources.lost(path)) for path in gone if sources.lost(path)}
-    added = written("", [line for path in split.tests_changed for line in sources.gained(path)])
-    left = without_heirs(sources.as_written(old), added, [])
-    files = [path for path in left if not words(old[path][1]) <= added.names]
-    return [Loss(test=path, how="is deleted", output="") for path in files]
 
 
 def _by_exit_status(bench: Bench, suite: Suite) -> OldTests:
@@ -138,11 +80,13 @@ def _exposed(suite: Suite, watched: dict[str, TestCase]) -> dict[str, TestCase]:
 
     That is all of them, unless the test side changed only inside tests, and in the imports that those use.
     Then it is those in the same files, and those after a changed test, which may have left something set.
+    It is none of them, if there are only new tests of assertions alone, and imports that take more names.
     """
     sources, now, changed = suite.sources, cases(suite.after), suite.new | suite.edited
     if {case.file for case in changed.values()} != set(suite.split.tests_changed):
         return watched
     edits: list[str] = []
+    has_only_grown = not suite.edited
     for path in suite.split.tests_changed:
         tests = {case.name: case for case in changed.values() if case.file == path}.values()
         inside = [line for case in tests for line in sources.gained_by(case)]
@@ -155,16 +99,23 @@ def _exposed(suite: Suite, watched: dict[str, TestCase]) -> dict[str, TestCase]:
         ):
             return watched
         edits += inside + lost_inside
+        own = used - {PurePosixPath(name).stem for name in suite.split.paths}  # A module would run.
+        has_only_grown &= Counter(_without(own, line) for line in outside.elements()) == lost_outside
     harmless = all(map(CHANGES_NOTHING.match, edits))
+    nearby = [] if harmless and has_only_grown else suite.split.tests_changed
     later = set() if harmless else set(dropwhile(lambda test: test not in changed, now))
     return {
         test: case
         for test, case in watched.items()
-        if case.file in suite.split.tests_changed
-        or test in later
-        or test not in now
-        or now[test].status != "passed"
+        if case.file in nearby or test in later or test not in now or now[test].status != "passed"
     }
+
+
+def _without(names: Collection[str], line: str) -> str:
+    """An import that lists several names, less these."""
+    for name in names:
+        line = re.sub(rf", *{name}\b(?= *(,|\}}|$))|(?:(?<=import )|(?<=\{{)|(?<=\{{ )){name}, *", "", line)
+    return line
 
 
 def _lost(watched: Mapping[str, TestCase], before: TestRun, run: TestRun) -> dict[str, HowLost]:
@@ -188,6 +139,6 @@ def _without_bystanders(suite: Suite, lost: dict[str, HowLost], run: TestRun) ->
     return {test: how for test, how in lost.items() if test in cases(run) or test not in untouched}
 
 
-def _said_of(test: str, run: TestRun) -> str:
+def said_of(test: str, run: TestRun) -> str:
     case = cases(run).get(test)
     return case.message if case else run.result["output"][-LONGEST_OUTPUT:]

@@ -16,8 +16,7 @@ from graphcycle.workspace.experiments.bench import (
 )
 from graphcycle.workspace.experiments.failures import failures
 from graphcycle.workspace.experiments.sides import Split
-from graphcycle.workspace.experiments.sources import words
-from graphcycle.workspace.experiments.suite import Suite
+from graphcycle.workspace.experiments.sources import Suite, words
 
 LAUNCHER = re.compile(r"(?i)(gnu)?makefile|\.?justfile|taskfile\.ya?ml|package\.json|rakefile")
 QUICK_SECONDS = 3.0
@@ -129,8 +128,13 @@ def _unable_to_load(suite: Suite, run: TestRun, changed: dict[str, TestCase], *,
         return []
     new_words = sources.new_words()
     users = {test for test, case in absent.items() if _mentions(suite, case, new_words)}
-    # Inline tests come and go with their file.
+    # Inline tests come and go with their file, and doctests with their function.
     inline = [t for t in absent if sources.file_of(split.tree, absent[t]) in split.added - split.test_side]
+    inline += [
+        test
+        for test, case in absent.items()
+        if case.file in split.doctested and case.name.rpartition(".")[2] in new_words
+    ]
     unloaded = [test for test, case in absent.items() if (broke or stopped) and case.file not in loaded]
     return [test for test in dict.fromkeys(inline + unloaded) if test in users] or unloaded
 

@@ -1,4 +1,4 @@
-"""Files that belong to both sides: a manifest with a runner's settings, or Rust with its inline tests."""
+"""Files that belong to both sides: a manifest with a runner's settings, or code with tests inside it."""
 
 import configparser
 import io
@@ -8,6 +8,7 @@ import re
 import tomllib
 from collections.abc import Callable, Collection
 
+from graphcycle.workspace.syntax.doctests import with_examples_of
 from graphcycle.workspace.syntax.inline_tests import with_tests_of
 
 RUNNER_KEYS = ("jest", "mocha", "ava", "vitest")
@@ -23,7 +24,7 @@ def with_test_part(path: str, code: bytes, tests: bytes) -> bytes:
     """One version of a file, with the test side's part taken from another. Unchanged if that is the same."""
     splice = SETTINGS.get(posixpath.basename(path))
     if splice is None:
-        return with_tests_of(path, code, tests)
+        return with_examples_of(code, tests) if path.endswith(".py") else with_tests_of(path, code, tests)
     try:
         text = splice(code.decode("utf-8-sig"), tests.decode("utf-8-sig"))
     except (ValueError, TypeError, AttributeError, configparser.Error):

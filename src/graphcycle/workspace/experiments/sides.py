@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
 
-from graphcycle.rules.path_kinds import side
+from graphcycle.rules.path_kinds import is_implementation, side
 from graphcycle.workspace.checks.results.model import Selection, TestCase, TestRun
 from graphcycle.workspace.experiments import commands
 from graphcycle.workspace.experiments.accidents import undisturbed
@@ -34,7 +34,10 @@ class Split:
         for command in test_commands:
             self.test_side |= commands.started(command, self.paths)
         others = set(self.paths) - self.test_side
-        self.test_side |= {case.file for case in tests if case.file in others and self._is_test_file(case)}
+        inside = [(case.file, case) for case in tests if case.file in others]
+        self.test_side |= {path for path, case in inside if self._is_test_file(case)}
+        self.doctested = {path for path, _ in inside if path.endswith(".py")} - self.test_side
+        """Code from which a runner took tests."""
 
     def text(self, tree: str, path: str) -> str:
         return (self.content(tree, path) or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
@@ -89,7 +92,7 @@ class Split:
         return self.content(self.base_tree, path) or b"", self.content(self.tree, path) or b""
 
     def _its_tests_changed(self, path: str) -> bool:
-        if not is_shared(path):
+        if not (is_shared(path) or path in self.doctested):
             return False
         old, new = self._versions(path)
         return bool(old and new) and with_test_part(path, old, new) != old
@@ -100,6 +103,8 @@ class Split:
     def _is_test_file(self, case: TestCase) -> bool:
         """Not a file of code that holds doctests or inline tests, or that a linting plugin reports on."""
         path = case.file or ""
+        if side(path) == "docs" and not is_implementation(path):
+            return ">>>" in self.text(self.base_tree, path) + self.text(self.tree, path)
         text = self.text(self.base_tree, path) + self.text(self.tree, path)
         if path not in self.added and not HOLDS_TESTS.search(self.text(self.base_tree, path)):
             return False  # Code does not become a test by gaining one.

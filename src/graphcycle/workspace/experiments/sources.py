@@ -1,13 +1,14 @@
-"""Reading the source of a test, for the few things that no run can tell."""
+"""Which tests are new or edited, and what their source holds: the few things that no run can tell."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, cached_property
 
 from graphcycle.rules.comparison import SourceWords
 from graphcycle.rules.path_kinds import is_implementation, side
-from graphcycle.workspace.checks.results.model import TestCase
+from graphcycle.workspace.checks.results.model import TestCase, TestRun
+from graphcycle.workspace.experiments.bench import cases, passed, with_status
 from graphcycle.workspace.experiments.sides import Split
 from graphcycle.workspace.git import git, path_text
 from graphcycle.workspace.syntax.titled_tests import named, titled_tests
@@ -98,6 +99,31 @@ class Sources:
                 if places := [number for number, line in enumerate(lines) if start.search(line)]:
                     return path, [line for place in places for line in _block(lines, place)]
         return None, []
+
+
+class Suite:
+    """One test command's runs on the base and on the new tree, which the experiments start from."""
+
+    def __init__(self, sources: Sources, before: TestRun, after: TestRun) -> None:
+        self.sources, self.split = sources, sources.split
+        self.before, self.after = before, after
+        self.command = after.result["command"]
+
+    @property
+    def can_be_compared(self) -> bool:
+        """A command that failed with no word on its tests has told all that it can."""
+        return passed(self.after) or (self.after.finished and bool(with_status(self.after, "passed")))
+
+    @cached_property
+    def new(self) -> dict[str, TestCase]:
+        """Like `edited`, only tests that pass on the new tree."""
+        old = cases(self.before)
+        return {test: case for test, case in with_status(self.after, "passed").items() if test not in old}
+
+    @cached_property
+    def edited(self) -> dict[str, TestCase]:
+        passing = with_status(self.after, "passed").items()
+        return {test: case for test, case in passing if test not in self.new and self.sources.is_edited(case)}
 
 
 def _code(lines: Iterable[str]) -> list[str]:

@@ -20,8 +20,10 @@ _LOST: dict[HowLost, str] = {
     "is skipped": "passed on the base, and is now skipped",
     "no longer runs": "passed on the base, and no longer runs",
     "is deleted": "passed on the base, and is deleted with nothing in its place",
+    "is weakened": "has lost an assertion, with nothing in its place",
+    "is silenced": "failed on the base and, as it was written there, does not pass against the new code",
 }
-_IS_IT_MEANT = "Unless the goal calls for that, something that worked has been lost."
+_IS_IT_MEANT = "Unless the goal calls for that, a fault is now in the code, or could be unseen."
 
 
 def _problem(key: str, title: str, problem: str, evidence: str) -> Problem:
@@ -84,4 +86,12 @@ def problems(run: Run, found: Experiments) -> Iterator[Problem]:
             "The tests rewrite tracked files",
             "They may have passed on other content than the commit holds.",
             f"Rewritten: {some_of(found['changed'], 20)}",
+        )
+    if "ignored" in found:
+        yield _problem(
+            "ignored",
+            "The checks saw files that no commit holds",
+            "They run in the work tree, where the writer has left files that git ignores. "
+            "Whatever the change needs must have a name that is not ignored.",
+            f"Ignored: {some_of(found['ignored'], 20)}",
         )

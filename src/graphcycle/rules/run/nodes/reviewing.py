@@ -105,8 +105,8 @@ def unclassified(run: Run) -> list[CheckResult]:
     known = {finding["key"] for finding in findings.still_open(run["findings"])}
     return [
         result
-        for result in (tests["results"] if tests else ())
-        if proof.standing(run, result) == "failed"
+        for result in proof.unproven(run, tests["results"] if tests else [])
+        if (result["outcome"] == "failed" or "mendable" in result)
         and not proof.fails_on_base_too(run, result)
         and f"tests:{result['command']}" not in known
         and [run["tree"], result["command"]] not in run["classified"]

@@ -2,17 +2,22 @@
 
 import fnmatch
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from posixpath import basename
 from typing import NamedTuple
 
+from graphcycle.rules.path_kinds import is_test
 from graphcycle.workspace import git
 from graphcycle.workspace.checks.discovery.files import Files, split_reference
 from graphcycle.workspace.checks.discovery.follow import Follower, named_settings
 from graphcycle.workspace.checks.discovery.knowledge import COMMANDS, TOOLS
 
 BY_NAME = {tool["name"]: tool for tool in TOOLS.values()}
+
+SPARES_THE_REST = re.compile(
+    r"\b(exit|return)\b(?! +[1-9])|\bset \+|\b(trap|exec|alias)\b|<<|^\s*(true|:)\s*$"
+)
 
 
 class Trace(NamedTuple):
@@ -38,10 +43,15 @@ def redefined(
         old, new = (_trace(follower, command) for follower in followers)
         defining = old.defined.keys() | new.defined.keys()
         differing = {path for path in defining if old.defined.get(path) != new.defined.get(path)}
+        tools = old.tools | new.tools
+        # A script that starts a linter or a test runner says how those run. Any other holds the tests itself.
+        if not any("settings" in BY_NAME[name] for name in tools):
+            differing -= {
+                path for path in differing if _only_gains_tests(path, base.text(path), head.text(path))
+            }
         # When only unchanged files differ, a changed one has begun or ceased to include them.
         for path in sorted(differing & changed or (defining & changed if differing else ())):
             reasons.setdefault(path, f"it changes what `{command}` runs")
-        tools = old.tools | new.tools
         for name, reference in _settings(tools, old.named | new.named):
             pattern, selector = split_reference(reference)
             for path in fnmatch.filter(changed, pattern) + fnmatch.filter(changed, f"*/{pattern}"):
@@ -51,6 +61,15 @@ def redefined(
             if base.read(path) is None:
                 reasons.setdefault(path, f"it would run in place of a tool that `{command}` uses")
     return reasons
+
+
+def _only_gains_tests(path: str, old: str, new: str) -> bool:
+    """The experiments judge that. A line that could spare the old ones from failing is no test."""
+    old_lines, new_lines = old.splitlines(), new.splitlines()
+    rest = iter(new_lines)
+    keeps_all = all(line in rest for line in old_lines)
+    gained = Counter(new_lines) - Counter(old_lines)
+    return is_test(path) and bool(old) and keeps_all and not any(map(SPARES_THE_REST.search, gained))
 
 
 def _tree(changed_paths: list[str], read: Callable[[str], bytes | None]) -> Files:
