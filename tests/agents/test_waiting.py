@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from email.utils import formatdate
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from graphcycle.agents import failures
 from graphcycle.agents.exchange import PATIENCE_SECONDS
+from graphcycle.agents.failures import delay
 from graphcycle.rules.calls import exhausted, failure
 from graphcycle.workspace.processes import process
 from tests.agents.asking import REPLY, ask, seat
@@ -130,3 +132,7 @@ def test_a_run_shows_its_wait_and_can_be_cancelled_in_it(cast, project):
         finally:
             graphcycle(project, "cancel")
     assert "ancelled" in running.result().stdout and cast.steps() == ["spec"]
+
+
+def test_retry_after_may_be_a_date():
+    assert 200 < delay(f"HTTP 429\nRetry-After: {formatdate(time.time() + 500, usegmt=True)}") <= 500

@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,12 +19,23 @@ def checks(plan):
         ("* [ ] It subtracts, verified by `make`", "make"),
         ("- `npm test` passes", "npm test"),
         ("- It subtracts\n  - Command: `pytest -k sub`", "pytest -k sub"),
+        ("| What | How |\n|---|---|\n| It subtracts | `calc 3 1 \\| grep 2` |", "calc 3 1 | grep 2"),
         ("- `calc --bad` exits 2", None),
         ("- It holds that: `sub(3, 1) == 2`", None),
         ("- The result is in `calc.py`", None),
     ],
 )
-@pytest.mark.parametrize("heading", ["## Acceptance Criteria", "**Verification**", "Done when:"])
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "## Acceptance Criteria",
+        "**Verification**",
+        "Done when:",
+        "## CRITÈRES",
+        "## 验收标准",
+        "Abnahme\n---",
+    ],
+)
 def test_only_what_is_given_as_a_check_is_one(heading, item, check):
     plan = f"# Verify logins\n- A step\n\n{heading}\n\n{item}\n\n## Risks\n- Run `rm -r x`\n"
     assert checks(plan) == checks(plan.replace("\n", "\r\n")) == [check]
@@ -30,9 +43,21 @@ def test_only_what_is_given_as_a_check_is_one(heading, item, check):
 
 def test_a_block_of_commands_is_one_check():
     plan = (
-        "## Verification\n- It adds\n```sh\n# Both\n$ cd app\npytest \\\n -q\n```\n```python\nadd(1)\n```\n"
+        "## Verification\n- It adds\n```sh\n# Both\n$ cd app\n$ pytest \\\n -q\n1 passed\n```\n"
+        "```python\nadd(1)\n```\n"
     )
     assert checks(plan) == [None, "cd app && pytest -q"]
+
+
+@pytest.mark.parametrize("block", ["true  # first\n{}", "for a in 1 2; do\n  {}\ndone\ntrue"])
+def test_every_line_of_a_block_counts(block):
+    for command, status in (("true", 0), ("false", 1)):
+        [check] = checks(f"# Plan\n# Test plan\n```sh\n{block.format(command)}\n```\n")
+        assert subprocess.run(["sh", "-c", check], check=False).returncode == status
+
+
+def test_a_check_in_the_form_that_was_asked_for_counts_under_any_heading():
+    assert checks("## Hyväksyntä\n- Vähentää. Check: `pytest`\n- Run `rm -r x`\n") == ["pytest"]
 
 
 def test_a_spec_that_drops_criteria_gets_them_back():

@@ -182,6 +182,9 @@ def test_no_damage_to_a_reply_breaks_the_reader():
         json.dumps({**CLEAN, "error": "Out of quota."}),
         json.dumps({**CLEAN, "verdict": "incomplete"}),
         json.dumps({"is_error": True, "result": CLEAN}),
+        json.dumps({**CLEAN, "errors": ["Out of quota."]}),
+        json.dumps({**CLEAN, "success": False}),
+        f"<think>Perhaps {json.dumps(CLEAN)}, but first",
         json.dumps(schemas.REVIEW),
         "verdict: approved\nsummary: It broke off",
         '{"a":' * 5_000,
@@ -219,6 +222,13 @@ BLOCKER = finding("Leak", "blocker")
         ),
         json.dumps({**CLEAN, "issues": [BLOCKER]}),
         json.dumps({**CLEAN, "blockers": ["Leak"]}),
+        json.dumps({**CLEAN, "blocking_issues": ["Leak"]}),
+        json.dumps({**CLEAN, "must_fix": [{"text": "Leak", "file": "app.py"}]}),
+        json.dumps({**CLEAN, "comments": [{**BLOCKER, "status": "open"}]}),
+        json.dumps({**CLEAN, "findings": [{**BLOCKER, "severity": "minor", "blocking": True}]}),
+        json.dumps(
+            {"type": "result", "result": f"Here it is: {json.dumps({**CLEAN, 'findings': [BLOCKER]})}"}
+        ),
         json.dumps({"findings": [BLOCKER]}),
         json.dumps([BLOCKER]),
         json.dumps({**CLEAN, "findings": [BLOCKER]})[:-1] + ', "findings": []}',
@@ -226,7 +236,7 @@ BLOCKER = finding("Leak", "blocker")
         f"{json.dumps(CLEAN)}\nAlso: {json.dumps(BLOCKER)}",
         yaml.dump({**CLEAN, "findings": [BLOCKER]}),
     ],
-    ids=range(14),
+    ids=range(19),
 )
 def test_a_blocker_anywhere_outweighs_an_approval(text):
     review = outcome(text)
@@ -238,6 +248,17 @@ def test_a_blocker_anywhere_outweighs_an_approval(text):
     [
         [json.dumps({**CLEAN, "verdict": "changes_requested", "summary": "It leaks."})],
         [json.dumps({**CLEAN, "previous": [stance("F009", "still_open", "It leaks.")]})],
+        [json.dumps({**CLEAN, "summary": "It leaks.", "approved": False})],
+        [
+            json.dumps(
+                {
+                    "overall_explanation": "It leaks.",
+                    "findings": [],
+                    "overall_correctness": "patch is incorrect",
+                }
+            )
+        ],
+        [json.dumps({**CLEAN, "summary": "BLOCKER: It leaks."})],
         [f"{json.dumps(CLEAN)}\n\n**Blocker:** It leaks."],
         ["I found one critical fault. It leaks.", json.dumps(CLEAN)],
         ["I found one critical fault. It leaks.", "Starting review...", json.dumps(CLEAN)],
@@ -275,7 +296,23 @@ def test_of_two_rulings_the_stricter_stands_and_two_specs_are_none():
 def test_false_is_a_command_but_no_reason_to_be_blocked():
     spec = {"goal": "Fail", "criteria": [{"text": "It fails", "check": "false"}], "scope": []}
     assert read(json.dumps(spec), schemas.SPEC) == spec
-    assert read('{"summary": "Done.", "blocked": "false"}', schemas.WRITE)["blocked"] is None
+    for word in ("false", "No.", "not blocked", "-"):
+        assert read(json.dumps({"summary": "Done.", "blocked": word}), schemas.WRITE)["blocked"] is None
+
+
+@pytest.mark.parametrize(
+    ("said", "check"),
+    [
+        ("`a b`", "a b"),
+        ("```sh\na b\n```", "a b"),
+        ("$ a b", "a b"),
+        ("`a` = `b`", "`a` = `b`"),
+        ("Manual", None),
+    ],
+)
+def test_a_check_is_read_without_its_markdown(said, check):
+    spec = json.dumps({"goal": "Do", "criteria": [{"text": "It works", "check": said}]})
+    assert read(spec, schemas.SPEC)["criteria"][0]["check"] == check
 
 
 LENGTHS = {"calc.py": 6, "b/own.py": 6, "src/é.py": 6, "x/twin.py": 6, "y/twin.py": 6}

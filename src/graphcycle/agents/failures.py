@@ -1,8 +1,10 @@
 """Naming a failure, and finding when it ends, from the words of an agent that gives nothing else."""
 
 import re
+import time
 from contextlib import suppress
 from datetime import datetime, timedelta
+from email.utils import mktime_tz, parsedate_tz
 
 from graphcycle.rules.calls import FailureKind
 
@@ -24,6 +26,7 @@ RESET = re.compile(
 
 
 DELAY = re.compile(r"(?i)\b(?:retry|try again|resets?)[ _-]?(?:in|after|delay)\W{1,4}(\d.{0,40})")
+HTTP_DATE = re.compile(r"(?i)\bretry-after\W{1,4}(\w{3}, \d\d \w{3} 2\d{3} \d\d:\d\d:\d\d GMT)")
 AMOUNT = re.compile(r"(?i)(?:[ ,]|and )*(\d{1,5}(?:\.\d+)?)(?!\d) ?(ms|milli|[dhms])?[a-z]*")
 UNITS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 LONGEST_RATE_LIMIT = 120
@@ -39,7 +42,9 @@ def classify(text: str) -> FailureKind:
 
 
 def delay(text: str) -> float:
-    """The seconds in `Retry-After: 30`, `retry in 1.5s` or `try again in 2 hours 5 minutes`, or 0."""
+    """The seconds in `Retry-After: 30` or a date, `retry in 1.5s` or `try again in 2 hours`, or 0."""
+    if (dated := HTTP_DATE.search(text)) and (moment := parsedate_tz(dated[1])):
+        return max(0, mktime_tz(moment) - time.time())
     found = DELAY.search(text)
     rest, seconds = found[1] if found else "", 0.0
     while part := AMOUNT.match(rest):

@@ -21,6 +21,7 @@ WORDS_KEPT = 4_000
 LONGEST_DRAFT = 20_000
 FAULT = "error"
 """A reply with this key is refused with its text. Beside it stands whatever could be read."""
+ERROR_KEYS = ("error", "errors", "iserror")
 NOT_DONE = re.compile(r"error|failure|incomplete|unable.*|unknown|pending|inprogress|skipped|timeout|aborted")
 OBJECTION = re.compile(
     r"(?im)verdict\W+(changes.requested|request.changes|reject)"
@@ -73,12 +74,22 @@ def _read(text: str, schema: Schema, prompt: str) -> object:
     if not values and (as_yaml := unwrapping.as_yaml(text, properties(schema))):
         values, prose = [as_yaml], ""
     replies = [reply for value in values for reply in _replies(value, schema)]
-    is_broken = _breaks_off(pieces, schema)
+    if not replies and (message := _message_in(whole)):
+        return _read(message, schema, prompt)
+    is_broken = _breaks_off(pieces, schema) or bool(unwrapping.STILL_THINKING.match(text))
     if schema == schemas.REVIEW:
         return _review(replies, values, prose, is_broken)
     if is_broken:
         return None
     return _only(replies, schema) if replies else _from_its_items(values, schema) or whole
+
+
+def _message_in(envelope: object) -> str:
+    """The agent's own text, where a CLI prints it inside an object."""
+    if not isinstance(envelope, dict) or _complaint(envelope):
+        return ""
+    texts = [value for value in envelope.values() if isinstance(value, str) and "{" in value]
+    return texts[0] if len(texts) == 1 else ""
 
 
 def _bare(text: str) -> str:
@@ -94,7 +105,8 @@ def _fit(fields: Fields, schema: Schema) -> int:
 def _complaint(fields: Fields) -> str:
     """What an object says that went wrong with the call itself."""
     for key, value in fields.items():
-        is_error = folded(key) in ("error", "iserror") and not spelling.NOTHING.fullmatch(str(value or ""))
+        is_error = folded(key) in ERROR_KEYS and not spelling.NOTHING.fullmatch(str(value or ""))
+        is_error |= folded(key) in ("success", "ok") and value is False
         if is_error or (folded(key) in ("verdict", "status") and NOT_DONE.fullmatch(folded(value))):
             return f"the reply reports a failure: {key}: {clipped(str(value), 200)}"
     return ""
@@ -167,7 +179,7 @@ def _review(replies: list[Fields], values: Sequence[object], prose: str, is_brok
         for name in ("verdict", "summary", "previous")
     }
     summaries = [text for text in said["summary"] if isinstance(text, str)]
-    verdicts = said["verdict"]
+    verdicts = [*said["verdict"], *(verdict for reply in replies for verdict in _objections_in(reply))]
     is_unreadable = is_broken or not (replies or (found and not prose.strip("[],`json \n")))
     if OBJECTION.search(prose) or (is_unreadable and _objects(prose)):
         verdicts.append("changes_requested")
@@ -190,6 +202,14 @@ def _review(replies: list[Fields], values: Sequence[object], prose: str, is_brok
     elif complaint := next(filter(None, map(_complaint, replies)), ""):
         review[FAULT] = complaint
     return review
+
+
+def _objections_in(reply: Fields) -> Iterator[str]:
+    """Under any name for a verdict, as in `"approved": false` beside `"verdict": "approved"`."""
+    for key, value in reply.items():
+        word = spelling.word_for(value, ("rejected", "changes_requested"))
+        if word and keys_for("verdict", {key: value}):
+            yield word
 
 
 def _objects(prose: str) -> bool:

@@ -1,5 +1,6 @@
 """Reading findings. Whatever has words in it becomes one, so that no slip of form can lose it."""
 
+import re
 from collections.abc import Iterator
 from typing import get_args
 
@@ -15,6 +16,9 @@ UNSTATED: Severity = "major"
 TITLE = 100
 REMARK = 40
 """A field that the schema lacks is kept if its text is longer than this: it is no mere label."""
+GROUP = re.compile(r"(\w+?)(issues|findings|problems|bugs|comments|concerns)?")
+FAULTS = ("bugs", "defects", "vulnerabilities", "mustfix", "requiredchanges", "requestedchanges")
+"""Names for a list of findings that give no severity."""
 FIELDS = spelling.properties(schemas.REPORT)
 
 
@@ -23,16 +27,24 @@ def severity_of(word: object) -> Severity | None:
     return next((severity for severity in SEVERITIES if severity == known), None)
 
 
+def _severity_of_group(key: str) -> Severity | None:
+    """As in `"blockers": [...]`, `"minor_issues": [...]` or `"must_fix": [...]`."""
+    named = GROUP.fullmatch(word := spelling.folded(key))
+    return UNSTATED if word in FAULTS else severity_of(named[1] if named else word)
+
+
 def is_report(fields: Fields) -> bool:
-    """Wherever it stands. One with a `status` is about an earlier finding."""
+    """Wherever it stands. One with a `status` is about an earlier finding, unless open with no id."""
     keys = set(map(spelling.folded, fields))
     signs = [
         keys & {"severity", "priority"},
         keys & {"title", "problem", "description"},
         keys_for("path", fields),
     ]
+    stated = {spelling.folded(value) for key, value in fields.items() if spelling.folded(key) == "status"}
+    is_new = not stated or (stated <= {"open", "new"} and not keys_for("id", fields))
     # A log line may have one of these.
-    return sum(map(bool, signs)) > 1 and "status" not in keys
+    return sum(map(bool, signs)) > 1 and is_new
 
 
 def listed_in(value: object, severity: Severity = UNSTATED) -> Iterator[Report]:
@@ -46,7 +58,7 @@ def listed_in(value: object, severity: Severity = UNSTATED) -> Iterator[Report]:
         yield _report(value, severity)
     elif isinstance(value, dict):
         for key, group in value.items():
-            yield from listed_in(group, severity_of(key) or severity)
+            yield from listed_in(group, _severity_of_group(key) or severity)
     elif value and not NOTHING.fullmatch(str(value)):
         yield _report({"problem": value}, severity)
 
@@ -60,7 +72,7 @@ def strays_in(value: object) -> Iterator[Report]:
         yield _report(value, UNSTATED)
     elif isinstance(value, dict) and not spelling.is_schema(value):
         for key, inner in value.items():
-            severity = severity_of(key) if isinstance(inner, list) else None
+            severity = _severity_of_group(key) if isinstance(inner, list) else None
             yield from listed_in(inner, severity) if severity else strays_in(inner)
 
 
@@ -77,6 +89,8 @@ def _report(given: Fields, severity: Severity) -> Report:
     title = said["title"].strip() or clipped((problem or said["evidence"]).strip().partition("\n")[0], TITLE)
     line = conformed(said["line"], FIELDS["line"])
     rated = [severity_of(given[key]) or severity for key in keys["severity"]]
+    if any(spelling.folded(key) in ("blocking", "isblocking") and given[key] is True for key in given):
+        rated.append(UNSTATED)
     return Report(
         severity=min(rated, key=SEVERITIES.index, default=severity),
         title=title or "A finding with no description",

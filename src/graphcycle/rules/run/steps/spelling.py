@@ -7,15 +7,15 @@ from graphcycle.rules.run.steps.schemas import Schema
 from graphcycle.rules.run.steps.unwrapping import Fields, whole_value
 
 OTHER_KEYS = {
-    "verdict": "decision status result approved outcome",
-    "summary": "overview conclusion",
+    "verdict": "decision status result approved outcome lgtm recommendation assessment overallcorrectness",
+    "summary": "overview conclusion overallexplanation",
     "findings": "issues problems newfindings",
     "previous": "previousfindings priorfindings earlier prior",
     "severity": "priority level",
     "title": "headline name summary",
-    "path": "file filename filepath location",
-    "line": "linenumber lineno lines startline linestart",
-    "problem": "description details detail explanation message body issue comment",
+    "path": "file filename filepath location codelocation absolutefilepath",
+    "line": "linenumber lineno lines startline linestart linerange",
+    "problem": "description details detail explanation message body issue comment text",
     "fix": "suggestion suggestedfix recommendation remediation",
     "repro": "reproduction",
     "id": "findingid finding",
@@ -31,8 +31,10 @@ OTHER_KEYS = {
 WORDS = {
     "rejected": "reject",
     "changes_requested": "requestchanges requestedchanges changerequested changesrequired changesneeded "
-    "needschanges needswork needsrevision notapproved revise fail failed blocked false",
-    "approved": "approve lgtm accept accepted pass passed approvedwithnits approvedwithcomments true",
+    "needschanges needswork needsrevision notapproved revise fail failed blocked "
+    "false no 0 patchisincorrect",
+    "approved": "approve lgtm accept accepted pass passed true approvedwithnits approvedwithcomments "
+    "approvedwithminorcomments approvedwithsuggestions approvewithnits approvewithcomments patchiscorrect",
     "blocker": "blockers blocking critical fatal p0",
     "major": "high medium moderate important error p1 p2",
     "minor": "low nonblocking p3",
@@ -54,6 +56,12 @@ WORDS = {
 HAS_A_STRICTER_READING = ("verdict", "severity", "status", "ruling")
 MAY_BE_UNSAID = ("note", "fix", "evidence", "context", "summary")
 NOTHING = re.compile(r"(?i)\s*(null|none|false|n/a|no (\w+ )?(issues|findings|problems)( found)?)?\.?\s*")
+NOTHING_FOR = {
+    "blocked": re.compile(r"(?i)\W*(no|nil|nothing|not blocked|no blockers?)?\W*"),
+    "check": re.compile(r"(?i)\W*(manual(ly)?|nil|no (check|command))\W*|\s*-+\s*"),
+}
+AS_MARKDOWN = re.compile(r"(?s)\s*(?:```\w*\n(.*)```|`([^`]*)`|\$ (.*))\s*")
+"""A shell would run the output of a command in backticks."""
 MEANT_AS_WRITTEN = {("option", "none"), ("check", "false")}
 
 
@@ -117,7 +125,7 @@ def conformed(value: object, schema: Schema, name: str = "") -> object:
 
 def _is_nothing(value: object, name: str) -> bool:
     if isinstance(value, str) and (name, value) not in MEANT_AS_WRITTEN:
-        return bool(NOTHING.fullmatch(value))
+        return bool(NOTHING.fullmatch(value) or NOTHING_FOR.get(name, NOTHING).fullmatch(value))
     return not value
 
 
@@ -174,4 +182,6 @@ def _text(value: object, name: str) -> object:
         return ""
     if isinstance(value, list) and all(isinstance(line, str) for line in value) and name != "check":
         return "\n".join(value)
+    if name == "check" and isinstance(value, str) and (marked := AS_MARKDOWN.fullmatch(value)):
+        return "".join(marked.groups("")).strip()
     return value

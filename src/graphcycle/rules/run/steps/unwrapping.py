@@ -15,6 +15,8 @@ MOST_REREAD = 500_000
 MOST_REPEATS = 10
 COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 THINKING = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?</\1>", re.DOTALL)
+STILL_THINKING = re.compile(r"\s*<(think|thinking|reasoning)>")
+"""Of a cleaned text, so the block never ends."""
 COMMENT = r"//[^\n]*+|/\*.*?\*/"
 START = re.compile(rf"\{{(?:\s|{COMMENT})*+(?P<quote>[\"'“])?(?P<key>[\w $-]++)[\"'”]?\s*:", re.DOTALL)
 TOKEN = re.compile(

@@ -1,5 +1,6 @@
 """What a reply comes to. Where it contradicts itself or an earlier try, the stricter stands."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import get_args
 
@@ -10,6 +11,7 @@ from graphcycle.rules.run.steps.faults import Assignment
 from graphcycle.rules.run.steps.reading import FAULT
 
 UNNAMED = "The critic asked for changes, and named no finding"
+NAMES_A_BLOCKER = re.compile(r"(?im)^\W*(blocker|major|critical)[*_]*[]:](?!\W*(no|none|0)\b)")
 
 
 def of_review(assignment: Assignment, reply: ReviewReply) -> ReviewReply:
@@ -72,7 +74,9 @@ def _with_its_objection(assignment: Assignment, reply: ReviewReply) -> ReviewRep
     result: ReviewReply = {**reply, "previous": [s for s in reply["previous"] if s["id"] in known]}
     if reply["verdict"] == "rejected":
         return result
-    if (reply["verdict"] == "changes_requested" or unknown) and not is_explained:
+    # Of earlier findings, a summary may well say "Blocker: fixed".
+    says_so = not reply["previous"] and NAMES_A_BLOCKER.search(reply["summary"])
+    if (reply["verdict"] == "changes_requested" or unknown or says_so) and not is_explained:
         return {**result, "verdict": "changes_requested", "summary": "\n".join([reply["summary"], *unknown])}
     return {**result, "verdict": "approved"}
 
