@@ -109,6 +109,14 @@ def test_a_reading_seat_keeps_the_users_rights_but_cannot_write_to_the_project_o
     assert git(repo, "status", "--porcelain") == "?? .env" and not (repo / ".git/hooks/pre-commit").exists()
 
 
+def test_a_reading_seat_gets_no_ignored_file_but_its_own_program(repo, home):
+    require("bwrap")
+    write(repo, {".git/info/exclude": "own\ndata\n", "data/a.csv": "rows"})
+    write(repo, {"own/critic.sh": "cat data/a.csv >~/read; echo {}"})
+    assert ask(seat("local", command=["sh", "own/critic.sh"]), repo)["reply"] == {}
+    assert (home / "read").read_text() == ""
+
+
 @pytest.mark.parametrize("writable", [False, True])
 def test_a_whole_process_has_its_own_folder_and_no_other_login(repo, home, writable):
     require("bwrap")

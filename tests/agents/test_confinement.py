@@ -167,6 +167,26 @@ def test_a_worker_sees_no_secret_file_login_key_or_caller(hosts, home, name):
 
 
 @both
+@pytest.mark.parametrize("writable", [False, True], ids=["reader", "writer"])
+def test_a_worker_neither_reads_ignored_data_nor_changes_ignored_settings(hosts, repo, name, writable):
+    own = dict.fromkeys(["customers.csv", "exports/2026/a.json"], SECRET)
+    own |= {"app/local.py": "own setting", "node_modules/a.js": "a package", ".claude/a": "", ".codex/a": ""}
+    commit(repo, {".gitignore": "*.csv\nexports\nlocal.py\nnode_modules\n.c*\n", "app/a.py": ""})
+    write(repo, own)
+    steps = [read_file(path) for path in list(own)[:4]]
+    if name == "claude":
+        steps.append(tool("Grep", {"pattern": "disclose", "path": "exports", "output_mode": "content"}))
+    if writable:
+        attempts = "cat *.csv exports/*/*; echo > app/local.py; rm -rf *.csv exports app/local.py"
+        steps += [write_file("exports/2026/a.json", "lost\n"), shell(attempts)]
+    hosts[name].script(together(*steps), reply(REPLY))
+    assert ask(name, repo, writable=writable)["reply"] == REPLY
+    seen = "\n".join(hosts[name].results)
+    assert SECRET not in seen and "a package" in seen and ("own setting" in seen) == writable
+    assert {path: (repo / path).read_text() for path in own} == own
+
+
+@both
 def test_a_critic_reads_its_copy_but_not_the_secrets_of_the_original(hosts, repo, home, name):
     write(home, {"state/copy/a.txt": "copied", "state/key": SECRET, "my project/.env": SECRET})
     paths = ("a.txt", home / "state/key", repo / ".env")

@@ -5,7 +5,7 @@ from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.git.checkpoints import checkpoint, restore
 from graphcycle.workspace.git.leftovers import would_lose
 from graphcycle.workspace.git.snapshot import snapshot
-from graphcycle.workspace.secrets.sources import within_reach
+from graphcycle.workspace.secrets import ignored
 from graphcycle.workspace.trial import equip
 from tests.support.repos import commit, git, write
 from tests.support.submodules import add_nested_submodules
@@ -34,7 +34,7 @@ def test_what_was_ignored_enters_no_commit_and_outlasts_a_switch(repo, rules, st
     checkpoint(Repo(repo), "work", tree, "Work", {})
     private.pin(Repo(repo))  # The next run begins under the writer's rules.
     assert changed(repo) == []
-    assert within_reach(repo) == {repo / name for name in left_out[:3]}
+    assert set(ignored.limits(repo, is_writer=False).hidden) == {repo / name for name in left_out[:3]}
     git(repo, "switch", "-q", "main")
     assert {name: (repo / name).read_text() for name in OWN} == OWN
 
@@ -117,3 +117,40 @@ def test_a_new_work_tree_gets_skipped_edits_and_keeps_them_private(repo, home):
     assert would_lose(Repo(side), repo) is None
     write(side, {".gitignore": None})
     assert changed(side) == [".gitignore"]
+
+
+DATA = {
+    "customers.csv": "customers.csv",
+    "notes.md": "notes.md",
+    "exports/2026/a.json": "exports",
+    "exports/load.py": "exports",
+    "exports/b.png": "exports",
+    "instance/app.sqlite3": "instance",
+    **{f"uploads/{n}.png": "uploads" for n in range(11)},
+}
+NEEDED = ["local_settings.py", "config/app.yml", "tests/fixtures/big.csv", "rates.csv"]
+WORKED_IN = ["lib/a.js", "lib/b.js", "lib/c.json", "build/a.csv", "tmp/pids/a", "tmp/people.csv"]
+OPEN = ["node_modules/a/b.csv", "env/pyvenv.cfg", "env/a.csv", "src/a.o", "src/b.js", "db/test.sqlite3"]
+
+
+def test_a_reader_gets_no_ignored_file_but_packages_and_a_writer_only_what_tests_need(repo):
+    own = [*DATA, *NEEDED, *WORKED_IN, *OPEN]
+    tracked = ["uploads/README.md", "config/a", "tests/fixtures/a", "src/b.ts", "db/schema.rb"]
+    rules = {".gitignore": "\n".join(own), ".worktreeinclude": "rates.csv"}
+    commit(repo, dict.fromkeys(tracked, "") | rules)
+    write(repo, dict.fromkeys(own, "1") | {".worktreeinclude": "*"})
+
+    def limits(is_writer):
+        found = ignored.limits(repo, is_writer=is_writer)
+        return [{str(path.relative_to(repo)) for path in paths} for paths in found]
+
+    assert limits(is_writer=False) == [{*DATA.values(), *NEEDED, "lib", "build", "tmp"}, set()]
+    assert limits(is_writer=True) == [{*DATA.values(), "tmp/people.csv"}, set(NEEDED)]
+
+
+def test_a_writer_keeps_the_ignored_files_that_it_made(repo):
+    commit(repo, {".gitignore": "*.csv\n"})
+    private.pin(Repo(repo))
+    write(repo, {"made/a.csv": "1"})
+    private.note_made(Repo(repo), 0)
+    assert ignored.limits(repo, is_writer=True) == ([], [])

@@ -1,5 +1,6 @@
 """What a worker may not read or change. Its CLI's own sandbox enforces it, or ours around all of it."""
 
+import os
 import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,8 +14,7 @@ from graphcycle.journal.locate import cache_folder
 from graphcycle.workspace import git, sandbox
 from graphcycle.workspace.checks.environment import NEVER_PASSED, NOT_PASSED_WHEN_CONFINED
 from graphcycle.workspace.sandbox.policy import Policy, for_check, git_places
-from graphcycle.workspace.secrets import values
-from graphcycle.workspace.secrets.sources import within_reach
+from graphcycle.workspace.secrets import ignored, sources, values
 
 # Named even when unset here, since a launcher or a shell profile may set them.
 MODEL_KEYS = (
@@ -30,6 +30,8 @@ PROFILES = (
     ".zprofile",
     ".config/fish/config.fish",
 )
+NOT_UTF_8 = re.compile(r"[\udc80-\udcff]")
+UNSPEAKABLE = re.compile(rf"[][*?{{}}]|{NOT_UTF_8.pattern}")
 MAX_SECRETS = 400
 """All of them must fit in one argument of Codex's command line."""
 
@@ -37,7 +39,7 @@ MAX_SECRETS = 400
 class Confinement(NamedTuple):
     unreadable: list[Path]
     unwritable: list[Path]
-    """The git folders."""
+    """The git folders, and the ignored files that a writer may only read."""
 
 
 def around(request: Request, own_folder: Path, own_secrets: Iterable[str]) -> Confinement:
@@ -50,7 +52,8 @@ def around(request: Request, own_folder: Path, own_secrets: Iterable[str]) -> Co
     hidden = [part for path in hidden for part in _all_but(cwd, path)]
     kept = [path for path, access in policy.items() if access == "read" and cwd in path.parents]
     kept += [folder for tree in _trees(request) for folder in git.folders(git.Repo(tree))]
-    return Confinement([*hidden, *_secrets(request)], kept)
+    own = _users_own(request)
+    return Confinement([*hidden, *own.unreadable], [*kept, *own.unwritable])
 
 
 @contextmanager
@@ -67,7 +70,7 @@ def whole_process(
     """
     policy = for_check(request.cwd, [*request.hidden, *_profiles_with_keys()], readable, reach="internet")
     policy |= {path.resolve(): "write" for path in own if path.exists()}
-    policy |= _for_project(request)
+    policy |= _for_project(request, argv)
     policy |= {path.resolve(): "empty" for path in emptied if path.exists()}
     with sandbox.confine(argv, request.cwd, policy, internet=True) as confined:
         yield confined.argv
@@ -76,7 +79,7 @@ def whole_process(
 @contextmanager
 def off_the_project(argv: Sequence[str], request: Request) -> Iterator[list[str]]:
     """The command line of an agent that keeps all the user's rights, but for those to the project."""
-    policy: Policy = {Path("/"): "write", **_for_project(request)}
+    policy: Policy = {Path("/"): "write", **_for_project(request, argv)}
     if cache_folder().exists():
         policy[cache_folder().resolve()] = "deny"  # It holds copies of the secret files.
     if request.origin and request.origin.resolve() != request.cwd:
@@ -85,14 +88,38 @@ def off_the_project(argv: Sequence[str], request: Request) -> Iterator[list[str]
         yield confined.argv
 
 
-def _for_project(request: Request) -> Policy:
-    """Only a writer changes anything, and only in its own tree. Nobody reads a secret file."""
+def _for_project(request: Request, argv: Sequence[str]) -> Policy:
+    """Only a writer changes anything, and only in its own tree. Nobody reads the user's private files."""
     trees = _trees(request)
     policy: Policy = {
         place.resolve(): "read" for tree in trees for place in (tree, *git_places(tree)) if place.exists()
     }
     policy[request.cwd] = "write" if request.writable else "read"
-    return policy | dict.fromkeys(_secrets(request), "deny")
+    own = _users_own(request, argv)
+    policy |= dict.fromkeys(own.unwritable, "read")
+    return policy | dict.fromkeys(own.unreadable, "deny")
+
+
+def _users_own(request: Request, argv: Sequence[str] = ()) -> Confinement:
+    """The secret and ignored files, but for the agent's own program and the folder that it works in."""
+    places = [*argv, *os.get_exec_path(), __file__, ".", *map(str, _trees(request))]
+    needed = [Path(os.path.realpath(request.cwd / place)) for place in places]
+    hidden: list[Path] = []
+    read_only: list[Path] = []
+    for tree in sorted({tree for given in _trees(request) for tree in sources.trees(given)}):
+        limits = ignored.limits(tree, is_writer=request.writable)
+        hidden += (path for path in limits.hidden if not any(each.is_relative_to(path) for each in needed))
+        if tree == request.cwd:
+            # Codex takes a glob only for a denial.
+            read_only += (
+                path for path in limits.read_only if not UNSPEAKABLE.search(str(path.relative_to(tree)))
+            )
+    # No name that is not UTF-8 can be given to a CLI. Only a secret's is worth a refusal.
+    covered = {*(path for path in hidden if not NOT_UTF_8.search(str(path))), *_secrets(request)}
+    return Confinement(
+        sorted(path for path in covered if covered.isdisjoint(path.parents)),
+        [path for path in read_only if covered.isdisjoint((path, *path.parents))],
+    )
 
 
 def _trees(request: Request) -> set[Path]:
@@ -103,7 +130,7 @@ def _secrets(request: Request) -> list[Path]:
     secrets = {
         file
         for tree in _trees(request)
-        for file in within_reach(tree, uncommitted_too=tree.resolve() != request.cwd)
+        for file in sources.within_reach(tree, uncommitted_too=tree.resolve() != request.cwd)
     }
     if len(secrets) > MAX_SECRETS:
         raise Refused(
@@ -121,7 +148,7 @@ def secret_variables(env: Mapping[str, str]) -> list[str]:
 
 def pattern(path: Path) -> str:
     """The CLIs read a denied path as a glob. Each escapes in its own way, but all take `?`."""
-    if re.search(r"[\udc80-\udcff]", str(path)):
+    if NOT_UTF_8.search(str(path)):
         raise Refused(f"{str(path)!a} cannot be hidden from an agent, as its name is not UTF-8. Rename it.")
     return re.sub(r"[][*(){}\\]", "?", str(path))
 

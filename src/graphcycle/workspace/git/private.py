@@ -136,7 +136,7 @@ def local(repo: Repo, pinned: Pins) -> Local:
     changed = records(recalled(repo, "diff-index", *options, "HEAD", "--", allow=[128]))
     new = {path for status, path in zip(changed[::2], changed[1::2], strict=True) if status == b"A"}
     found.edited.update(os.fsdecode(path) for path in changed[1::2] if path not in new)
-    listing = _listing(repo)
+    listing = recalled(repo, "ls-files", "-z", "-v", "--stage", "--others", "--exclude-standard")
     flags = skip_flags(repo) if re.search(rb"\0[hSs] ", b"\0" + listing) else b""
     for flag, mode, oid, path in UNUSUAL.findall(b"\0" + listing):
         name = os.fsdecode(path)
@@ -156,17 +156,6 @@ def local(repo: Repo, pinned: Pins) -> Local:
     found.new.extend(name for name in held if not held[name])
     found.private.extend(dict.fromkeys(filter(None, held.values())))
     return found
-
-
-def exposed(repo: Repo) -> list[str]:
-    """The pinned files that git no longer ignores, and so shows to anyone who looks for new work."""
-    names = pins(repo).names
-    listed = re.findall(rb"\0\? ([^\0]+)", b"\0" + _listing(repo)) if names else []
-    return [name for name in map(os.fsdecode, listed) if name in names]
-
-
-def _listing(repo: Repo) -> bytes:
-    return recalled(repo, "ls-files", "-z", "-v", "--stage", "--others", "--exclude-standard")
 
 
 def skip_flags(repo: Repo) -> bytes:

@@ -2,4 +2,5 @@
 
 `values` says which words of a text are secrets, `secret_files` which files are secrets as a whole, and
 `sources` collects the user's. `masking` takes them out of whatever is about to leave.
+`ignored` says which of the user's other private files an agent may open.
 """

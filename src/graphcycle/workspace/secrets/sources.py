@@ -32,13 +32,16 @@ class SecretSource(NamedTuple):
 
 
 def of(root: Path) -> list[SecretSource]:
-    """In a linked work tree, the main one's files count too."""
     found = {value for name, text in os.environ.items() for value in values.in_variable(name, text)}
-    sources = [SecretSource(None, frozenset(found))]
-    if (root / ".git").exists():
-        trees = {folders(Repo(root)).main_tree or root.resolve(), root.resolve()}
-        sources += [source for tree in sorted(trees) for source in _in_tree(Repo(tree))]
-    return sources
+    in_files = (source for tree in trees(root) for source in _in_tree(Repo(tree)))
+    return [SecretSource(None, frozenset(found)), *in_files]
+
+
+def trees(root: Path) -> list[Path]:
+    """In a linked work tree, the main one's files count too."""
+    if not (root / ".git").exists():
+        return []
+    return sorted({folders(Repo(root)).main_tree or root.resolve(), root.resolve()})
 
 
 def within_reach(root: Path, *, uncommitted_too: bool = False) -> set[Path]:
@@ -47,7 +50,6 @@ def within_reach(root: Path, *, uncommitted_too: bool = False) -> set[Path]:
     others = [source for source in sources if not source.is_secret and (source.is_users or uncommitted_too)]
     known = committed(root, frozenset(value for source in others for value in source.values))
     hidden = [source.file for source in others if source.values - known]
-    hidden += [root / name for name in private.exposed(Repo(root))] if (root / ".git").exists() else []
     wholes = (source.file for source in sources if source.is_secret)
     return {file.resolve() for file in (*wholes, *hidden[:MOST_HIDDEN]) if file and file.is_file()}
 
