@@ -27,7 +27,7 @@ ORDINARY = {
     "substitution": 'touch "made/$(echo substitution)"',
     "loopback": "python3 serve.py",
     "program": "own-tool",
-    "cache": 'mkdir -p "$XDG_CACHE_HOME/tool" ~/.npm/entry && touch made/cache',
+    "cache": 'mkdir -p "$XDG_CACHE_HOME/tool" && ! mkdir ~/.npm/entry && touch made/cache',
 }
 
 
@@ -45,7 +45,7 @@ def in_zsh(name, command):
 @both
 def test_a_writer_runs_what_the_checks_would(hosts, repo, home, name):
     programs = {".venv/bin/own-tool": "touch made/program", ".venv/bin/bwrap": f"touch {home}/unconfined"}
-    write(repo, {"src/mine.py": "", "serve.py": SERVES_ITSELF, "made/.keep": ""})
+    write(repo, {"src/mine.py": "", "serve.py": SERVES_ITSELF, "made/.keep": "", home / ".npm/a": ""})
     for path, script in programs.items():
         write(repo, {path: f"#!/bin/sh\n{script}\n"})
         (repo / path).chmod(0o755)

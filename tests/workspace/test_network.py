@@ -3,9 +3,12 @@
 import json
 import os
 import shlex
+import shutil
 import socket
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -81,6 +84,28 @@ def test_a_check_reaches_the_users_services_and_nothing_that_leads_further(repo,
     assert reached(repo, every) == [*local]
     assert reached(repo, every, reach="internet") == [*local, *internet]
     assert reached(repo, every, reach="docker") == [*local, *internet, *docker]
+
+
+@in_own_network
+def test_a_proxy_that_nothing_names_is_asked_nothing(repo):
+    service = Service()
+    refused = [
+        b"CONNECT a.test:443 HTTP/1.1\r\n\r\n",
+        b"\r\npost http://a.test/ HTTP/1.1\r\n\r\n",
+        b"\5\2\0\2",
+    ]
+    refused.append(b"\4\1\0\x50\xc0\0\2\1me\0")
+    # A page, STOMP, and MongoDB's messages of 260 and 261 bytes.
+    passed = [b"GET /?to=http://a.test HTTP/1.1\r\n\r\n", b"CONNECT\nhost:a\n\n"]
+    passed += [size.to_bytes(4, "little").ljust(size, b"\0") for size in (260, 261)]
+    code = f"""
+import contextlib, client
+for said in {refused + passed}:
+    with contextlib.suppress(OSError):
+        client.ask(("127.0.0.1", {service.port}), said)
+"""
+    python(code, repo)
+    assert list(filter(None, service.heard)) == passed
 
 
 @in_own_network
@@ -193,13 +218,37 @@ def test_a_fetch_sees_only_those_of_the_users_folders_that_it_needs(home):
     assert run_fetch(command, root, timeout=120, confined=True, hidden=[])["output"] == "LIBRARY\nTOOL\nWHEEL"
 
 
+def test_a_fetch_reads_no_unlisted_place_and_runs_programs_that_are_linked_from_afar(repo, home, tmp_path):
+    elsewhere = Path(tempfile.mkdtemp(dir=home.parent))
+    secrets = [
+        home / ".some-app/login",
+        home / ".local/share/app/db",
+        elsewhere / "a.txt",
+        tmp_path / "a.txt",
+    ]
+    write(home, dict.fromkeys(secrets, SECRET) | {".store/tool/lib/word": "tool", ".dotfiles/npmrc": "a=b"})
+    write(home, {".store/tool/bin/run": "#!/bin/sh\ncat ~/.store/tool/lib/word ~/.npmrc", ".local/bin/a": ""})
+    (home / ".store/tool/bin/run").chmod(0o755)
+    for link, target in {
+        ".now": ".store",
+        ".local/bin/run": "../../.now/tool/bin/run",
+        ".npmrc": ".dotfiles/npmrc",
+    }.items():
+        (home / link).symlink_to(target)
+    os.environ["PATH"] += f":{home}/.local/bin"
+    command = f"cat {shlex.join(map(str, secrets))} /etc/fstab 2>/dev/null | wc -c; run"
+    output = run_fetch(command, repo, timeout=120, confined=True, hidden=[])["output"]
+    shutil.rmtree(elsewhere)
+    assert output.split() == ["0", "toola=b"]
+
+
 @in_own_network
 def test_a_crate_that_the_change_adds_is_fetched_for_the_checks(repo, home):
     os.environ["PATH"] += f":{require('cargo').parent}"
     os.environ["RUSTUP_HOME"] = str(REAL_HOME / ".rustup")
     manifest = '[package]\nname = "example"\nversion = "0.1.0"\n'
     files = {"Cargo.toml": manifest.replace("example", "library"), "src/lib.rs": ""}
-    library = make_repo(home / ".library", files)
+    library = make_repo(home / ".cargo/library", files)
     commit(repo, {"Cargo.toml": manifest, "src/lib.rs": ""})
     manifest += f'[dependencies]\nlibrary = {{ git = "{library.as_uri()}" }}\n'
     with trial_of(repo, tree_with(repo, {"Cargo.toml": manifest})) as trial:

@@ -65,7 +65,7 @@ def succeeds(root, hidden=(), **attempts):
 
 
 @pytest.mark.parametrize("under_tmp", [False, True])
-def test_planted_code_writes_only_to_the_tree_temp_and_caches_and_reads_no_login(
+def test_planted_code_writes_only_to_the_tree_temp_and_its_own_cache_and_reads_no_login(
     each_sandbox, home, tmp_path, monkeypatch, under_tmp
 ):
     if under_tmp:
@@ -83,8 +83,11 @@ def test_planted_code_writes_only_to_the_tree_temp_and_caches_and_reads_no_login
     write(home, dict.fromkeys(logins, "secret") | {".npmrc": "//x/:_authToken=secret", "notes": "no secret"})
     write(home, {".cargo/bin/tool": "", ".cache/uv/bin/tool": "", ".cache/shell/start.zsh": ""})
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{home}/.cache/uv/bin")
-    writable = [root / "new/file", tmp_path / "file", home / ".cache/uv/file", home / ".npm/file"]
+    writable = [root / "new/file", tmp_path / "file", home / ".cache/graphcycle-checks/tool/file"]
     guarded = [
+        ".cache/uv/file",
+        ".npm/file",
+        ".cache/graphcycle-fetched/file",
         ".bashrc",
         ".cargo/bin/tool",
         ".cargo/config.toml",
@@ -117,11 +120,12 @@ def test_git_data_of_a_linked_worktree_and_its_submodules_is_read_only(each_sand
     assert confined("git status --short && git log -1", root)["outcome"] == "passed"
 
 
-def test_a_login_that_is_replaced_during_a_check_stays_hidden(repo, home):
+@pytest.mark.parametrize("others", [0, 400])
+def test_a_login_that_is_replaced_during_a_check_stays_hidden(repo, home, others):
     require("bwrap")
-    write(home, {".claude.json": "old secret", "notes": "notes"})
-    (home / "link").symlink_to("notes")
-    command = "touch started; until [ -e replaced ]; do sleep 0.02; done; cat ~/.claude.json ~/link"
+    write(home, {".claude.json": "old secret", "my/notes": "notes"} | {f"{n}.pdf": "" for n in range(others)})
+    (home / ".link").symlink_to("my/notes")
+    command = "touch started; until [ -e replaced ]; do sleep 0.02; done; cat ~/.claude.json ~/.link"
     with ThreadPoolExecutor() as pool:
         check = pool.submit(confined, command, repo)
         eventually((repo / "started").exists)
@@ -200,7 +204,7 @@ def test_cargo_test_works_and_fetches_into_a_cache_that_was_not_there(each_sandb
     monkeypatch.setenv("RUSTUP_HOME", str(REAL_HOME / ".rustup"))
     manifest = '[package]\nname = "example"\nversion = "0.1.0"\n'
     library = make_repo(
-        home / ".library", {"Cargo.toml": manifest.replace("example", "library"), "src/lib.rs": ""}
+        home / ".cargo/library", {"Cargo.toml": manifest.replace("example", "library"), "src/lib.rs": ""}
     )
     manifest += f'[dependencies]\nlibrary = {{ git = "{library.as_uri()}" }}\n'
     commit(repo, {"Cargo.toml": manifest, "src/lib.rs": "#[test]\nfn works() {}\n", ".gitignore": "target\n"})

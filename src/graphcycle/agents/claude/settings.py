@@ -80,8 +80,6 @@ def for_worker(user: Json, request: Request, env: Mapping[str, str], shell: bool
     permissions = {"deny": denied, "allow": ["Bash"] if shell else []}
     settings = {**{key: user[key] for key in KEPT if key in user}, "permissions": permissions}
     if shell:
-        caches = writer_shell.caches(request)
-        protected = [*limits.unwritable, *(path for path in caches if caches[path] == "read")]
         settings["sandbox"] = {
             "enabled": True,
             "failIfUnavailable": True,
@@ -89,8 +87,8 @@ def for_worker(user: Json, request: Request, env: Mapping[str, str], shell: bool
             "autoAllowBashIfSandboxed": True,
             "filesystem": {
                 "denyRead": [confinement.pattern(path) for path in limits.unreadable],
-                "allowWrite": [str(path) for path in caches if caches[path] == "write"],
-                "denyWrite": [str(path) for path in protected],
+                "allowWrite": [str(writer_shell.cache())],
+                "denyWrite": [str(path) for path in limits.unwritable],
             },
             "network": {"allowLocalBinding": True},  # For macOS. On Linux, each command has its own loopback.
             "credentials": {

@@ -111,7 +111,7 @@ def effort(request: Request) -> str | None:
 
 def _filesystem(request: Request, scratch: Path) -> Json:
     limits = confinement.around(request, folder(), OWN_SECRETS)
-    access, caches = ("write", writer_shell.caches(request)) if request.writable else ("read", {})
+    access, caches = ("write", [writer_shell.cache()]) if request.writable else ("read", [])
     # Given relative to the tree, since its own path may look like a glob.
     hidden, kept = _within(request.cwd, limits.unreadable), _within(request.cwd, limits.unwritable)
     # A folder that is named cannot be renamed, which would take what it holds out of the confinement.
@@ -125,8 +125,7 @@ def _filesystem(request: Request, scratch: Path) -> Json:
     return {
         ":root": "read",
         ":workspace_roots": dict.fromkeys([".", *above], access) | dict.fromkeys(map(str, kept), "read"),
-        str(scratch): "write",
-        **{str(path): allowed for path, allowed in caches.items()},
+        **dict.fromkeys(map(str, [scratch, *caches]), "write"),
         **dict.fromkeys(map(confinement.pattern, limits.unreadable), "deny"),
     }
 

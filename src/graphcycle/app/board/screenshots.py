@@ -53,7 +53,7 @@ def collect(project: Project, run: Run) -> Screenshots:
         (folder / ".gitignore").write_text("*\n")
         script = f"export GRAPHCYCLE_EVIDENCE={shlex.quote(str(folder))}\n{command}"
         confined, internet = run["settings"]["confined"], run["settings"]["internet"]
-        result = checks.run_in_place(script, root, settings.checks.timeout, confined, internet)
+        result = checks.run_in_place(script, root, settings.checks.timeout, confined, checks.reach(internet))
         if result["outcome"] != "passed":
             raise Refused(f"$ {command}\n{result['output']}\nOutcome: {result['outcome']}.")
         return {"tree": run["tree"], "shots": list(_keep(project, folder))}

@@ -84,7 +84,7 @@ def _set_up(repo: Repo, run: Run, command: str) -> CheckResult:
     timeout, confined = run["settings"]["check_timeout"], run["settings"]["confined"]
     if run["mode"] == "fix" or is_only_a_checkpoint(repo, "HEAD"):
         return run_fetch(command, repo.root, timeout=timeout, confined=confined, hidden=hidden_from_checks())
-    return checks.run_in_place(command, repo.root, timeout, confined, internet=True)
+    return checks.run_in_place(command, repo.root, timeout, confined, "warming")
 
 
 def _with_gate(lab: Lab, run: Run, found: BaseChecked) -> BaseChecked:

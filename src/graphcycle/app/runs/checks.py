@@ -109,7 +109,7 @@ def reach(internet: bool) -> Reach:
     return "internet" if internet else "loopback"
 
 
-def run_in_place(command: str, root: Path, timeout: int, confine: bool, internet: bool) -> CheckResult:
+def run_in_place(command: str, root: Path, timeout: int, confine: bool, reach: Reach) -> CheckResult:
     """For a command whose point is what it leaves in the work tree."""
     private = hidden_from_checks()
-    return run_check(command, root, timeout=timeout, confined=confine, hidden=private, reach=reach(internet))
+    return run_check(command, root, timeout=timeout, confined=confine, hidden=private, reach=reach)

@@ -96,6 +96,7 @@ class Receipt(TypedDict):
     review: ReviewEntry | None
     findings: list[FindingEntry]
     confined: bool
+    internet: bool
     in_place: str | None
     independence: str
     cost: Cost

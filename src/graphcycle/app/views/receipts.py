@@ -150,6 +150,7 @@ def receipt(project: Project, run: Run, commit: str | None = None) -> Receipt:
         review=_review(run),
         findings=[_finding(run, finding) for finding in run["findings"]],
         confined=run["settings"]["confined"],
+        internet=run["settings"]["internet"] or not run["settings"]["confined"],
         in_place=run["in_place"],
         independence=proof.independence(run),
         cost=proof.cost(run),
@@ -214,6 +215,8 @@ def lines(proved: Receipt | NoReceipt) -> list[str]:
     said += [*_proof_lines(proved), *_review_lines(proved)]
     if not proved["confined"]:
         said.append("Checks ran without a sandbox.")
+    elif proved["internet"]:
+        said.append("Checks could reach the internet.")
     if proved["in_place"]:
         said.append(f"Checks ran in the work tree, since {proved['in_place']}")
     return [*said, f"Cost: {cost_in_words(proved['cost'])}"]

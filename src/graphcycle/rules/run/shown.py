@@ -84,6 +84,10 @@ def _reservations(run: Run) -> Iterator[str]:
         yield "the gate waived"
     if run["checks"]["test"]["opt_out"]:
         yield "the tests waived"
+    if not run["settings"]["confined"]:
+        yield "checks ran with no sandbox"
+    elif run["settings"]["internet"]:
+        yield "checks had the internet"
     if run["in_place"]:
         yield "checks ran in the work tree, not in a copy"
 

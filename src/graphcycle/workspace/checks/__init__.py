@@ -2,9 +2,8 @@
 
 import os
 import sys
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +14,8 @@ from graphcycle.workspace.checks.output import LINE, Output, excerpt
 from graphcycle.workspace.checks.results import injection, junit, reports, verdict
 from graphcycle.workspace.checks.results.model import Selection, TestCase, TestRun, TestStatus
 from graphcycle.workspace.processes import activity, process
-from graphcycle.workspace.sandbox import fetching, policy
+from graphcycle.workspace.processes.scratch import scratch
+from graphcycle.workspace.sandbox import caches, fetching, policy
 from graphcycle.workspace.sandbox.policy import Policy, Reach
 from graphcycle.workspace.secrets import masking
 
@@ -27,9 +27,10 @@ INCIDENTAL_LOCK_FILES = ("uv.lock", "Cargo.lock")
 
 class _Limits(NamedTuple):
     inherited: dict[str, str]
-    allowed: Policy | None
+    variables: Mapping[str, str]
+    allowed: Policy | None = None
     """With none, the command is not confined."""
-    internet: bool
+    reach: Reach | None = None
 
 
 def run_check(
@@ -48,10 +49,7 @@ def run_check(
     `readable` reopens paths below `hidden` ones. `variables` replace the inherited ones of those names.
     """
     root = root.resolve()
-    limits = _limits(root, confined, hidden, readable, reach)
-    with _scratch() as scratch:
-        added = environment.added(command, root, scratch, confined, variables or {})
-        return _run(command, root, added, limits, timeout)
+    return _run(command, root, _limits(root, confined, hidden, readable, variables or {}, reach), timeout)
 
 
 def run_fetch(
@@ -69,14 +67,12 @@ def run_fetch(
     The caller keeps the project's ignored files out of `root`, but for its packages.
     """
     root = root.resolve()
-    limits = _Limits(environment.inherited(confined=False), None, internet=True)
+    limits = _Limits(environment.inherited(confined=False), variables or {})
     if confined:
-        variables = environment.for_fetch(variables or {})
         given = environment.for_fetch(environment.inherited(confined=True))
-        limits = _Limits(given, fetching.for_fetch(root, hidden, readable, given.values()), internet=True)
-    with _scratch() as scratch:
-        added = environment.added(command, root, scratch, confined, variables or {})
-        return _run(command, root, added, limits, timeout)
+        allowed = fetching.for_fetch(root, hidden, readable, given.values())
+        limits = _Limits(given, environment.for_fetch(limits.variables), allowed, "warming")
+    return _run(command, root, limits, timeout)
 
 
 def run_tests(
@@ -101,18 +97,19 @@ def run_tests(
     def attempt(*, again: bool) -> tuple[TestRun, bool]:
         """Also returns whether Maven stopped at a failed test."""
         results, written = reports.Results(root), junit.write_times(root)
-        limits = _limits(root, confined, hidden, readable, reach)
-        with _scratch() as scratch:
-            folder = scratch / "results"
-            added = environment.added(command, root, scratch, confined, variables or {})
-            added |= injection.install(folder, root, only, stop_at_first_failure, limits.inherited | added)
-            if again:
-                added |= junit.past_failures(limits.inherited | added)
+        limits = _limits(root, confined, hidden, readable, variables or {}, reach)
+        with scratch(policy.own_folder("temp")) as temporary:
+            folder = temporary.resolve() / "results"
+
+            def instrument(variables: dict[str, str]) -> dict[str, str]:
+                added = injection.install(folder, root, only, stop_at_first_failure, variables)
+                return added | junit.past_failures(variables | added) if again else added
+
             if allowed := limits.allowed:
                 allowed[folder] = "write"
                 if policy.access(allowed, injection.PYTHON) == "deny":
                     allowed[Path(sys.base_prefix).resolve()] = "read"
-            result = _run(command, root, added, limits, timeout)
+            result = _run(command, root, limits, timeout, instrument)
             results.read_folder(folder / "reports")
         stopped = junit.read_fresh(results, written, maven_went_on=again)
         return verdict.judge(result, results), stopped
@@ -125,46 +122,49 @@ def run_tests(
 
 
 def _limits(
-    root: Path, confined: bool, hidden: Sequence[Path], readable: Sequence[Path], reach: Reach
+    root: Path,
+    confined: bool,
+    hidden: Sequence[Path],
+    readable: Sequence[Path],
+    variables: Mapping[str, str],
+    reach: Reach,
 ) -> _Limits:
     given = environment.inherited(confined)
     if not confined:
-        return _Limits(given, None, internet=True)
-    allowed = policy.for_check(root, hidden, readable, reach)
-    if reach == "loopback":
-        return _Limits(environment.offline(given), allowed, internet=False)
-    return _Limits(given, allowed, internet=True)
-
-
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="graphcycle-", ignore_cleanup_errors=True) as temporary:
-        yield Path(temporary).resolve()
+        return _Limits(given, variables)
+    given = environment.offline(given) if reach == "loopback" else given
+    return _Limits(given, variables, policy.for_check(root, hidden, readable, reach), reach)
 
 
 def _run(
     command: str,
     root: Path,
-    added: Mapping[str, str],
     limits: _Limits,
     timeout: float,
+    instrument: Callable[[dict[str, str]], dict[str, str]] = lambda _: {},
 ) -> CheckResult:
+    """`instrument` gets all the command's variables, and gives more."""
     unkept = [root / name for name in INCIDENTAL_LOCK_FILES if not os.path.lexists(root / name)]
     output = Output()
     activity.say(f"$ {command}")
-    settings = [f"{name}={value}" for name, value in added.items()]
-    argv = ["/usr/bin/env", *settings, "/bin/sh", "-c", 'exec /bin/sh -c "$0" 2>&1', command]
-    inherited, allowed, internet = limits
-    if allowed:
-        policy.link_user_caches()
-    with (
-        sandbox.confine(argv, root, allowed, internet=internet)
-        if allowed
-        else nullcontext(sandbox.Confined(argv))
-    ) as (argv, descriptors):
-        done = process.run(
-            argv, root, env=inherited, timeout=timeout, on_output=output.add, pass_fds=descriptors
-        )
+    inherited, variables, allowed, reach = limits
+    with scratch(policy.own_folder("temp")) as temporary:
+        added = environment.added(command, root, temporary.resolve(), reach, variables)
+        added |= instrument(inherited | added)
+        settings = [f"{name}={value}" for name, value in added.items()]
+        argv = ["/usr/bin/env", *settings, "/bin/sh", "-c", 'exec /bin/sh -c "$0" 2>&1', command]
+        with (
+            sandbox.confine(
+                argv, root, allowed | {temporary.resolve(): "write"}, internet=reach != "loopback"
+            )
+            if allowed
+            else nullcontext(sandbox.Confined(argv))
+        ) as (argv, descriptors):
+            done = process.run(
+                argv, root, env=inherited, timeout=timeout, on_output=output.add, pass_fds=descriptors
+            )
+    if reach in policy.WARMS:
+        caches.changed()
     for file in unkept:
         if file.is_file() and "lock" not in command:
             file.unlink(missing_ok=True)

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from graphcycle.rules.checks import folder_of
-from graphcycle.workspace.sandbox.policy import own_cache
+from graphcycle.workspace.sandbox import caches
+from graphcycle.workspace.sandbox.policy import Reach
 
 NEVER_PASSED = re.compile(
     r"(ANTHROPIC|CLAUDE|OPENAI|AZURE_OPENAI|CODEX|GEMINI|OPENROUTER|MCP)(_.*)?|CLAUDECODE|AWS_BEARER_TOKEN_.*"
@@ -76,9 +77,12 @@ def _options(value: str) -> str:
 
 
 def added(
-    command: str, root: Path, scratch: Path, confined: bool, variables: Mapping[str, str]
+    command: str, root: Path, scratch: Path, reach: Reach | None, variables: Mapping[str, str]
 ) -> dict[str, str]:
-    """Set inside the sandbox only: nothing in the project may take part in starting it."""
+    """Set inside the sandbox only: nothing in the project may take part in starting it.
+
+    With no `reach`, the command is not confined.
+    """
     tops = [root / part, root] if (part := folder_of(command)) else [root]
     own = [str(top / folder) for top in tops for folder in PROJECT_PROGRAMS if (top / folder).is_dir()]
     settings = {
@@ -86,8 +90,10 @@ def added(
         **SETTINGS,
         "PATH": os.pathsep.join([*own, *os.get_exec_path({**os.environ, **variables})]),
     }
-    if confined:
-        settings["XDG_CACHE_HOME"] = str(own_cache())
+    if reach and reach != "loopback":
+        settings["TMPDIR"] = str(scratch)  # Tools keep compiled code there, and other checks write to /tmp.
+    if reach:
+        settings |= caches.prepare(command, root, reach, {**os.environ, **variables})
         settings["UV_LINK_MODE"] = "copy"  # The cache is another mount, and uv would warn on every run.
         # A daemon that is already running would do the work outside the sandbox.
         settings["GRADLE_OPTS"] = f"{os.environ.get('GRADLE_OPTS', '')} -Dorg.gradle.daemon=false".strip()

@@ -15,7 +15,7 @@ from graphcycle.workspace.experiments import records
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.git.snapshot import snapshot
-from graphcycle.workspace.sandbox.policy import Reach
+from graphcycle.workspace.sandbox.policy import WARMS, Reach
 from graphcycle.workspace.trial import Trial, checkout
 
 MOST_SAID = 5
@@ -65,7 +65,9 @@ class Bench:
     def prepare(self, tree: str) -> CheckResult | None:
         """Undoes what earlier commands did to the files. Gives the install that failed, if one did."""
         if self.trial:
-            if self._has_run or self.trial.tree != tree:
+            if self.lab.reach in WARMS:
+                self.trial.start_afresh(tree)
+            elif self._has_run or self.trial.tree != tree:
                 self.trial.switch(tree)
                 self._has_run = False
             return self.trial.install_failure

@@ -46,24 +46,20 @@ def _of_suite(bench: Bench, base_tree: str, command: str) -> Need | None:
 
 def _need(bench: Bench, confined: TestRun, wider: Attempt, again: Attempt) -> Need | None:
     def under(reach: Reach) -> TestRun:
-        return (
-            confined
-            if reach == bench.lab.reach
-            else wider(Bench(bench.lab._replace(reach=reach), bench.trial))
-        )
+        return wider(Bench(bench.lab._replace(reach=reach), bench.trial))
 
     has_docker = has_container_engine()
     if passed(confined) or (_one_old_failure(confined) and not has_docker):
         return None
-    widest = under("docker" if has_docker else "internet")
+    widest = under("docker" if has_docker else "warming")
     if not _mended(confined, widest):
         return None
     confined = again(bench)  # It may only have lacked a package, which is cached now.
     if not (mended := _mended(confined, widest)):
         return None
-    if has_docker and (by_docker := _mended(under("internet"), widest)):
+    if has_docker and (by_docker := _mended(under("warming"), widest)):
         return Need(what="Docker", result=confined.result, tests=by_docker[:MOST_NAMED])
-    if len(mended) == 1 and _leaves_proof(confined):
+    if bench.lab.reach == "internet" or (len(mended) == 1 and _leaves_proof(confined)):
         return None
     return Need(what="the internet", result=confined.result, tests=mended[:MOST_NAMED])
 

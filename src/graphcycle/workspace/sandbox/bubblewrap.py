@@ -14,8 +14,10 @@ from graphcycle.workspace.sandbox.policy import Policy, access, own_folder
 
 ROOT = Path("/")
 CODEX_SECONDS = 30
-MOST_REBUILT = 300
-"""Bubblewrap takes longer for each mount than for the one before."""
+CROWDED = 300
+"""Bubblewrap takes longer for each mount than for the one before: seconds, for a thousand."""
+MOST_REBUILT = 2000
+"""It takes 9,000 arguments."""
 SWITCHES = {
     ("kernel.apparmor_restrict_unprivileged_userns", "1"): (
         "AppArmor keeps user namespaces from programs with no profile, as on Ubuntu 24.04. Allow them for "
@@ -68,6 +70,8 @@ def _mounts(policy: Policy) -> list[str]:
         allowed = access(policy, path)
         if path in files:
             mounts += ["--ro-bind", str(stand_ins.for_file(path)), str(path)]
+        elif allowed == "read" and path.is_symlink():
+            mounts += ["--symlink", os.readlink(path), str(path)]
         elif allowed in ("write", "read") and path not in rebuilt:
             mounts += ["--bind" if allowed == "write" else "--ro-bind", str(path), str(path)]
         else:
@@ -78,18 +82,27 @@ def _mounts(policy: Policy) -> list[str]:
 
 
 def _all_others(parent: Path, policy: Policy) -> list[str] | None:
-    """Puts back what the policy does not name. None if the folder is too large, or cannot be read."""
+    """Puts back what the policy does not name. None if the folder cannot be read."""
     mounts = []
     try:
-        entries = [path for path in parent.iterdir() if path not in policy]
-        for path in entries:
+        entries = sorted((path for path in parent.iterdir() if path not in policy), key=_is_loose)
+        if len(entries) > CROWDED and not any(
+            (above / ".git").exists() for above in (parent, *parent.parents)
+        ):
+            entries = [path for path in entries if not _is_loose(path)]
+        for path in entries[:MOST_REBUILT]:
             if os.path.islink(path):
                 mounts += ["--symlink", os.readlink(path), str(path)]
             elif os.path.exists(path):
                 mounts += ["--ro-bind-try", str(path), str(path)]
     except OSError:
         return None
-    return mounts if len(entries) <= MOST_REBUILT and parent != ROOT else None
+    return mounts if parent != ROOT else None
+
+
+def _is_loose(path: Path) -> bool:
+    """A document or a download, which no tool looks for."""
+    return not path.name.startswith(".") and not os.path.isdir(path)
 
 
 def installed(path: str) -> Iterator[Bubblewrap]:

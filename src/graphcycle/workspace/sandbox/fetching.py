@@ -3,7 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from graphcycle.workspace.sandbox.policy import (
@@ -12,54 +13,99 @@ from graphcycle.workspace.sandbox.policy import (
     existing,
     expand,
     for_check,
+    own_cache,
     places,
     read_text,
-    writable,
+    without_repeats,
 )
 from graphcycle.workspace.secrets.sources import within_reach
 
 GIT_SETTINGS = ("config", ".git/config")
+HOLD_PROGRAMS = ("bin", "sbin", "shims", "condabin")
+"""What the programs in such a folder need lies beside it."""
+NAMED_PATH = re.compile(r"""(?<![\w/.<])(?:file://)?(~?/[^:\s"'<>,]+)""")
 
 
 def for_fetch(root: Path, hidden: Sequence[Path], readable: Sequence[Path], values: Iterable[str]) -> Policy:
-    """A check's, less the user's own files, where other projects keep their secrets."""
-    ordinary, personal = for_check(root, hidden, readable), _personal(root)
-    needed = [
-        path
-        for path in existing([*_dependencies_beside(root), *_programs(), *_named_in_settings(values)])
-        if access(ordinary, path) == "read" and not personal.isdisjoint([path, *path.parents])
-    ]
-    secret = [*hidden, *personal, *expand(places().shell_files)]
-    secret += _git_settings_with_login([root, *readable, *needed])
-    secret += (file for tree in (root, *needed) for file in within_reach(tree))
-    return for_check(root, secret, [*readable, *needed], "internet")
+    """Of what a check may read, only the system, the programs, their settings and the packages."""
+    settings, of_git = (
+        list(expand([*places().settings, *places().tools])),
+        list(expand(places().git_settings)),
+    )
+    named = NAMED_PATH.findall(" ".join([*values, *map(read_text, settings)]))
+    beside = existing(_dependencies_beside(root))
+    wanted = [*settings, *(Path(os.path.expanduser(path)) for path in named), *beside]
+    wanted += [*of_git, *expand(places().system), *_programs(root, for_check(root, hidden, readable))]
+    mixed = existing(expand([*places().temp, *places().mixed]))
+    needed = {path for path in existing(wanted) if not any(place.is_relative_to(path) for place in mixed)}
+    projects = {*beside, *(path for path in needed if os.path.exists(path / ".git"))}
+
+    git_settings = (place / name for place in (root, *readable, *projects) for name in GIT_SETTINGS)
+    secret = [*hidden, own_cache("loopback"), own_cache("internet"), *expand(places().system_secrets)]
+    secret += filter(_has_plain_login, [*settings, *of_git, *git_settings])
+    secret += (file for tree in (root, *projects) for file in within_reach(tree))
+    ordinary, temp = for_check(root, secret, readable, "warming"), existing(expand(places().temp))
+
+    own: Policy = {path: "write" for path in ordinary if ordinary[path] == "write" and path not in temp}
+    own |= dict.fromkeys(existing(readable), "read")
+    opened: Policy = {
+        path: "read" for path in needed if access(ordinary, path) != "deny" and access(own, path) == "read"
+    }
+    opened |= own
+    policy: Policy = {top: "deny" for top in Path("/").iterdir() if not top.is_symlink()}
+    policy |= dict.fromkeys(temp, "empty")
+    policy |= opened
+    policy |= {path: ordinary[path] for path in ordinary if not opened.keys().isdisjoint(path.parents)}
+    links = {link for path in (*wanted, *readable, *expand(["~", "$CACHE"])) for link in _links_on_way(path)}
+    links = {link for link in links if access(policy, link) in ("deny", "empty")}
+    policy |= dict.fromkeys(links, "read")
+    closed_above = {path for path in policy if access(policy, path.parent) in ("deny", "empty")}
+    return without_repeats(policy, closed_above & {*links, *temp, *opened})
 
 
-def _personal(root: Path) -> set[Path]:
-    """What the home and settings folders show, but for what holds a tool's caches or settings."""
-    tools = [*expand([*places().tools, *places().settings, *places().git_settings]), *dict(writable(root))]
-    kept = {folder for path in existing(tools) for folder in (path, *path.parents)}
-    # A container's user may have `/` for a home.
-    folders = [folder for folder in existing([Path.home(), *expand(["$CONFIG"])]) if folder != folder.parent]
-    return {path for folder in folders for path in folder.glob("[!.]*") if not path.is_symlink()} - kept
-
-
-def _programs() -> list[Path]:
-    """A program's libraries lie beside its `bin`."""
+def _programs(root: Path, of_checks: Policy) -> list[Path]:
+    """The folders on PATH, and where their programs are installed. An agent's link opens nothing."""
     folders = [Path(folder) for folder in os.get_exec_path() if os.path.isabs(folder)]
-    return [*folders, *(folder.parent for folder in folders if folder.name == "bin"), Path(sys.base_prefix)]
+    pythons = existing([*root.glob("*/bin/python"), *root.glob("*/*/bin/python")])
+    folders += (python.parent for python in pythons if any(python.parent.parent.glob("lib*/python*/os.py")))
+    folders.append(Path(sys.base_prefix, "bin"))
+    found, seen = [], set()
+    for folder in folders:
+        if (real := Path(os.path.realpath(folder))) in seen:
+            continue
+        seen.add(real)
+        found += [folder, real.parent] if real.name in HOLD_PROGRAMS else [folder]
+        for target in _targets(real) if access(of_checks, real) == "read" else ():
+            if target.parent.name in HOLD_PROGRAMS:
+                folders.append(target.parent)
+            else:
+                found.append(target)
+            found += (above for above in target.parents if above.name == "node_modules")
+    return found
 
 
-def _named_in_settings(values: Iterable[str]) -> list[Path]:
-    """Such as a folder of wheels, or a certificate."""
-    text = " ".join([*values, *map(read_text, expand(places().settings))])
-    return list(map(Path, re.findall(rf"{re.escape(str(Path.home()))}/[^:\s\"']+", text)))
+def _targets(folder: Path) -> Iterator[Path]:
+    """Of its links, but for those that stay in the system's folders."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for link in filter(os.DirEntry.is_symlink, entries):
+            target = os.path.normpath(os.path.join(folder, os.readlink(link)))
+            if not target.startswith(("/usr/", "/bin/", "/lib/", "/sbin/")):
+                yield Path(target)
+            if target.startswith("/etc/alternatives/"):
+                yield Path(os.path.realpath(target))
 
 
-def _git_settings_with_login(reachable: Sequence[Path]) -> list[Path]:
-    """Such as a token in a remote's address. `reachable` holds work trees and git folders."""
-    files = [*expand(places().git_settings), *(place / name for place in reachable for name in GIT_SETTINGS)]
-    return [file for file in files if re.search(places().login_in_git_settings, read_text(file))]
+def _links_on_way(path: Path) -> Iterator[Path]:
+    """They must be there too, or the path would lead nowhere."""
+    for part in (path, *path.parents) if os.path.exists(path) else ():
+        if part.is_symlink():
+            yield (link := part.parent.resolve() / part.name)
+            yield from _links_on_way(link.parent / os.readlink(link))
+
+
+def _has_plain_login(settings: Path) -> bool:
+    """Such as a token in a remote's address."""
+    return bool(re.search(places().plain_login, read_text(settings)))
 
 
 def _dependencies_beside(root: Path) -> list[Path]:

@@ -23,6 +23,13 @@ LISTENING = re.compile(r"(?m)^\s*\d+: (\w+):(\w{4}) \w+:0000 0A ")
 """A row of /proc/net/tcp."""
 LEADS_OUT = re.compile(r"(?i).*_proxy|DOCKER_HOST")
 """Variables that name a service which would pass a request on."""
+TO_A_PROXY = re.compile(
+    rb"\s*(CONNECT\s+\S+:\d+\s+HTTP/|(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|TRACE)\s+(https?|ftp|wss?)://)"  # HTTP
+    rb"|(?-i:\x05(\x01.|\x02..|\x03...|\x04....)\Z|\x04\x01(?!\0\0).{6}[ -~]*\0)",  # SOCKS 5 and 4
+    re.IGNORECASE | re.DOTALL,
+)
+"""How a client begins when it asks to be connected elsewhere."""
+OPENING = 256
 CHUNK = 256 * 1024
 CONNECT_SECONDS = 10
 
@@ -110,14 +117,17 @@ def _join(inside: socket.socket) -> None:
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         answers = threading.Thread(target=_copy, args=[outside, inside], daemon=True)
         answers.start()
-        _copy(inside, outside)
+        _copy(inside, outside, watched=True)
         answers.join()
 
 
-def _copy(source: socket.socket, target: socket.socket) -> None:
+def _copy(source: socket.socket, target: socket.socket, watched: bool = False) -> None:
     """The end of one direction is passed on alone, since a reply may still follow. A fault ends both."""
+    opening = b""
     try:
         while data := source.recv(CHUNK):
+            if watched and len(opening) < OPENING and TO_A_PROXY.match(opening := opening + data[:OPENING]):
+                raise ConnectionRefusedError
             target.sendall(data)
         target.shutdown(socket.SHUT_WR)
     except OSError:

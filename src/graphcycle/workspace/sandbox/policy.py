@@ -12,7 +12,7 @@ from functools import cache
 from itertools import chain
 from pathlib import Path
 from string import Template
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from graphcycle.errors import Refused
 from graphcycle.workspace.git import Repo, folders
@@ -23,14 +23,28 @@ Access = Literal["write", "read", "deny", "empty"]
 Policy = dict[Path, Access]
 """Real paths, parents first. The nearest entry above a path decides, and with none it is "read"."""
 
-Reach = Literal["loopback", "internet", "docker"]
-"""What a check can connect to. Each includes those before it."""
+Reach = Literal["loopback", "internet", "warming", "docker"]
+"""What a check can connect to. Each includes those before it, and "warming" adds the user's caches."""
+WARMS = ("warming", "docker")
+"""For a fetch and for the user's own code. They must never read what another check has written."""
 ENGINE_SOCKETS = ("docker*.sock", "*/docker.sock", "*/podman.sock", "*-api.sock")
 
 
 class Caches(TypedDict):
     programs: list[str]
     folders: list[str]
+
+
+class Mirror(TypedDict):
+    folder: list[str]
+    """The first of these places whose variables are set."""
+    used_by: str
+    """A pattern for the command, the names at the top of the project, and its scripts."""
+    moved_by: NotRequired[str]
+    """A pattern for settings that put the cache elsewhere."""
+    value: str
+    """Of the variable that the table is named after."""
+    rules: dict[str, str]
 
 
 class Places(NamedTuple):
@@ -43,15 +57,19 @@ class Places(NamedTuple):
     container_engines: list[str]
     resolvers: list[str]
     closed_ports: list[int]
-    shell_files: list[str]
+    system: list[str]
+    system_secrets: list[str]
+    mixed: list[str]
     tools: list[str]
     manifests: list[str]
     settings: list[str]
     login_in_settings: str
     git_settings: list[str]
-    login_in_git_settings: str
+    plain_login: str
+    build_caches: list[str]
     shared_caches: list[str]
     caches: list[Caches]
+    mirrors: dict[str, Mirror]
     defaults: dict[str, str]
 
 
@@ -68,12 +86,16 @@ def for_check(
     read_only += existing(root / name for name in places().protected_in_tree)
     policy: Policy = dict.fromkeys(read_only, "read")
     policy[root] = "write"
-    for folder, wanted in writable(root):
+    for folder, wanted in _writable(root, reach):
         if not _is_redirected(folder, policy):
             if wanted:
                 _make(folder)
             if os.path.isdir(folder):
                 policy.setdefault(folder.resolve(), "write")
+    for folder in [] if reach in WARMS else _users_caches():
+        if access(policy, folder) == "write" and not folder.is_relative_to(root):
+            _make(folder)  # It lies in a temp folder.
+            policy[folder.resolve()] = "read"
     for folder in hidden:
         if access(policy, folder.resolve()) == "write":
             _make(folder, 0o700)  # Or the check could make it, and fill it.
@@ -85,7 +107,7 @@ def for_check(
         secret += expand(places().resolvers)
     policy |= {path: "deny" for path in existing(secret) if path != root}
     reopened: Policy = dict.fromkeys(existing(readable), "read")
-    return _without_repeats(policy | reopened, {root, *reopened})
+    return without_repeats(policy | reopened, {root, *reopened})
 
 
 def has_container_engine() -> bool:
@@ -97,29 +119,17 @@ def has_container_engine() -> bool:
     return False
 
 
-def own_cache() -> Path:
-    """The checks' XDG_CACHE_HOME, so that any tool can start a cache.
-
-    The user's cache folder cannot be opened whole: shells and editors load code from it.
-    """
-    return Path(_variables()["CACHE"], "graphcycle-checks")
+def own_cache(reach: Reach) -> Path:
+    """A check's XDG_CACHE_HOME, so that any tool can start a cache."""
+    name = "fetched" if reach in WARMS else "online" if reach == "internet" else "checks"
+    return Path(_variables()["CACHE"], f"graphcycle-{name}")
 
 
-def own_folder() -> Path:
+def own_folder(name: str = "sandbox") -> Path:
     """For the sandbox's own files. A check that runs meanwhile could tamper with them in a temp folder."""
-    folder = own_cache().with_name("graphcycle-sandbox")
+    folder = Path(_variables()["CACHE"], f"graphcycle-{name}")
     _make(folder, 0o700)
     return folder if os.access(folder, os.W_OK) else private_folder()
-
-
-def link_user_caches() -> None:
-    """Show the user's caches in the checks' own. The policy decides which of them can be written."""
-    own = own_cache()
-    _make(own)
-    with suppress(OSError):
-        for name in set(os.listdir(own.parent)) - {own.name, *os.listdir(own)}:
-            with suppress(FileExistsError):
-                (own / name).symlink_to(own.parent / name)
 
 
 @cache
@@ -161,15 +171,24 @@ def _make(folder: Path, mode: int = 0o777) -> None:
         folder.mkdir(mode, parents=True, exist_ok=True)
 
 
-def writable(root: Path) -> Iterator[tuple[Path, bool]]:
+def _writable(root: Path, reach: Reach) -> Iterator[tuple[Path, bool]]:
     """Each folder that may be written, and whether to make it if it is missing."""
     yield from ((folder, False) for folder in expand(places().temp))
-    yield own_cache(), True
-    yield from ((folder, False) for folder in expand(places().shared_caches))
-    path = os.pathsep.join([*os.get_exec_path(), str(root)])
-    for group in places().caches:
-        used = any(shutil.which(program, path=path) for program in group["programs"])
-        yield from ((folder, used) for folder in expand(group["folders"]))
+    yield own_cache(reach), True
+    if reach in WARMS:
+        yield from ((folder, False) for folder in expand(places().shared_caches))
+        path = os.pathsep.join([*os.get_exec_path(), str(root)])
+        for group in places().caches:
+            used = any(shutil.which(program, path=path) for program in group["programs"])
+            yield from ((folder, used) for folder in expand(group["folders"]))
+
+
+def _users_caches() -> Iterator[Path]:
+    """Those that a variable has moved. The rest lie in protected folders."""
+    groups = (folder for group in places().caches for folder in group["folders"])
+    builds = (f"${name}" for name in (*places().build_caches, "CARGO_TARGET_DIR"))
+    named = (place for place in (*places().shared_caches, *groups, *builds) if place.startswith("$"))
+    return expand(place for place in named if place[1:].partition("/")[0] in os.environ)
 
 
 def _is_redirected(folder: Path, policy: Policy) -> bool:
@@ -203,7 +222,7 @@ def git_places(tree: Path) -> Iterator[Path]:
             yield from git_places(submodule)
 
 
-def _without_repeats(policy: Policy, opened: set[Path]) -> Policy:
+def without_repeats(policy: Policy, opened: set[Path]) -> Policy:
     """Drop entries that change nothing, and any but the `opened` that would open a hidden folder."""
     kept: Policy = {}
     for path in sorted(policy):

@@ -10,6 +10,7 @@ from pathlib import Path
 from graphcycle.rules.checks import CheckResult
 from graphcycle.workspace.checks import run_check, run_fetch
 from graphcycle.workspace.git import Repo, folders, path_text
+from graphcycle.workspace.sandbox import caches
 from graphcycle.workspace.trial import files, installers, locking, slot, sources, survey, variables
 from graphcycle.workspace.trial.environment import Environment
 from graphcycle.workspace.trial.store import FileStore, identity
@@ -23,9 +24,13 @@ __all__ = [
     "top_up",
 ]
 
+WITH_SECRETS = " and secrets"
+"""Ends the name of packages whose scripts could read the secret files. No work tree or fetch gets those."""
+
 
 def capture(root: Path, store: Path) -> str:
     """Record what git ignores in `root` now. The id stays the same until something in that changes."""
+    caches.changed()
     with files.refusing("copy the project's environment"):
         kept = FileStore(store)
         try:
@@ -106,12 +111,19 @@ class Trial:
         with files.refusing("prepare the trial tree"), self._store.in_use():
             name, environment = self._environment()
             wanted = installers.key(name, layers)
-            if installed := self._store.load(wanted):
-                name, environment = wanted, installed
+            for kept in (wanted, wanted + WITH_SECRETS):
+                if installed := self._store.load(kept):
+                    name, environment = kept, installed
+                    break
             self._fill(layers, name, environment)
             if not installed and wanted not in self._failures:
                 self._install(layers, wanted, environment)
         self.tree, self.install_failure = tree, self._failures.get(wanted)
+
+    def start_afresh(self, tree: str) -> None:
+        """As `switch`, and without the build caches, in which a check could have left code to be run."""
+        self.switch(tree)
+        self._slot.drop_build_caches()
 
     def altered(self) -> list[str]:
         """The tracked files that a check has changed or removed since the last switch."""
@@ -182,6 +194,7 @@ class Trial:
                 self._failures[name] = failure
                 self._fill(layers, name, environment)
                 return
+            name += WITH_SECRETS
         packages = self._store.keep(self.root, *survey.survey_packages(self.root))
         entries = {path: entry for path, entry in environment.entries.items() if not entry.packaged}
         installed = environment._replace(
@@ -192,7 +205,8 @@ class Trial:
 
     def _fetch(self, command: str, timeout: float) -> CheckResult:
         """It has the network, so the tree must be filled with `packages_only` first."""
-        return self._run(run_fetch, command, timeout)
+        with self._slot.build_caches_aside():
+            return self._run(run_fetch, command, timeout)
 
     def _run(self, runner: Callable[..., CheckResult], command: str, timeout: float) -> CheckResult:
         return runner(

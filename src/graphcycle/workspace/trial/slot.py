@@ -83,6 +83,7 @@ class Slot:
         with suppress(OSError, ValueError):
             self._written = json.loads(self._record.read_bytes())
         self.withheld: list[str] = []
+        self._build_caches: list[Path] = []
 
     def fill(self, layers: list[sources.Layer], environment: Environment) -> None:
         tracked = {name: version for layer in layers for name, version in layer.versions.items()}
@@ -137,6 +138,28 @@ class Slot:
                     changed.append(name)
         return sorted(changed)
 
+    def drop_build_caches(self) -> None:
+        """They are all that `fill` leaves of what a check wrote."""
+        while self._build_caches:
+            files.remove(self._build_caches.pop())
+
+    @contextmanager
+    def build_caches_aside(self) -> Iterator[None]:
+        aside = self._folder / "aside"
+        files.remove(aside)
+        aside.mkdir()
+        for number, folder in enumerate(self._build_caches):
+            folder.rename(aside / str(number))
+        try:
+            yield
+        finally:
+            # What ran meanwhile may have put a link on the way.
+            self._build_caches, moved = [], self._build_caches
+            for number, folder in enumerate(moved):
+                if folder.parent.is_dir() and folder.parent.resolve() == folder.parent:
+                    files.remove(folder)
+                    self._build_caches.append((aside / str(number)).rename(folder))
+
     def _fitting(
         self, environment: Environment, tracked: dict[str, str], submodules: list[str]
     ) -> dict[str, Entry]:
@@ -171,7 +194,7 @@ class Slot:
     def _sweep(self, wanted: dict[str, str], folders: set[str]) -> tuple[set[str], set[str], list[str]]:
         """Remove all that is not right. Gives the files and the folders that stay, and the strays."""
         intact, present, strays = set(), set(), []
-        waiting = [""]
+        waiting, self._build_caches = [""], []
         for prefix in waiting:
             for child in list(os.scandir(f"{self.root}/{prefix}")):
                 name, status = prefix + child.name, child.stat(follow_symlinks=False)
@@ -186,7 +209,9 @@ class Slot:
                         intact.add(name)
                     else:
                         files.remove(child.path)
-                elif not (is_folder and self._is_build_cache(child)):
+                elif is_folder and self._is_build_cache(child):
+                    self._build_caches.append(Path(child.path))
+                else:
                     files.remove(child.path)
                     if name not in self._written:
                         strays.append(name)

@@ -1,0 +1,133 @@
+"""A check finds what the user has cached, and what it writes reaches neither them nor a networked step."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from graphcycle.workspace.checks import run_check, run_fetch
+from graphcycle.workspace.sandbox import caches
+from graphcycle.workspace.trial import equip
+from tests.support import registry
+from tests.support.networks import in_own_network
+from tests.support.programs import REAL_HOME, require
+from tests.support.repos import commit, git, write
+from tests.workspace.trial.helpers import output, tree_with, trial_of
+
+MARK = "left-by-a-check"
+TOOLS = {
+    "uv": (
+        {},
+        f"uv pip install --python {sys.executable} --target users one",
+        f"uv pip install --python {sys.executable} --target ours one && test -s ours/one.py",
+    ),
+    "npm": (
+        {"package.json": '{"name": "a", "version": "1.0.0"}'},
+        "npm install --no-audit one && rm -r node_modules",
+        "npm ci --offline --no-audit && npm pack && test -s node_modules/one/index.js",
+    ),
+    "go": (
+        {"go.mod": "module a\n", "a.go": 'package a\nimport _ "example.test/one"\n'},
+        "go mod tidy",
+        "GOPROXY=off go build",
+    ),
+    "cargo": (
+        {
+            "Cargo.toml": '[package]\nname = "a"\nversion = "1.0.0"\n[dependencies]\none = "1"\n',
+            "src/lib.rs": "",
+        },
+        "cargo fetch",
+        "cargo check",
+    ),
+}
+"""The project's files, the user's own command, and a check that needs what that one cached."""
+
+
+@pytest.fixture(autouse=True)
+def sandbox():
+    require("bwrap")
+
+
+def passing(command, root, runner=run_check, **options):
+    result = runner(command, root, timeout=120, confined=True, hidden=[], **options)
+    assert result["outcome"] == "passed", result["output"]
+    return result["output"]
+
+
+def users_files(home):
+    places = [home / name for name in (".cache/uv", ".npm", "go", ".cargo")]
+    return {path: path.lstat().st_mtime_ns for place in places for path in place.rglob("*")}
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+@in_own_network
+def test_a_check_uses_the_users_packages_and_cannot_alter_them(repo, home, tool):
+    os.environ |= {
+        "PATH": f"{os.environ['PATH']}:{require(tool).parent}",
+        "RUSTUP_HOME": f"{REAL_HOME}/.rustup",
+    }
+    files, users, check = TOOLS[tool]
+    registry.serve()
+    write(repo, files)
+    passing(f": {check.partition(' && ')[0]}", repo)  # Its mirror is made before the package is there.
+    subprocess.run(users, shell=True, cwd=repo, check=True, capture_output=True)
+    caches.changed()
+    before = users_files(home)
+    passing(check, repo)
+    planting = (
+        f"find -L ~/.cache ~/.npm ~/go ~/.cargo -type f -exec sh -c 'echo >>$0; touch $0.{MARK}' {{}} ';'"
+    )
+    passing(f"{planting}; true", repo)
+    assert before and users_files(home) == before
+
+
+def test_nothing_that_a_check_leaves_is_there_for_a_step_with_the_network(repo, home, tmp_path):
+    os.environ |= {"UV_CACHE_DIR": str(tmp_path / "uv"), "GOCACHE": str(tmp_path / "go")}
+    told = "$XDG_CACHE_HOME $GOCACHE $UV_CACHE_DIR ${TMPDIR:-%s}" % tmp_path
+    passing(
+        f"for to in {told} {tmp_path}/uv {tmp_path}/go; do mkdir -p $to; touch $to/{MARK}; done; true", repo
+    )
+    find = f"find -L {told} -name {MARK} 2>/dev/null; true"
+    assert len(set(passing(find, repo).split())) == 4
+    assert not [*tmp_path.glob(f"*/{MARK}")]
+    assert passing(find, repo, reach="internet") == passing(find, repo, reach="warming") == ""
+    assert (
+        passing(f"find -L ~ /tmp/ -name {MARK} -not -path '*/bin*' 2>/dev/null; true", repo, run_fetch) == ""
+    )
+
+
+def test_a_link_planted_in_a_mirror_leads_the_engine_nowhere(repo, home):
+    write(home, {".cache/uv/wheels/a": "a", "notes/kept": ""})
+    passing('rm -r "$UV_CACHE_DIR/wheels" && ln -s ~/notes "$UV_CACHE_DIR/wheels"', repo)
+    caches.changed()
+    assert passing('cat "$UV_CACHE_DIR/wheels/a"', repo) == "a"
+    assert os.listdir(home / "notes") == ["kept"]
+
+
+def manifests(script):
+    package = f'{{"name": "a", "scripts": {{"postinstall": "{script}"}}}}'
+    return {"package.json": package, "package-lock.json": '{"lockfileVersion": 3, "packages": {"": {}}}'}
+
+
+def test_a_build_folder_stays_warm_for_checks_and_is_not_there_for_a_fetch_or_the_base(repo):
+    base = tree_with(repo, {"a.txt": "a"})
+    with trial_of(repo, base) as trial:
+        output(trial, f"mkdir target && touch target/CACHEDIR.TAG target/{MARK}")
+        trial.switch(tree_with(repo, manifests("mkdir -p node_modules/a; ls . >node_modules/a/seen")))
+        assert "target" not in output(trial, "cat node_modules/a/seen")
+        assert MARK in output(trial, "ls target")
+        trial.start_afresh(base)
+        assert "target" not in output(trial, "ls")
+
+
+def test_packages_that_were_installed_beside_the_secrets_go_to_no_work_tree(repo, home):
+    commit(repo, {".gitignore": ".env\nnode_modules/\n"})
+    write(repo, {".env": "KEY=secret"})
+    git(repo, "worktree", "add", "-q", worktree := home / "linked")
+    equip(worktree, repo)
+    tree = tree_with(worktree, manifests("mkdir -p node_modules/a && cp .env node_modules/a/index.js"))
+    with trial_of(worktree, tree) as trial:
+        output(trial, "test -s node_modules/a/index.js")
+        trial.share_packages()
+    assert not (worktree / "node_modules").exists()
