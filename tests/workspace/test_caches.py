@@ -84,7 +84,7 @@ def test_a_check_uses_the_users_packages_and_cannot_alter_them(repo, home, tool)
 
 def test_nothing_that_a_check_leaves_is_there_for_a_step_with_the_network(repo, home, tmp_path):
     os.environ |= {"UV_CACHE_DIR": str(tmp_path / "uv"), "GOCACHE": str(tmp_path / "go")}
-    told = "$XDG_CACHE_HOME $GOCACHE $UV_CACHE_DIR ${TMPDIR:-%s}" % tmp_path
+    told = f"$XDG_CACHE_HOME $GOCACHE $UV_CACHE_DIR ${{TMPDIR:-{tmp_path}}}"
     passing(
         f"for to in {told} {tmp_path}/uv {tmp_path}/go; do mkdir -p $to; touch $to/{MARK}; done; true", repo
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from graphcycle.rules.checks import folder_of
 from graphcycle.workspace.sandbox import caches
-from graphcycle.workspace.sandbox.policy import Reach
+from graphcycle.workspace.sandbox.policy import WARMS, Reach
 
 NEVER_PASSED = re.compile(
     r"(ANTHROPIC|CLAUDE|OPENAI|AZURE_OPENAI|CODEX|GEMINI|OPENROUTER|MCP)(_.*)?|CLAUDECODE|AWS_BEARER_TOKEN_.*"
@@ -94,7 +94,8 @@ def added(
         settings["TMPDIR"] = str(scratch)  # Tools keep compiled code there, and other checks write to /tmp.
     if reach:
         settings |= caches.prepare(command, root, reach, {**os.environ, **variables})
-        settings["UV_LINK_MODE"] = "copy"  # The cache is another mount, and uv would warn on every run.
+        # No hard link reaches the cache's mount, and uv cannot copy a mirror's linked folders.
+        settings["UV_LINK_MODE"] = "copy" if reach in WARMS else "symlink"
         # A daemon that is already running would do the work outside the sandbox.
         settings["GRADLE_OPTS"] = f"{os.environ.get('GRADLE_OPTS', '')} -Dorg.gradle.daemon=false".strip()
     compiles = "compileall" in command or "py_compile" in command

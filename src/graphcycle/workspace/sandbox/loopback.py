@@ -24,7 +24,8 @@ LISTENING = re.compile(r"(?m)^\s*\d+: (\w+):(\w{4}) \w+:0000 0A ")
 LEADS_OUT = re.compile(r"(?i).*_proxy|DOCKER_HOST")
 """Variables that name a service which would pass a request on."""
 TO_A_PROXY = re.compile(
-    rb"\s*(CONNECT\s+\S+:\d+\s+HTTP/|(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|TRACE)\s+(https?|ftp|wss?)://)"  # HTTP
+    rb"\s*(CONNECT\s+\S+:\d+\s+HTTP/"
+    rb"|(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|TRACE)\s+(https?|ftp|wss?)://)"  # HTTP
     rb"|(?-i:\x05(\x01.|\x02..|\x03...|\x04....)\Z|\x04\x01(?!\0\0).{6}[ -~]*\0)",  # SOCKS 5 and 4
     re.IGNORECASE | re.DOTALL,
 )

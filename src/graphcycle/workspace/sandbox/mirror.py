@@ -21,7 +21,11 @@ class Rules(NamedTuple):
 
     skipped: str = ""
     whole: str = ""
-    """Folders that never change, and so are linked."""
+    """Folders that the tool never writes to, and so are linked."""
+    whole_with: str = ""
+    """The name of a file that marks such a folder."""
+    settled: str = ""
+    """Folders that never change, and so are filled once."""
     copied: str = ""
     """Files that a tool changes in place."""
 
@@ -62,10 +66,13 @@ def _fill(source: str, mirror: int, prefix: str, rules: Rules) -> None:
         if re.fullmatch(rules.skipped, path):
             continue
         with suppress(OSError):
-            if entry.is_dir(follow_symlinks=False) and not re.fullmatch(rules.whole, path):
-                with _entered(mirror, entry.name) as inner:
-                    _fill(entry.path, inner, f"{path}/", rules)
-            elif not old or (old.is_file(follow_symlinks=False) and _changed_at(old) < _changed_at(entry)):
+            if entry.is_dir(follow_symlinks=False) and not _is_whole(entry, path, rules):
+                filled = entry.stat().st_mtime_ns
+                if not (old and re.fullmatch(rules.settled, path) and _status(old).st_mtime_ns == filled):
+                    with _entered(mirror, entry.name) as inner:
+                        _fill(entry.path, inner, f"{path}/", rules)
+                        os.utime(inner, ns=(filled, filled))
+            elif not old or (old.is_file(follow_symlinks=False) and _is_older(old, entry)):
                 if old:
                     _remove(entry.name, mirror)
                 _place(entry, mirror, bool(re.fullmatch(rules.copied, path)))
@@ -75,8 +82,17 @@ def _fill(source: str, mirror: int, prefix: str, rules: Rules) -> None:
                 _remove(name, mirror)
 
 
-def _changed_at(entry: os.DirEntry[str]) -> int:
-    return entry.stat(follow_symlinks=False).st_ctime_ns
+def _is_whole(folder: os.DirEntry[str], path: str, rules: Rules) -> bool:
+    is_marked = rules.whole_with and os.path.exists(f"{folder.path}/{rules.whole_with}")
+    return bool(is_marked or re.fullmatch(rules.whole, path))
+
+
+def _status(entry: os.DirEntry[str]) -> os.stat_result:
+    return entry.stat(follow_symlinks=False)
+
+
+def _is_older(one: os.DirEntry[str], other: os.DirEntry[str]) -> bool:
+    return _status(one).st_ctime_ns < _status(other).st_ctime_ns
 
 
 def _place(entry: os.DirEntry[str], mirror: int, copied: bool) -> None:
