@@ -3,6 +3,7 @@
 import os
 import select
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -13,7 +14,7 @@ from graphcycle.errors import Refused
 from graphcycle.journal.postgres import connection, link, membership
 from graphcycle.journal.reach import Unreachable
 from graphcycle.rules.events import Topic
-from graphcycle.rules.identity import Caller
+from graphcycle.rules.identity import HUMAN, Caller
 from tests.journal.notes import NOTE, TOPICS, contents, fill, flip_payload, note, query, shared
 from tests.support.postgres import PASSWORD, Relay
 from tests.support.processes import eventually
@@ -116,8 +117,13 @@ def test_a_commit_wakes_another_machine_also_after_the_server_was_killed(ann, be
     assert ben.get(NOTE, "A")["texts"] == ["before", "after"]
 
 
-@pytest.mark.parametrize("fault", ["answer lost", "commit lost"])
-def test_a_broken_commit_is_made_once_or_said_not_to_be(repo, postgres, fault):
+def guessed(journal, key):
+    journal.change(lambda tx: tx.append(NOTE, key, ("noted", {"text": "text"})))
+
+
+@pytest.mark.parametrize("note", [note, guessed])
+@pytest.mark.parametrize("fault", ["answer lost", "commit lost", "commit late"])
+def test_a_broken_commit_is_made_once_or_said_not_to_be(repo, postgres, fault, note):
     with Relay(postgres) as relay:
         journal = shared(repo, relay.url)
         relay.fault = fault
@@ -143,15 +149,37 @@ def test_a_server_that_goes_silent_is_given_up_on(repo, postgres, monkeypatch):
             journal.head()
 
 
-def test_a_send_takes_three_round_trips(repo, postgres):
+def test_a_send_takes_one_round_trip_and_three_from_a_copy_that_is_behind(home, repo, postgres):
     with Relay(postgres) as relay:
         shared(repo, relay.url)
-        project, callers = open_project(repo), [Caller("claude", "a"), Caller("codex", "b")]
-        for caller in callers:
-            roster.join(project, caller)
-        relay.trips = 0
-        mail.send(project, callers[0], "Hello", to="codex-1", key="once")
-        assert relay.trips == 3
+        joined(home, postgres.url)
+        here, there = open_project(repo), open_project(home / "ben")
+
+        def trips(to):
+            relay.trips = 0
+            return mail.send(here, HUMAN, "Hello", to)["id"], relay.trips
+
+        assert here.journal.head() == 0
+        roster.join(there, Caller("codex", "b"))
+        assert (trips("codex-1"), trips("codex-1")) == (("M1", 2), ("M2", 1))
+        mail.send(there, HUMAN, "Hello")
+        assert trips("codex-1") == ("M4", 3)
+
+
+def test_a_change_on_a_guess_waits_for_a_writer_and_is_not_put_on_a_rolled_back_server(ann, ben, postgres):
+    def change():
+        return ann.change(lambda tx: tx.append(NOTE, "A", ("noted", {"text": "ann"})))
+
+    with ThreadPoolExecutor() as beside:
+        with ben.write() as tx:
+            changed = beside.submit(change)
+            eventually(lambda: postgres.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+            tx.append(NOTE, "A", ("noted", {"text": "ben"}))
+        assert changed.result()["texts"] == ["ben", "ann"]
+    on_server(postgres, ann, "DELETE FROM graphcycle_events WHERE OURS AND seq > 7")
+    with pytest.raises(Refused, match="rolled back"):
+        change()
+    assert on_server(postgres, ann, "SELECT max(seq) FROM graphcycle_events WHERE OURS") == [(7,)]
 
 
 def test_a_rolled_back_server_is_noticed_and_gets_its_events_back(ann, ben, postgres):

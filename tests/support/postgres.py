@@ -109,14 +109,14 @@ def postgres():
 
 
 class Relay(socketserver.ThreadingTCPServer):
-    """Counts round trips. With `fault` set, it breaks the connection that next sends a commit."""
+    """Counts round trips. With `fault` set, it breaks the connection that next sends events."""
 
     daemon_threads = True
 
     def __init__(self, server):
         super().__init__(("127.0.0.1", 0), None)
         self.url = f"postgresql://team@127.0.0.1:{self.server_address[1]}/postgres?sslmode=disable"
-        self._port, self.trips, self.fault, self.is_silent = server.port, 0, None, False
+        self._server, self.trips, self.fault, self.is_silent = server, 0, None, False
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -124,14 +124,17 @@ class Relay(socketserver.ThreadingTCPServer):
         self.server_close()
 
     def finish_request(self, client, _):
-        with socket.create_connection(("127.0.0.1", self._port)) as server:
+        with socket.create_connection(("127.0.0.1", self._server.port)) as server:
             has_answered = True
             while said := (side := select.select([client, server], [], [])[0][0]).recv(1 << 16):
                 if self.is_silent:
                     continue
-                if side is client and self.fault and b"COMMIT" in said:
+                if side is client and self.fault and b"ARRAY[" in said:
                     fault, self.fault = self.fault, None
-                    if fault == "answer lost":
+                    if fault == "commit late":
+                        client.shutdown(socket.SHUT_RDWR)
+                        eventually(lambda: self._server.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+                    if fault != "commit lost":
                         server.sendall(said)
                         server.recv(1)
                     return

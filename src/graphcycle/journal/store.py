@@ -4,10 +4,10 @@ A store subclasses `Store`, and supplies the abstract methods.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, Literal, Protocol, Self, TypedDict
+from typing import Any, Literal, Protocol, Self, TypedDict, TypeVar
 
 from graphcycle.errors import Refused
 from graphcycle.journal import refold
@@ -17,6 +17,8 @@ from graphcycle.journal.stash import Note
 from graphcycle.journal.tables import Tables
 from graphcycle.journal.transaction import Transaction as Transaction
 from graphcycle.rules.events import Event
+
+Result = TypeVar("Result")
 
 
 class Watcher(Protocol):
@@ -87,6 +89,11 @@ class Store(Reader, Protocol):
         """
         self.prepare(searched)
         return self._transaction()
+
+    def change(self, work: Callable[[Transaction], Result], *searched: AnyTopic) -> Result:
+        """As `write`, for work that touches only the journal. It may be tried twice, and is recorded once."""
+        with self.write(*searched) as tx:
+            return work(tx)
 
     def prepare(self, searched: Iterable[AnyTopic]) -> None:
         for topic in searched:

@@ -76,13 +76,18 @@ def send(
     """With neither `to` nor `reply_to`, it goes to the room."""
     require_sendable("text", text, key)
     text = masking.recent(project.root).text(text)
-    # Names and addresses never change, so other writers need not wait while they are looked up.
-    reader = project.journal.current()
-    me = _member(reader, caller)
-    envelope = _envelope(reader, caller, to, reply_to)
-    name = me["name"] if me else HUMAN_NAME
-    sending: Sent = {**envelope, "text": text, "sender": caller.id, "sender_name": name, "key": key}
-    with project.journal.write(MESSAGE) as tx:
+
+    def addressed(reader: Reader) -> tuple[Member | None, Sent]:
+        me = _member(reader, caller)
+        envelope, name = _envelope(reader, caller, to, reply_to), me["name"] if me else HUMAN_NAME
+        return me, {**envelope, "text": text, "sender": caller.id, "sender_name": name, "key": key}
+
+    # Names and addresses never change, so other writers need not wait while they are looked up. In a shared
+    # journal that would cost a round trip.
+    early = None if project.journal.machine else addressed(project.journal)
+
+    def post(tx: Transaction) -> Message:
+        me, sending = early or addressed(tx)
         if earlier := _sent_before(tx, sending):
             return earlier
         message = tx.append(MESSAGE, tx.next_key(MESSAGE, "M"), ("sent", sending))
@@ -91,6 +96,8 @@ def send(
         elif me:
             roster.touch(tx, me)
         return message
+
+    return project.journal.change(post, MESSAGE)
 
 
 def _sent_before(reader: Reader, sending: Sent) -> Message | None:

@@ -4,8 +4,10 @@ It uses libpq's own calls, through psycopg, since a cursor can neither time out 
 silent nor send several statements in one round trip as cheaply.
 """
 
+import os
 import select
 import time
+from itertools import count
 
 from graphcycle.errors import Refused
 from graphcycle.journal.reach import Unreachable
@@ -36,6 +38,7 @@ _SESSION = f"""
     SET tcp_user_timeout = 10000; SET idle_in_transaction_session_timeout = '{LOCK_SECONDS - 5}s';
     SET lock_timeout = '{LOCK_SECONDS}s'; SET statement_timeout = 0; SET bytea_output = hex;
     SET standard_conforming_strings = on; SET default_transaction_isolation = 'read committed';
+    SET plan_cache_mode = force_generic_plan;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
 # SQLSTATE classes that time may cure: the connection, resources, a lock, and an operator's shutdown.
@@ -82,7 +85,10 @@ class Connection:
             raise self._unreachable(str(error)) from None
         self._pq = self._owner.pgconn
         self._poll = select.poll()
-        self.ask(_SESSION)
+        self._prepared: dict[str, str] = {}
+        self._names = (f"statement_{number}" for number in count())
+        self._life = int.from_bytes(os.urandom(7))
+        self.ask(f"{_SESSION}; SELECT pg_advisory_lock({self._life})")
 
     def close(self) -> None:
         self._owner.close()
@@ -99,8 +105,20 @@ class Connection:
         """An idle connection that does not listen is sent nothing but a farewell."""
         return not self.is_open or self._is_ready(select.POLLIN, 0)
 
+    def outwait(self, lost: "Connection") -> None:
+        """Until the server has ended that connection too, what was sent on it may yet be carried out."""
+        self.ask(f"SELECT pg_advisory_xact_lock({lost._life})", LOCK_SECONDS)
+
+    def call(self, statement: str, *arguments: str) -> str:
+        """What to `ask` for a frequent statement. Planning it each time would cost more than running it."""
+        preparing = ""
+        if statement not in self._prepared:
+            self._prepared[statement] = next(self._names)
+            preparing = f"PREPARE {self._prepared[statement]} AS {statement}; "
+        return f"{preparing}EXECUTE {self._prepared[statement]}({', '.join(arguments)})"
+
     def ask(self, statements: str, patience: float = 0) -> list[Row]:
-        """The rows of the last statement, in one round trip. `patience` is for one that may take long."""
+        """The rows of the last query, in one round trip. `patience` is for one that may take long."""
         try:
             self._pq.send_query(statements.encode())
             while self._pq.flush():
@@ -110,8 +128,9 @@ class Connection:
                 while self._pq.is_busy():
                     self._await(select.POLLIN, patience)
                 if (result := self._pq.get_result()) is None:
-                    return self._rows(results[-1])
-                results.append(result)
+                    return self._rows(results[-1]) if results else []
+                if result.status != pq.ExecStatus.COMMAND_OK:
+                    results.append(result)
         except ServerRefused:
             raise
         except BaseException as error:
@@ -150,6 +169,8 @@ class Connection:
 
     def _rows(self, result: pq.abc.PGresult) -> list[Row]:
         if result.status == pq.ExecStatus.FATAL_ERROR:
+            # It may have come before a statement was prepared.
+            self._prepared.clear()
             code = result.error_field(pq.DiagnosticField.SQLSTATE) or b"08"
             said = result.error_field(pq.DiagnosticField.MESSAGE_PRIMARY) or result.error_message
             if code.startswith(_PASSING):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from graphcycle.journal.damage import Damaged
 from graphcycle.journal.postgres import rows
-from graphcycle.journal.postgres.connection import LOCK_SECONDS, NO_TABLE, Connection, ServerRefused
+from graphcycle.journal.postgres.connection import Connection
 from graphcycle.journal.postgres.hook_query import COPY
 from graphcycle.journal.postgres.link import Link
 from graphcycle.journal.refold import Topics
@@ -40,18 +40,8 @@ class Copy:
             return tables.head()
 
     def catch_up(self, server: Connection, *, to_write: bool = False) -> None:
-        """With `to_write`, the connection is left in a transaction that holds the project's lock."""
         head = self.head()
-        query = self.rows.page(head.seq)
-        try:
-            answer = (
-                server.ask(f"{self.rows.begin}; {query}", LOCK_SECONDS) if to_write else server.ask(query)
-            )
-        except ServerRefused as refusal:
-            if refusal.code != NO_TABLE:
-                raise
-            answer = []
-        page = list(map(rows.read, answer))
+        page = self.rows.page(server, head.seq, to_write=to_write)
         if not page or page[0].seq != head.seq:
             raise Damaged(f"the server lacks event {head.seq}, which it had: it was rolled back", head.seq)
         if page[0].link != head.mac:

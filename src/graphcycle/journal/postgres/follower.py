@@ -13,6 +13,8 @@ from graphcycle.journal.postgres.hook_query import FOLLOWED_FILE, HEARTBEAT_SECO
 from graphcycle.journal.sqlite.wake import SocketWatcher
 
 RETRY_SECONDS = 1.0
+HEAD_START_SECONDS = 0.01
+"""A waiter is woken first, since its next read fetches the news anyway."""
 
 
 class Follower(SocketWatcher):
@@ -20,7 +22,8 @@ class Follower(SocketWatcher):
 
     def __init__(self, copy: Copy, presence: int | None) -> None:
         """While it is connected, it shares the lock `presence`."""
-        super().__init__(copy.folder, copy.journal.head)
+        self._announced = 0
+        super().__init__(copy.folder, lambda: max(self._announced, copy.head().seq))
         self._copy, self._presence = copy, presence
         self._stopped, self._stop = os.pipe()
         threading.Thread(target=self._follow, daemon=True).start()
@@ -50,13 +53,19 @@ class Follower(SocketWatcher):
         if self._presence is not None:
             server.ask(f"SELECT pg_advisory_lock_shared({self._presence})")
         followed = self._copy.folder / FOLLOWED_FILE
+        due = 0.0
         try:
-            heads: list[bytes] = []
             while not self._is_stopped():
-                # A commit made on this machine, or fetched by another of its processes, is here already.
-                if not heads or heads[-1] != b"%d" % self._copy.head().seq:
-                    self._copy.catch_up(server)
-                followed.touch(0o600)
-                heads = server.heard(HEARTBEAT_SECONDS, self._stopped)
+                if time.monotonic() >= due:
+                    # Whoever was woken has usually fetched it by now.
+                    if not 0 < self._announced <= self._copy.head().seq:
+                        self._copy.catch_up(server)
+                    followed.touch(0o600)
+                    self._announced, due = 0, time.monotonic() + HEARTBEAT_SECONDS
+                if heads := server.heard(max(due - time.monotonic(), 0), self._stopped):
+                    self._announced = int(heads[-1]) if heads[-1].isdigit() else 0
+                    self.ring()
+                    due = min(due, time.monotonic() + HEAD_START_SECONDS)
         finally:
+            self._announced = 0
             followed.unlink(missing_ok=True)

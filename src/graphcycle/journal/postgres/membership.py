@@ -10,7 +10,7 @@ from pathlib import Path
 from graphcycle.errors import Refused
 from graphcycle.journal import anchor, files, keyed_hash, locate, registry
 from graphcycle.journal.postgres import rows, upkeep
-from graphcycle.journal.postgres.connection import NO_TABLE, Connection, ServerRefused, without_password
+from graphcycle.journal.postgres.connection import Connection, without_password
 from graphcycle.journal.postgres.copy import MEMBERSHIP_FILE, Membership
 from graphcycle.journal.postgres.hook_query import COPY
 from graphcycle.journal.refold import Topics
@@ -50,13 +50,7 @@ def joining(folder: Path, url: str, key_file: Path, topics: Topics) -> Iterator[
     address, key = without_password(url), _read_key(key_file)
     project = rows.Rows(rows.seal_for(key))
     with closing(Connection(address)) as server, _new_copy(folder, key) as copy:
-        try:
-            is_there = bool(server.ask(project.page(0)))
-        except ServerRefused as refusal:
-            if refusal.code != NO_TABLE:
-                raise
-            is_there = False
-        if not is_there:
+        if not project.page(server, 0):
             raise Refused(
                 f"That database has no journal that {key_file} opens. Check the address and the key."
             )

@@ -1,16 +1,24 @@
 """What the server holds of one project, and the statements that read and change it."""
 
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from graphcycle.errors import Refused
 from graphcycle.journal import chain, keyed_hash, refold
-from graphcycle.journal.postgres.connection import Connection, Row, literal, parsed
+from graphcycle.journal.postgres.connection import (
+    LOCK_SECONDS,
+    NO_TABLE,
+    Connection,
+    ServerRefused,
+    literal,
+    parsed,
+)
 from graphcycle.journal.refold import Topics
 from graphcycle.journal.seal import UNSOUND, Seal, SealedEvent, decode, encode
+from graphcycle.journal.sqlite import attachments
 from graphcycle.journal.sqlite.database import ID_SIZE
-from graphcycle.journal.tables import Tables
+from graphcycle.journal.tables import Head, Tables
+from graphcycle.journal.transaction import Transaction
 
 FORMAT = 1
 PAGE = 200
@@ -24,6 +32,19 @@ _CREATE = f"""
         journal bytea, name bytea, sealed bytea NOT NULL, PRIMARY KEY (journal, name));
     ALTER TABLE {EVENTS} ALTER sealed SET STORAGE EXTERNAL;
     ALTER TABLE {FILES} ALTER sealed SET STORAGE EXTERNAL
+"""
+_PAGE = f"""
+    SELECT seq, link, CASE WHEN seq > $2 THEN sealed END FROM {EVENTS}
+    WHERE journal = $1 AND seq >= $2 ORDER BY seq LIMIT {PAGE}
+"""
+# Two statements, since each sees only what was committed before it began.
+_TRY_TURN = "SELECT set_config('graphcycle.has_turn', pg_try_advisory_xact_lock($1)::text, true)"
+_EXTEND = f"""
+    WITH put AS (
+        INSERT INTO {EVENTS} SELECT $1::bytea, * FROM unnest($2::bigint[], $3::bytea[], $4::bytea[])
+        WHERE current_setting('graphcycle.has_turn')::bool
+        AND $5 = (SELECT link FROM {EVENTS} WHERE journal = $1 ORDER BY seq DESC LIMIT 1) RETURNING seq)
+    SELECT pg_notify($6, seq::text) FROM put
 """
 
 
@@ -43,7 +64,8 @@ class Rows:
         self.seal = seal
         self._journal = literal(seal.journal_id)
         self.channel = f"graphcycle_{seal.journal_id.hex()}"
-        self.begin = f"BEGIN; SELECT pg_advisory_xact_lock({self.lock('write')})"
+        self._turn = self.lock("write")
+        self.begin = f"BEGIN; SELECT pg_advisory_xact_lock({self._turn})"
 
     def lock(self, name: str) -> int:
         return int.from_bytes(self.seal.name("lock", name)[:8]) >> 1
@@ -51,32 +73,49 @@ class Rows:
     def commit(self, head: int) -> str:
         return f"NOTIFY {self.channel}, '{head}'; COMMIT"
 
-    def page(self, seq: int) -> str:
-        """The link of event `seq`, and the events after it."""
-        return (
-            f"SELECT seq, link, CASE WHEN seq > {seq} THEN sealed END FROM {EVENTS} "
-            f"WHERE journal = {self._journal} AND seq >= {seq} ORDER BY seq LIMIT {PAGE}"
-        )
+    def extend(self, server: Connection, last: Head, added: Sequence[ServerRow]) -> str:
+        """Gives rows if they were added: no other writer had the turn, and the chain ended at `last`."""
+        columns = ([str(row.seq), literal(row.link), literal(row.sealed)] for row in added)
+        arrays = (f"ARRAY[{', '.join(column)}]" for column in zip(*columns, strict=True))
+        extending = server.call(_EXTEND, self._journal, *arrays, literal(last.mac), f"'{self.channel}'")
+        return f"{server.call(_TRY_TURN, str(self._turn))}; {extending}"
+
+    def page(self, server: Connection, seq: int, *, to_write: bool = False) -> list[ServerRow]:
+        """The link of event `seq`, and the events after it.
+
+        With `to_write`, the connection is left in a transaction that holds the project's lock.
+        """
+        query = server.call(_PAGE, self._journal, str(seq))
+        try:
+            answer = server.ask(f"{self.begin}; {query}", LOCK_SECONDS) if to_write else server.ask(query)
+        except ServerRefused as refusal:
+            if refusal.code != NO_TABLE:
+                raise
+            return []
+        return [ServerRow(int(seq), parsed(link), parsed(sealed)) for seq, link, sealed in answer]
 
     def after(self, server: Connection, seq: int) -> Iterator[ServerRow]:
-        while page := [row for row in map(read, server.ask(self.page(seq))) if row.seq > seq]:
+        while page := [row for row in self.page(server, seq) if row.seq > seq]:
             yield from page
             seq = page[-1].seq
 
-    def put(self, events: Iterable[SealedEvent], tables: Tables, *, over: bool = False) -> str:
-        """`tables` says which folds the events were written for. With `over`, they replace what is there."""
-        version = cache(lambda topic: tables.progress(topic).version)
-        sealed = (ServerRow(event[0], event[-1], self._sealed(event, version(event[3]))) for event in events)
+    def sealed(self, events: Iterable[SealedEvent], tables: Tables) -> list[ServerRow]:
+        """`tables` says which folds the events were written for."""
+        return [self._sealed(event, tables.progress(event[3]).version) for event in events]
+
+    def put(self, events: Iterable[SealedEvent], tables: Tables) -> str:
+        """They replace whatever is there."""
         values = ", ".join(
-            f"({self._journal}, {row.seq}, {literal(row.link)}, {literal(row.sealed)})" for row in sealed
+            f"({self._journal}, {row.seq}, {literal(row.link)}, {literal(row.sealed)})"
+            for row in self.sealed(events, tables)
         )
         otherwise = " ON CONFLICT (journal, seq) DO UPDATE SET link = excluded.link, sealed = excluded.sealed"
-        return f"INSERT INTO {EVENTS} VALUES {values}{otherwise if over else ''}"
+        return f"INSERT INTO {EVENTS} VALUES {values}{otherwise}"
 
-    def _sealed(self, stored: SealedEvent, version: int) -> bytes:
-        seq, at, stream, topic, kind, payload, closes, _ = stored
+    def _sealed(self, stored: SealedEvent, version: int) -> ServerRow:
+        seq, at, stream, topic, kind, payload, closes, link = stored
         fields = encode([FORMAT, version, at, stream, topic, kind, closes])
-        return self.seal.encrypt(b"%b\n%b" % (fields, payload), b"row %d" % seq)
+        return ServerRow(seq, link, self.seal.encrypt(b"%b\n%b" % (fields, payload), b"row %d" % seq))
 
     def opened(self, row: ServerRow, topics: Topics) -> SealedEvent | None:
         """None if it is damaged. Refused if only a newer graphcycle can fold it rightly."""
@@ -95,6 +134,12 @@ class Rows:
         [[seq]] = server.ask(f"SELECT coalesce(max(seq), 0) FROM {EVENTS} WHERE journal = {self._journal}")
         return int(seq)
 
+    def erasures(self, tx: Transaction) -> list[str]:
+        """The statements that take from the server what a transaction has erased."""
+        names = (literal(attachments.name_of(self.seal, digest)) for digest in tx.unwanted)
+        drops = [f"DELETE FROM {FILES} WHERE journal = {self._journal} AND name = {name}" for name in names]
+        return [self.put(tx.tombstones, tx.tables), *drops] if tx.tombstones else drops
+
     def put_origin(self) -> str:
         values = f"({self._journal}, 0, {literal(self.seal.origin)}, '')"
         return f"INSERT INTO {EVENTS} VALUES {values} ON CONFLICT DO NOTHING"
@@ -107,9 +152,6 @@ class Rows:
         values = f"({self._journal}, {literal(name)}, {literal(sealed)})"
         return f"INSERT INTO {FILES} VALUES {values} ON CONFLICT DO NOTHING"
 
-    def drop_file(self, name: bytes) -> str:
-        return f"DELETE FROM {FILES} WHERE journal = {self._journal} AND name = {literal(name)}"
-
     def file(self, server: Connection, name: bytes) -> bytes | None:
         query = f"SELECT sealed FROM {FILES} WHERE journal = {self._journal} AND name = {literal(name)}"
         return next((parsed(sealed) for (sealed,) in server.ask(query)), None)
@@ -117,10 +159,6 @@ class Rows:
     def file_names(self, server: Connection) -> set[bytes]:
         query = f"SELECT name FROM {FILES} WHERE journal = {self._journal}"
         return {parsed(name) for (name,) in server.ask(query)}
-
-
-def read(row: Row) -> ServerRow:
-    return ServerRow(int(row[0]), parsed(row[1]), parsed(row[2]))
 
 
 def make_tables(server: Connection) -> None:

@@ -3,12 +3,12 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from graphcycle.errors import Refused
+from graphcycle.errors import Conflict, Refused
 from graphcycle.journal import locate
 from graphcycle.journal.postgres import rows, upkeep
 from graphcycle.journal.postgres.connection import LOCK_SECONDS, Connection
@@ -19,7 +19,7 @@ from graphcycle.journal.refold import AnyTopic, Topics
 from graphcycle.journal.sqlite import attachments
 from graphcycle.journal.sqlite.file import UNPURGED_FILE
 from graphcycle.journal.stash import Note
-from graphcycle.journal.store import Audit, Copied, Reader, Replaced, Store, Transaction, Watcher
+from graphcycle.journal.store import Audit, Copied, Reader, Replaced, Result, Store, Transaction, Watcher
 from graphcycle.journal.tables import Head, Tables
 from graphcycle.rules.events import Event
 
@@ -59,18 +59,32 @@ class PostgresStore(Store):
         self._local.prepare(searched)
         return self._transaction()
 
+    def change(self, work: Callable[[Transaction], Result], *searched: AnyTopic) -> Result:
+        """In one round trip, if the copy proves to have been up to date."""
+        try:
+            with self._transaction(on_trust=True) as tx:
+                return work(tx)
+        except Unreachable:
+            raise
+        except Refused:
+            pass
+        return super().change(work, *searched)
+
     @contextmanager
-    def _transaction(self) -> Iterator[Transaction]:
+    def _transaction(self, *, on_trust: bool = False) -> Iterator[Transaction]:
         if (thread := threading.get_ident()) in self._writers:
             raise RuntimeError("This thread is already in a transaction; pass that one along.")
         self._writers.add(thread)
         committed = False
         try:
             with self._link.borrowed() as server:
-                self.copy.catch_up(server, to_write=True)
+                if not on_trust:
+                    self.copy.catch_up(server, to_write=True)
                 with self._local.write() as tx:
                     start = tx.last
                     yield tx
+                    if on_trust and (tx.last == start or tx.tombstones or tx.unwanted):
+                        raise Conflict("Only an append can show that the copy was up to date.")
                     if tx.open and tx.last != start:
                         self._commit(server, tx, start)
                         committed = True
@@ -82,31 +96,25 @@ class PostgresStore(Store):
             self._writers.remove(thread)
 
     def _commit(self, server: Connection, tx: Transaction, start: Head) -> None:
-        statements = [self._rows.put(tx.tables.since(start.seq), tx.tables)]
-        if tx.tombstones:
-            statements.append(self._rows.put(tx.tombstones, tx.tables, over=True))
-        statements += [
-            self._rows.drop_file(attachments.name_of(self._rows.seal, gone)) for gone in tx.unwanted
-        ]
+        project = self._rows
+        statements = [project.extend(server, start, project.sealed(tx.tables.since(start.seq), tx.tables))]
+        statements += project.erasures(tx)
         try:
-            server.ask("; ".join([*statements, self._rows.commit(tx.last.seq)]))
+            is_added = bool(server.ask("; ".join(statements + ["COMMIT"] * server.in_transaction)))
         except Unreachable as failure:
-            if not self._has_arrived(tx.last, failure):
+            if not (is_added := self._has_arrived(server, tx.last, failure)):
                 raise Unreachable(f"{failure} Nothing was recorded.") from None
+        if not is_added:
+            raise Conflict("The journal's server has changed meanwhile. Nothing was recorded. Try again.")
 
-    def _has_arrived(self, last: Head, failure: Unreachable) -> bool:
-        """Once the project's lock is free, the transaction that held it has ended one way or the other."""
+    def _has_arrived(self, lost: Connection, last: Head, failure: Unreachable) -> bool:
         deadline = time.monotonic() + SETTLE_SECONDS
         while time.monotonic() < deadline:
-            try:
-                server = self._link.connect()
-                try:
-                    page = server.ask(f"{self._rows.begin}; {self._rows.page(last.seq)}", LOCK_SECONDS)
-                finally:
-                    server.close()
-                return bool(page) and rows.read(page[0]).link == last.mac
-            except Unreachable:
-                time.sleep(RETRY_SECONDS)
+            with suppress(Unreachable), closing(self._link.connect()) as server:
+                server.outwait(lost)
+                page = self._rows.page(server, last.seq)
+                return bool(page) and page[0].link == last.mac
+            time.sleep(RETRY_SECONDS)
         raise Unreachable(f"{failure} The change may have been recorded, so look before you repeat it.")
 
     def watch(self, present_as: str | None = None) -> Watcher:

@@ -188,11 +188,9 @@ def _give_back(copy: Copy, server: Connection, tx: Transaction, lacking: list[in
     server.ask(f"{project.begin}; {project.put_origin()}", LOCK_SECONDS)
     if project.end(server) != end:
         raise Refused("Another machine wrote to the journal meanwhile. Nothing was changed. Try again.")
-    for seq in (*lacking, *(tombstone[0] for tombstone in tx.tombstones)):
-        server.ask(project.put(tx.tables.at(seq), tx.tables, over=True))
-    for digest in tx.unwanted:
-        server.ask(project.drop_file(attachments.name_of(project.seal, digest)))
-    server.ask(project.commit(tx.last.seq))
+    for seq in lacking:
+        server.ask(project.put(tx.tables.at(seq), tx.tables))
+    server.ask("; ".join([*project.erasures(tx), project.commit(tx.last.seq)]))
     _upload_files(project, server, copy.folder)
 
 

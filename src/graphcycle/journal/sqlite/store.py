@@ -44,9 +44,12 @@ class SqliteStore(JournalFile, Store):
         with ExitStack() as stack:
             with refusing(self.folder):
                 tables = self._begin(stack)
-                start = tables.anchored_head(anchor.read(self.folder, tables.seal.key))
-                anchor_file = os.open(f"{self.folder}/{anchor.NAME}", os.O_WRONLY)
-                stack.callback(os.close, anchor_file)
+                if self.machine:
+                    start = tables.head()
+                else:
+                    start = tables.anchored_head(anchor.read(self.folder, tables.seal.key))
+                    anchor_file = os.open(f"{self.folder}/{anchor.NAME}", os.O_WRONLY)
+                    stack.callback(os.close, anchor_file)
             transaction = Transaction(tables, start, self.machine)
             try:
                 yield transaction

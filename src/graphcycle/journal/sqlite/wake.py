@@ -115,5 +115,8 @@ class SocketWatcher:
             with suppress(Refused):
                 if self._head() == self._seen:
                     continue
-            with suppress(OSError):
-                self._alarm.send(b"!")
+            self.ring()
+
+    def ring(self) -> None:
+        with suppress(OSError):
+            self._alarm.send(b"!")
