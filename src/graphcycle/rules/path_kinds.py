@@ -46,6 +46,10 @@ LOCK_FILE = re.compile(
     r"(^|/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.(work\.)?sum|packages\.lock\.json"
     r"|Package\.resolved|pylock\.toml|\.terraform\.lock\.hcl)$|\.(lock|lockb|lockfile)$"
 )
+DATA = re.compile(
+    r"(?i)\.([ct]sv|jsonl|ndjson|db|sqlite3?|duckdb|mdb|rdb|dump|bak|sql|parquet|avro|feather|xlsx?|ods"
+    r"|docx?|pdf|eml|mbox|har)(-wal|-journal|\.(gz|zst|xz|bz2|zip))?$"
+)
 GENERATED = re.compile(
     rf"(^|/)({'|'.join(map(re.escape, TOOL_FOLDERS['packages'] + TOOL_FOLDERS['vendored']))})/"
     r"|(^|/)(dist|generated|__generated__)/|(^|/)(\.pnp\.c?js|zz_generated[^/]*)$"
@@ -118,6 +122,11 @@ def folder_kind(name: str) -> FolderKind | None:
 def is_test(path: str) -> bool:
     """A test, or a helper or fixture that lies with the tests."""
     return bool(TEST.search(path))
+
+
+def is_data(path: str) -> bool:
+    """A table, a database, a dump or an office document."""
+    return bool(DATA.search(path))
 
 
 def is_implementation(path: str) -> bool:

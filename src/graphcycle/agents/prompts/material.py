@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from graphcycle.agents.prompts.summaries import Versions, is_machine_made, summary
 from graphcycle.rules.path_kinds import is_generated, side
+from graphcycle.rules.run.shapes import ENCRYPTED
 from graphcycle.workspace.git.changes import Change
 
 PIECE = 20_000
@@ -74,7 +75,9 @@ def part(
     machine_made: list[Change] = []
     for change in sorted(changes, key=_rank):
         identity = f"{change.size} bytes, hash {change.blob}"
-        if change.binary:
+        if change.encrypted:
+            left_out[change.path] = ENCRYPTED
+        elif change.binary:
             left_out[change.path] = f"{change.status}, binary, {identity}"
         elif is_machine_made(change, versions):
             left_out[change.path] = f"{change.status}, generated and summarised, {identity}"

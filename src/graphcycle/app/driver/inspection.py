@@ -3,11 +3,11 @@
 import os
 
 from graphcycle.app.inputs import digest
-from graphcycle.app.runs import safekeeping
+from graphcycle.app.runs import given_work, safekeeping
 from graphcycle.rules.path_kinds import bears_on_packages
 from graphcycle.rules.run import proof
 from graphcycle.rules.run.jobs import Job
-from graphcycle.rules.run.shapes import Inspection, Redefinition
+from graphcycle.rules.run.shapes import ENCRYPTED, Inspection, Redefinition
 from graphcycle.rules.run.state import Run, users_files
 from graphcycle.workspace.git import Repo, path_text, private, read
 from graphcycle.workspace.git.changes import Change, changed_paths, changes
@@ -40,6 +40,7 @@ def inspect(repo: Repo, run: Run, job: Job) -> Inspection:
             redefined = {path: why for path, why in redefined.items() if path not in own}
     locked = _locked(run)
     writers = [change for change in changed if change.path not in users and change.path not in locked]
+    redefined |= {change.path: f"{ENCRYPTED}. Read it yourself" for change in writers if change.encrypted}
     for target, content in private.edited_outside(repo, tree).items():
         name = path_text(os.fsencode(target))
         redefined[name], blobs[name] = LINKED, content
@@ -55,6 +56,7 @@ def inspect(repo: Repo, run: Run, job: Job) -> Inspection:
         "triggers": risk.triggers(changed) if run["settings"]["elevated"] == "ask" else [],
         "packages": _new_packages(repo, base, tree, changed),
         "locked": locked,
+        "remarks": given_work.remarks_on_untracked(repo, set(blobs) - users),
         "idle": parts.idle(repo, tree, list(blobs), commands) if changed else [],
     }
 

@@ -108,7 +108,9 @@ def _reading(repo: Repo, run: Run, shown: Material, heard: Heard[ReviewReply]) -
     }
 
 
-def judge(repo: Repo, run: Run, job: SeatJob, shown: Material, heard: Heard[Any], cwd: Path) -> SeatResult:
+def judge(
+    repo: Repo, run: Run, job: SeatJob, shown: Material, began: float, heard: Heard[Any], cwd: Path
+) -> SeatResult:
     """A job's result, from a reply that fits its schema. Refused if it breaks a rule."""
     step = STEPS[job["step"]]
     if step.schema is schemas.REVIEW:
@@ -117,7 +119,7 @@ def judge(repo: Repo, run: Run, job: SeatJob, shown: Material, heard: Heard[Any]
         heard = {**heard, "reply": verdicts.of_triage(heard["reply"])}
     result: SeatResult = heard
     if job["step"] == "write":
-        given_work.take_in(repo, run["base_tree"])
+        given_work.take_in(repo, run["base_tree"], written_since=began)
         left = snapshot(repo)
         result = Wrote(**heard, tree=left.tree, secrets=left.secrets)
     elif job["step"] == "triage":
@@ -144,7 +146,7 @@ def perform(repo: Repo, run: Run, job: SeatJob, tab: Tab, on_wait: Callable[[str
         base=run["base"] or "HEAD",
         on_wait=on_wait,
     )
-    paid = pay_for(step, order, partial(judge, repo, run, job, shown))
+    paid = pay_for(step, order, partial(judge, repo, run, job, shown, run["updated_at"]))
     finished = Finished(job=job, call=paid.call)
     if isinstance(paid.outcome, Unusable):
         finished["failure"], finished["raw"], heard = paid.outcome

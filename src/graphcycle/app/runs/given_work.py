@@ -1,6 +1,8 @@
 """The work that a user already has when a run starts: what joins the change, and what is left alone."""
 
-from collections.abc import Callable
+import math
+import os
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from graphcycle.app import lookup
@@ -15,7 +17,7 @@ from graphcycle.workspace.git import Repo, branches, checkpoints, private, tree_
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.git.head import current_branch
 from graphcycle.workspace.git.snapshot import snapshot
-from graphcycle.workspace.secrets import sources
+from graphcycle.workspace.secrets import masking, sources
 from graphcycle.workspace.secrets.secret_files import is_secret
 
 NAMED = 5
@@ -36,6 +38,7 @@ def taken(repo: Repo, base_tree: str, goal: str, belongs: Callable[[str], bool])
     take_in(repo, base_tree, goal)
     tree, secrets = snapshot(repo)
     committed, remarks = tree_of(repo, "HEAD"), []
+    masking.require_none_typed(repo, committed, tree)
     if tree != committed:
         remarks.append(
             f"It includes your uncommitted {some_of(changed_paths(repo, committed, tree), NAMED)}."
@@ -53,9 +56,23 @@ def taken(repo: Repo, base_tree: str, goal: str, belongs: Callable[[str], bool])
     return Given(tree, secrets, remarks)
 
 
-def take_in(repo: Repo, base_tree: str, goal: str = "") -> None:
+def take_in(repo: Repo, base_tree: str, goal: str = "", written_since: float = math.inf) -> None:
     """The untracked files that the change needs join it, unless they hold a credential."""
-    unrelated.take_in(repo, base_tree, goal, lambda path: sources.has_credential(repo.root, path))
+    unrelated.take_in(
+        repo, base_tree, goal, written_since, lambda path: sources.has_credential(repo.root, path)
+    )
+
+
+def remarks_on_untracked(repo: Repo, changed: Collection[str]) -> list[str]:
+    """What has become of the files that the run began by leaving alone."""
+    remarks, pins = [], private.pins(repo)
+    if joined := sorted(set(changed) & {git.path_text(os.fsencode(path)) for path in pins.joined}):
+        remarks.append(f"It has taken in your untracked {some_of(joined, NAMED)}, which the change needs.")
+    if edited := unrelated.edited(repo):
+        remarks.append(
+            f"Your untracked {some_of(edited, NAMED)} changed during the run, and is in no commit."
+        )
+    return remarks
 
 
 def users_own(project: Project, repo: Repo, tree: str) -> str:

@@ -97,7 +97,7 @@ def _require_something(changed: list[Change], secrets: list[str], target: Target
         )
     if all(change.binary for change in changed) and not (focus and target["kind"] != "change"):
         names = ", ".join([*shown, *secrets][:10])
-        only = f" Only binary or secret files have changed: {names}." if names else ""
+        only = f" Only binary, encrypted or secret files have changed: {names}." if names else ""
         raise Refused(f"There is nothing to review.{only} Name a base, commits or files.")
 
 

@@ -9,13 +9,14 @@ from graphcycle.app.runs.repos import trial_store
 from graphcycle.errors import Refused
 from graphcycle.rules.run.facts import Finished
 from graphcycle.rules.run.jobs import EngineResult, Job, SeatResult
-from graphcycle.rules.run.seats import SESSION
+from graphcycle.rules.run.seats import SESSION, Seat
 from graphcycle.rules.run.shapes import Kept
 from graphcycle.rules.run.state import Run, last_written
 from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.workspace.git import Repo, checkpoints, folders, path_text, private, tree_of
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.secrets import ignored, masking
 
 
 def around(project: Project, repo: Repo, run: Run, job: Job, do: Callable[[Run], Finished]) -> Finished:
@@ -48,8 +49,12 @@ def after(repo: Repo, run: Run, finished: Finished) -> list[Kept]:
 
 def users_edits(repo: Repo, run: Run, tree: str) -> list[str]:
     """What differs from the files as the last writer left them. Empty if git could not take those."""
-    before = last_written(run) if run["written"] else run["tree"]
+    before = _before(run)
     return changed_paths(repo, before, tree) if before and before != tree else []
+
+
+def _before(run: Run) -> str | None:
+    return last_written(run) if run["written"] else run["tree"]
 
 
 def tree_in(result: EngineResult | SeatResult | None) -> str | None:
@@ -66,26 +71,37 @@ def _keep_the_start(project: Project, repo: Repo, run: Run) -> None:
 
     if run["tree"] != tree_of(repo, "HEAD"):
         checkpoints.keep(repo, run["tree"], run["id"])
-    remember(repo.root, trial_store(project), _left_alone(run), private.pins(repo).unrelated)
+    in_reach = [repo.root / name for name in private.pins(repo).unrelated]
+    if _is_in_users_tree(run) and not _is_confined(run["seats"]["writer"]):
+        in_reach += ignored.data(repo.root)
+    remember(repo.root, trial_store(project), _left_alone(run), in_reach)
+
+
+def _is_confined(seat: Seat) -> bool:
+    return seat["agent"] != SESSION and (not seat["command"] or "acp" in seat)
+
+
+def _is_in_users_tree(run: Run) -> bool:
+    return not run["task"] and run["root"] == run["origin"]
 
 
 def _left_alone(run: Run) -> str:
-    """The name under which the run's unrelated files are captured."""
+    """The name under which the user's untracked files that a writer can reach are captured."""
     return f"left alone by {run['id']} at {run['started_at']}"
 
 
 def _write(repo: Repo, run: Run, do: Callable[[Run], Finished]) -> tuple[Finished, list[Kept]]:
-    found = at_first = _tree(repo)
-    if found and found != tree_of(repo, "HEAD"):
-        checkpoints.keep(repo, found, run["id"])
     # This mark outlasts a driver that is killed, so that half a call's work is not taken for the user's.
     mark, call = folders(repo).own / "graphcycle" / "writing", f"{run['id']} {run['visit']} "
-    if mark.exists() and (earlier := mark.read_text()).startswith(call):
-        at_first = earlier.removeprefix(call)
-    else:
+    is_resumed = mark.exists() and (earlier := mark.read_text()).startswith(call)
+    # A writer may be told to put right only what a writer did.
+    found = _tree(repo) if is_resumed or not _before(run) else snapshot(repo).tree
+    kept = _keep_edits(repo, run, earlier.removeprefix(call) if is_resumed else found)
+    if found and found != tree_of(repo, "HEAD"):
+        checkpoints.keep(repo, found, run["id"])
+    if not is_resumed:
         mark.parent.mkdir(exist_ok=True)
         mark.write_text(call + (found or ""))
-    kept = _keep_edits(repo, run, at_first)
     finished = do({**run, "kept": [*run["kept"], *kept]})
     result = finished["result"] if "result" in finished else None
     finished["found"], finished["left"] = found, tree_in(result) or _tree(repo)
@@ -105,17 +121,19 @@ def _tree(repo: Repo) -> str | None:
 def _keep_edits(repo: Repo, run: Run, tree: str | None) -> list[Kept]:
     if not tree or not (paths := users_edits(repo, run, tree)):
         return []
+    masking.require_none_typed(repo, _before(run) or tree, tree)
     return [Kept(what="edits", where=checkpoints.keep(repo, tree, run["id"]), paths=paths)]
 
 
 def _keep_untracked(project: Project, repo: Repo, run: Run) -> list[Kept]:
     """They enter no commit, so their old content goes to a folder. A worktree of ours has only copies."""
-    from graphcycle.workspace.trial.rescue import rescue
+    from graphcycle.workspace.trial.rescue import LARGEST_CHANGED, rescue
 
-    if not run["environment"] or run["task"] or run["root"] != run["origin"]:
+    if not run["environment"] or not _is_in_users_tree(run):
         return []
     folder = project.folder / "stash" / run["id"]
-    captures = (run["environment"], _left_alone(run))
-    names = [name for each in captures for name in rescue(repo.root, trial_store(project), each, folder)]
+    store = trial_store(project)
+    names = rescue(repo.root, store, _left_alone(run), folder)
+    names += rescue(repo.root, store, run["environment"], folder, LARGEST_CHANGED)
     paths = [path_text(os.fsencode(name)) for name in names]
     return [Kept(what="untracked", where=str(folder), paths=paths)] if paths else []

@@ -24,6 +24,7 @@ from graphcycle.rules.run.shapes import Claim
 from graphcycle.rules.run.state import Run, awaits_live_critic, job_for
 from graphcycle.rules.run.steps import STEPS, reading
 from graphcycle.rules.run.table import WRITE_MODES
+from graphcycle.workspace.git import private
 from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.processes import memory
 from graphcycle.workspace.secrets.masking import masked
@@ -99,9 +100,14 @@ def submit(project: Project, caller: Caller, run: Run, step: SeatStep | None, re
         schema = STEPS[job["step"]].schema
         read = reading.read(json.dumps(reply), schema)
         heard = Heard(agent=SESSION, reply=read, read=[], blind=False)
+        began = [event.at for event in project.journal.events(RUN, run["id"]) if event.kind == "scheduled"][
+            -1
+        ]
         try:
             require_fit(schema, read)
-            result = agent_jobs.judge(repo, run, job, agent_jobs.material_for(repo, run, job), heard, cwd)
+            result = agent_jobs.judge(
+                repo, run, job, agent_jobs.material_for(repo, run, job), began, heard, cwd
+            )
         except Refused as fault:
             if not repeated:
                 _salvage(project, run, job, heard)
@@ -116,6 +122,8 @@ def submit(project: Project, caller: Caller, run: Run, step: SeatStep | None, re
         return run
     call = unmeasured(SESSION, f"{caller.host} session")
     finished = Finished(job=job, result=result, call=call, by=caller.id, digest=sent)
+    if run["mode"] in WRITE_MODES and job["step"] in ("write", "triage"):
+        private.note_made(repo, int(began * 1e9))
     finished["kept"] = safekeeping.after(repo, run, finished)
     with project.journal.write() as tx:
         now = lookup.named(tx, run["id"])

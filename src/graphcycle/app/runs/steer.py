@@ -19,7 +19,9 @@ from graphcycle.rules.run.requests import steering
 from graphcycle.rules.run.seats import SESSION, Seat, lens_agents
 from graphcycle.rules.run.state import Run, awaits_live_critic, session_jobs
 from graphcycle.rules.run.table import WRITE_MODES
-from graphcycle.workspace.git import checkpoints
+from graphcycle.workspace.git import checkpoints, tree_of
+from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.secrets import masking
 
 if TYPE_CHECKING:
     from graphcycle.app.seating import Wishes
@@ -138,6 +140,6 @@ def restore(project: Project, caller: Caller, run: Run, number: int) -> str | No
     writing = lookup.latest(project.journal, labels.writing_in(run["root"]))
     if writing and lookup.is_driven(project, writing["id"]):
         raise Refused(f"{writing['id']} is working in this tree. Wait until it stops, or cancel it.")
-    return checkpoints.restore(
-        repos.repo_of(project, run), str(run["branch"]), run["checkpoints"][number - 1]["commit"]
-    )
+    repo = repos.repo_of(project, run)
+    masking.require_none_typed(repo, tree_of(repo, "HEAD"), snapshot(repo).tree)
+    return checkpoints.restore(repo, str(run["branch"]), run["checkpoints"][number - 1]["commit"])

@@ -14,6 +14,7 @@ from graphcycle.rules.questions import Option, Question
 from graphcycle.rules.run import findings, proof, repros
 from graphcycle.rules.run.findings import Finding
 from graphcycle.rules.run.jobs import SeatJob
+from graphcycle.rules.run.shapes import ENCRYPTED
 from graphcycle.rules.run.shown import summary
 from graphcycle.rules.run.state import Run, RunState, awaits_live_critic, job_for
 from graphcycle.rules.run.table import WRITE_MODES
@@ -140,6 +141,12 @@ def _next(run: Run, state: RunState, job: SeatJob | None, reader: str | None) ->
     }[state]
 
 
+def _unseen(run: Run) -> str:
+    review = run["evidence"]["review"] if run["ended"] == "done" else None
+    paths = [path for path, why in review["left_out"].items() if why == ENCRYPTED] if review else []
+    return f" NOT reviewed, for being encrypted: {', '.join(_first(paths, 10))}." if paths else ""
+
+
 def _freshness(run: Run, unreviewed: list[str] | None) -> str:
     if run["ended"] != "done" or run["mode"] == "plan":
         return ""
@@ -164,7 +171,8 @@ def _details(project: Project, run: Run, job: SeatJob | None, unreviewed: list[s
         details["reviewed"] = run["name"]
     if earlier:
         details["includes"] = f"the unapproved checkpoints of {earlier}"
-    details["remarks"] = run["target"]["remarks"]
+    seen = run["inspection"]
+    details["remarks"] = [*run["target"]["remarks"], *(seen["remarks"] if "remarks" in seen else ())]
     details["round"] = run["round"]
     details["kept"] = [{**kept, "paths": _first(kept["paths"], 20)} for kept in run["kept"]]
     if job:
@@ -198,7 +206,7 @@ def view(
     state = lookup.state(project, run)
     job = job_for(run, session) if session else None
     room = DETAIL_ROOM // max(1, len(findings.still_open(run["findings"])))
-    advice = _next(run, state, job, session) + _freshness(run, unreviewed)
+    advice = _next(run, state, job, session) + _unseen(run) + _freshness(run, unreviewed)
     if later := lookup.successor(project.journal, run):
         advice = f"{later['id']} has superseded this plan, so it can no longer be built."
     if state == "running" and progress.is_waiting_for_a_provider(project, run):

@@ -9,6 +9,7 @@ from graphcycle.rules.run.replies import SpecReply
 Elevation = Literal["on", "off", "ask"]
 ReviewKind = Literal["change", "plan", "architecture", "hypothesis"]
 EvidenceKind = Literal["gate", "tests", "review", "challenge"]
+ENCRYPTED = "it is encrypted with git-crypt, so no critic sees the change"
 
 
 class Settings(TypedDict):
@@ -177,6 +178,8 @@ class Inspection(TypedDict):
     """The lock files that the engine has updated in this run."""
     idle: NotRequired[list[str]]
     """The checks of parts that the change has no bearing on."""
+    remarks: NotRequired[list[str]]
+    """What has become of the user's untracked files."""
 
 
 def only_triggers(tree: str, triggers: list[str]) -> Inspection:

@@ -25,6 +25,7 @@ TEXT_LIMIT = 32 * 1024 * 1024
 """A larger file is listed like a binary one, by size and id."""
 BATCH_BYTES = 64 * 1024 * 1024
 """How much content is read at a time."""
+ENCRYPTED = b"\0GITCRYPT\0"
 
 ChangeStatus = Literal["added", "modified", "deleted", "renamed"]
 
@@ -41,6 +42,8 @@ class Change(NamedTuple):
     """Of the new content, or of the old for a deleted file. The same goes for `blob`."""
     blob: str
     patch: str
+    encrypted: bool = False
+    """With git-crypt. It then counts as binary, since no model is to see it in clear."""
 
 
 class FileVersion(NamedTuple):
@@ -192,6 +195,7 @@ def _describe(repo: Repo, batch: list[Pair], sizes: dict[str, int]) -> Iterator[
             size=lfs.size(contents.get(last.oid, b"")) or sizes.get(last.oid, 0),
             blob=last.oid,
             patch=patches.patch(old, new, None if binary else body),
+            encrypted=contents.get(last.oid, b"").startswith(ENCRYPTED),
         )
 
 
@@ -201,6 +205,8 @@ def _require_present(repo: Repo, content: bytes, path: str) -> None:
 
 
 def _text(repo: Repo, content: bytes, path: str) -> str | None:
+    if content.startswith(ENCRYPTED):
+        return None
     if not lfs.is_pointer(content):
         return patches.as_text(content, path)
     file = lfs.stored(repo, content)

@@ -8,7 +8,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -20,6 +20,7 @@ from graphcycle.workspace.git import (
     GITLINK,
     Repo,
     folders,
+    git,
     links,
     lookup,
     recalled,
@@ -27,7 +28,9 @@ from graphcycle.workspace.git import (
     submodule,
     tree_of,
 )
+from graphcycle.workspace.processes import memory
 
+GIT_CRYPT = "git-crypt"
 MOST_LISTED = 5_000
 """A folder with more files is pinned whole. In a smaller one, a writer can still have a new file tracked."""
 # In `ls-files -v --stage`, a small letter means assume-unchanged, and S means skip-worktree.
@@ -47,6 +50,8 @@ class Pins(NamedTuple):
     at: float = 0
     made: dict[str, int] = {}  # noqa: RUF012
     """Ignored files that a writer made, each with its time then. They are no part of the environment."""
+    joined: Sequence[str] = ()
+    """The files that were unrelated until the change came to need them."""
 
     def inside(self, folder: str) -> "Pins":
         """As a submodule there sees them."""
@@ -156,6 +161,18 @@ def local(repo: Repo, pinned: Pins) -> Local:
     found.new.extend(name for name in held if not held[name])
     found.private.extend(dict.fromkeys(filter(None, held.values())))
     return found
+
+
+def encrypted(repo: Repo) -> list[str]:
+    """The tracked files that git-crypt keeps in clear only in the work tree."""
+    if not any((folder / GIT_CRYPT).is_dir() for folder in folders(repo)):
+        return []
+
+    def ask() -> bytes:
+        return git(repo, "check-attr", "-z", "--stdin", "filter", stdin=git(repo, "ls-files", "-z"))
+
+    fields = list(map(os.fsdecode, records(memory.recall(repo.root, GIT_CRYPT, ask))))
+    return [path for path, used in zip(fields[::3], fields[2::3], strict=True) if used.startswith(GIT_CRYPT)]
 
 
 def skip_flags(repo: Repo) -> bytes:

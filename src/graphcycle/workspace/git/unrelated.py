@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path, PurePosixPath
 
-from graphcycle.rules.path_kinds import is_implementation, is_lock_file, is_manifest, is_test, side
+from graphcycle.rules.path_kinds import is_data, is_implementation, is_lock_file, is_manifest, is_test, side
 from graphcycle.workspace.git import Repo, git, listing, path_text, private, records
 from graphcycle.workspace.git.changes import Change, changes
 from graphcycle.workspace.git.snapshot import snapshot
@@ -91,23 +91,41 @@ def _needed(repo: Repo, base_tree: str, paths: Collection[str], changed: list[Ch
     return needed
 
 
-def take_in(repo: Repo, base_tree: str, goal: str, must_stay_out: Callable[[str], bool]) -> None:
-    """Let the files that were left alone join the change, if it has come to need them."""
+def _is_work(root: Path, path: str, run_began: float, written_since: float) -> bool:
+    """Not a database or a log, which change whenever a writer runs the tests."""
+    modified = (root / path).lstat().st_mtime
+    if is_code(path):
+        return modified > run_began
+    return modified > written_since and not (
+        is_data(path) or path.endswith(".log") or "\0" in _text(root / path)
+    )
+
+
+def take_in(
+    repo: Repo, base_tree: str, goal: str, written_since: float, must_stay_out: Callable[[str], bool]
+) -> None:
+    """Let the files that were left alone join the change, if it needs them or a writer has edited them."""
     while (pins := private.pins(repo)).unrelated:
         present = [path for path in pins.unrelated if os.path.lexists(repo.root / path)]
         changed = changes(repo, base_tree, snapshot(repo).tree)
         joining = _needed(repo, base_tree, present, changed)
         joining |= {path for path in present if _mentions(goal, PurePosixPath(path).name)}
-        joining |= {
-            path for path in present if is_code(path) and (repo.root / path).lstat().st_mtime > pins.at
-        }
+        joining |= {path for path in present if _is_work(repo.root, path, pins.at, written_since)}
         if any(is_manifest(change.path) for change in changed):
             joining |= set(filter(is_lock_file, present))
         joining = {path for path in joining if not must_stay_out(path)}
         if not joining:
             return
-        private.save(repo, pins._replace(unrelated=pins.unrelated - joining))
+        private.save(repo, pins._replace(unrelated=pins.unrelated - joining, joined=[*pins.joined, *joining]))
 
 
 def left_alone(repo: Repo) -> list[str]:
     return sorted(path_text(os.fsencode(path)) for path in private.pins(repo).unrelated)
+
+
+def edited(repo: Repo) -> list[str]:
+    """Those of them that have changed since the run began."""
+    pins = private.pins(repo)
+    present = (path for path in pins.unrelated if os.path.lexists(repo.root / path))
+    changed = (path for path in present if (repo.root / path).lstat().st_mtime > pins.at)
+    return sorted(path_text(os.fsencode(path)) for path in changed)

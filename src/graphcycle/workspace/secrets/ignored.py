@@ -24,12 +24,9 @@ MOST_NAMED = 100
 """Claude Code repeats each hidden path in every request. Tables and folders come first."""
 MOST_READ_ONLY = 30
 MOST_LOOKED_AT = 2_000
+MOST_COPIED = 20_000
 CROWD = 10
 """With more hidden files than this, a folder that holds little else is hidden whole."""
-TABLE = re.compile(
-    r"(?i)\.([ct]sv|jsonl|ndjson|db|sqlite3?|duckdb|mdb|rdb|dump|bak|sql|parquet|avro|feather|xlsx?|ods"
-    r"|docx?|pdf|eml|mbox|har)(-wal|-journal|\.(gz|zst|xz|bz2|zip))?$"
-)
 OUTPUT = re.compile(
     r"(?i)\.(py[cd]|[oad]|obj|l[oa]|lib|so[.\d]*|dylib|dll|exe|pdb|class|jar|beam|node|wasm|map|css|d\.ts"
     r"|tsbuildinfo|log|pid|swp)$|(^|/)(_version\.py|\.coverage.*|coverage\.xml|\.\w+cache|\.DS_Store)$"
@@ -49,7 +46,26 @@ class Limits(NamedTuple):
 
 def limits(root: Path, *, is_writer: bool) -> Limits:
     """Real paths, with a whole folder in place of its files where that hides nothing else."""
-    repo, root = Repo(root), root.resolve()
+    root = root.resolve()
+    kinds = _kinds(root, is_writer)
+    if is_writer:
+        kinds |= dict.fromkeys(_included(Repo(root), kinds), "needed")
+    else:
+        kinds |= dict.fromkeys(private.encrypted(Repo(root)), "table")
+    ranked = sorted(kinds, key=lambda name: (kinds[name] != "table", name.count("/"), name))
+    hidden = _gathered([root / name for name in ranked if kinds[name] != "needed" or not is_writer], root)
+    read_only = [root / name for name in ranked if kinds[name] == "needed" and is_writer]
+    return Limits(hidden[:MOST_NAMED], read_only[:MOST_READ_ONLY])
+
+
+def data(root: Path) -> list[Path]:
+    """Every file that a confined writer could not change."""
+    tops = [root / name for name in _kinds(root, is_writer=True)]
+    return [file for top in tops for file in (islice(top.rglob("*"), MOST_COPIED) if top.is_dir() else [top])]
+
+
+def _kinds(root: Path, is_writer: bool) -> dict[str, Kind]:
+    repo = Repo(root)
     local = private.local(repo, pins := private.pins(repo))
     kinds: dict[str, Kind] = {}
     for top in _outermost([*local.private, *local.skipped]):
@@ -57,12 +73,7 @@ def limits(root: Path, *, is_writer: bool) -> Limits:
             files = {name: _kind(root, name) for name in islice(_files(root, top, is_writer), MOST_LOOKED_AT)}
             users = {name: kind for name, kind in files.items() if not _is_made(root, name, pins)}
             kinds |= _for_writer(top, users) if is_writer else _for_reader(top, users)
-    if is_writer:
-        kinds |= dict.fromkeys(_included(repo, kinds), "needed")
-    ranked = sorted(kinds, key=lambda name: (kinds[name] != "table", name.count("/"), name))
-    hidden = _gathered([root / name for name in ranked if kinds[name] != "needed" or not is_writer], root)
-    read_only = [root / name for name in ranked if kinds[name] == "needed" and is_writer]
-    return Limits(hidden[:MOST_NAMED], read_only[:MOST_READ_ONLY])
+    return kinds
 
 
 def _for_reader(top: str, files: dict[str, Kind]) -> dict[str, Kind]:
@@ -85,7 +96,7 @@ def _kind(root: Path, name: str) -> Kind:
         return "output"
     if path_kinds.side(name) == "test":
         return "needed"
-    if TABLE.search(name):
+    if path_kinds.is_data(name):
         return "table"
     is_compiled = name.endswith(".js") and any((root / name).with_suffix(s).exists() for s in (".ts", ".tsx"))
     is_program = "." not in PurePosixPath(name).name and os.access(root / name, os.X_OK)

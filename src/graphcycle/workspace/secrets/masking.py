@@ -15,6 +15,7 @@ from typing import TypeVar, cast
 from urllib.parse import quote, unquote
 
 from graphcycle.errors import Refused
+from graphcycle.rules.path_kinds import side
 from graphcycle.workspace.git import Repo, path_text, private
 from graphcycle.workspace.git.changes import Change, changes
 from graphcycle.workspace.secrets import secret_files, sources, values
@@ -144,7 +145,8 @@ def _shared(root: Path, period: float) -> Masker:
 def require_no_copy(root: Path, files: Iterable[Path]) -> None:
     """Refuse a changed file that holds one of the user's keys, or is a whole secret file with a password."""
     known = [source for source in sources.of(root) if source.is_users and source.values]
-    for file in sorted(files) if known else ():
+    encrypted = {root / name for name in private.encrypted(Repo(root))}
+    for file in sorted(set(files) - encrypted) if known else ():
         content = b"" if file.is_symlink() else secret_files.start_of(file, COPY_BYTES)
         for source in known:
             held = {value for value in source.values if os.fsencode(value) in content}
@@ -163,3 +165,16 @@ def require_no_copy(root: Path, files: Iterable[Path]) -> None:
                     "Take the key out, or have git ignore the file. "
                     "A key that is no secret is allowed once the user has committed it."
                 )
+
+
+def require_none_typed(repo: Repo, old_tree: str, new_tree: str) -> None:
+    """Refuse edits of the user's that add a credential. Only they can say what is to take its place."""
+    for change in changes(repo, old_tree, new_tree) if old_tree != new_tree else ():
+        added = "\n".join(line[1:] for line in change.patch.split("\n") if line[:1] == "+")
+        found = sources.credentials_in(repo.root, change.path, added)
+        # A manual shows made-up passwords.
+        if any(map(values.is_key, found)) if side(change.path) == "docs" else found:
+            raise Refused(
+                f"The uncommitted edits to {change.path} hold a key or a password, which must enter no "
+                "commit. Move it to the environment or an ignored file. If it is no secret, commit it."
+            )

@@ -56,24 +56,31 @@ def within_reach(root: Path, *, uncommitted_too: bool = False) -> set[Path]:
 
 def filled_in(root: Path) -> list[str]:
     """Settings such as `.env.development` or `database.yml` into which the user has put a secret."""
-    filled = []
+    filled, encrypted = [], private.encrypted(Repo(root))
     for source in _in_tree(Repo(root)):
         if source.file and not source.is_secret:
             name = str(source.file.relative_to(root))
             is_named = secret_files.has_secret_name(name)
-            if source.values - committed(root, source.values) if is_named else has_credential(root, name):
+            is_filled = (
+                source.values - committed(root, source.values) if is_named else has_credential(root, name)
+            )
+            if is_filled and name not in encrypted:
                 filled.append(name)
     return filled
 
 
 def has_credential(root: Path, name: str) -> bool:
-    """One that no commit holds. Those in tests and examples are made up."""
     file = root / name
+    return file.is_file() and bool(credentials_in(root, name, _text(file)))
+
+
+def credentials_in(root: Path, name: str, text: str) -> frozenset[str]:
+    """Those that no commit holds. Those in tests and examples are made up."""
     is_made_up = path_kinds.side(name) == "test" or re.search("(?i)example|sample", name)
-    if is_made_up or path_kinds.is_generated(name) or not file.is_file():
-        return False
-    found = frozenset(values.evident(_text(file), is_code=_is_code(file)))
-    return bool(found - committed(root, found))
+    if is_made_up or path_kinds.is_generated(name):
+        return frozenset()
+    found = frozenset(values.evident(text, is_code=_is_code(Path(name))))
+    return found - committed(root, found)
 
 
 def committed(root: Path, candidates: frozenset[str], revision: str = "HEAD") -> frozenset[str]:
@@ -93,7 +100,7 @@ def _held(root: Path, commit: str, candidates: frozenset[str]) -> frozenset[str]
 
 def _in_tree(repo: Repo) -> Iterator[SecretSource]:
     local = private.local(repo, pins := private.pins(repo))
-    own = [*local.private, *local.skipped, *pins.skipped]
+    own = [*local.private, *local.skipped, *pins.skipped, *private.encrypted(repo)]
     room = ALL_BYTES
     for is_private, names in ((True, own), (False, [*local.new, *sorted(local.edited)])):
         for name in secret_files.worth_reading(repo.root, names):

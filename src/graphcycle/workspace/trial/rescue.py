@@ -1,5 +1,6 @@
 """Getting back the untracked files that have changed or gone since the environment was captured."""
 
+import math
 import os
 import shutil
 from collections.abc import Iterable
@@ -9,25 +10,33 @@ from graphcycle.rules.path_kinds import folder_kind
 from graphcycle.workspace.trial import files
 from graphcycle.workspace.trial.environment import Entry, Environment
 from graphcycle.workspace.trial.store import FileStore
-from graphcycle.workspace.trial.survey import LARGEST_FILE
 
 LARGEST_CHANGED = 1024**2
-"""A larger file that is still there is taken for a database in use, which would be copied in every run."""
+"""In the environment, a larger file that is still there is taken for a database in use."""
+MOST_BYTES = 1024**3
 
 
-def remember(root: Path, store: Path, name: str, paths: Iterable[str]) -> None:
-    """Capture files that are no part of the project's environment, as an environment of this name."""
+def remember(root: Path, store: Path, name: str, paths: Iterable[Path]) -> None:
+    """Capture these files as an environment of this name. The smallest come first, while there is room."""
     with files.refusing("copy the untracked files"), (kept := FileStore(store)).in_use():
-        found = {path: (root / path).stat() for path in paths if (root / path).is_file()}
-        stamps = {path: files.stamp(each) for path, each in found.items() if each.st_size <= LARGEST_FILE}
+        found = {path: path.stat() for path in paths if path.is_file() and os.access(path, os.R_OK)}
+        room, entries, stamps = min(MOST_BYTES, shutil.disk_usage(store).free // 4), {}, {}
+        for path, status in sorted(found.items(), key=lambda pair: pair[1].st_size):
+            if (room := room - status.st_size) >= 0:
+                entries[key := str(path.relative_to(root))] = Entry(
+                    "file", str(path), modified=status.st_mtime_ns
+                )
+                stamps[key] = files.stamp(status)
         if stamps:
-            entries = {path: Entry("file", str(root / path)) for path in stamps}
             # Under another root, or the store would forget the digests of the environment itself.
             kept.save(name, kept.keep(root / ".git", Environment(entries, {}, [], {}), stamps))
 
 
-def rescue(root: Path, store: Path, environment: str, folder: Path) -> list[str]:
-    """Copy them into `folder` as they were, unless they are there already. What tools make is left out."""
+def rescue(root: Path, store: Path, environment: str, folder: Path, largest: float = math.inf) -> list[str]:
+    """Copy them into `folder` as they were, unless they are there already. What tools make is left out.
+
+    One that is still there is copied only up to the `largest` size.
+    """
     rescued = []
     with (
         files.refusing(f"keep the untracked files that changed in {folder}"),
@@ -35,7 +44,11 @@ def rescue(root: Path, store: Path, environment: str, folder: Path) -> list[str]
     ):
         captured = kept.load(environment)
         for name, entry in captured.entries.items() if captured else ():
-            if _is_users(name, entry) and not (folder / name).exists() and _is_lost(root / name, entry):
+            if (
+                _is_users(name, entry)
+                and not (folder / name).exists()
+                and _is_lost(root / name, entry, largest)
+            ):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(entry.source, folder / name)
@@ -48,7 +61,9 @@ def _is_users(name: str, entry: Entry) -> bool:
     return entry.kind in ("file", "template") and not is_tools
 
 
-def _is_lost(file: Path, entry: Entry) -> bool:
+def _is_lost(file: Path, entry: Entry, largest: float) -> bool:
     if not file.is_file():
         return True
-    return os.path.getsize(entry.source) <= LARGEST_CHANGED and files.digest(str(file)) != entry.version
+    size, now = os.path.getsize(entry.source), file.stat()
+    is_untouched = (now.st_size, now.st_mtime_ns) == (size, entry.modified)
+    return size <= largest and not is_untouched and files.digest(file) != entry.version
