@@ -52,6 +52,16 @@ PROJECTS = {
         ["cargo check --workspace"],
         ["cargo test --workspace"],
     ),
+    "C, built once already": (
+        {
+            "Makefile": ".PHONY: test\ntest: unit\nunit: test/all.c\n\t$(CC) $< -o test/$@\n\t./test/$@\n"
+            "lint:\n\tclang-tidy a.h\n",
+            "test/all.c": "",
+            "test/unit": "\x7fELF",
+        },
+        ["make lint"],
+        ["make test"],
+    ),
     "go": ({"go.mod": "module a\n"}, ["go vet ./..."], ["go test ./..."]),
     "maven": (
         {"pom.xml": "<project/>", "mvnw": "#!/bin/sh\ncurl x\n"},

@@ -35,6 +35,8 @@ class Follower:
         self.budget = MAX_COMMANDS
         self.done: dict[Hashable, Invocation] = {}
         self.open: set[Hashable] = set()
+        self.built: set[str] = set()
+        """The programs that a compiler has been seen to write."""
 
     def once(self, key: Hashable, folder: str, follow: Callable[[], Invocation]) -> Invocation:
         """Follows each thing once, and stops at cycles and at the limits."""
@@ -112,6 +114,8 @@ class Follower:
             rest = arguments[arguments.index(operands[0]) + 1 :]
             path = join(folder, re.sub(r"^\$\{?\w+\}?/", "", operands[0]))
             return self._file(path, folder, rest, strict=bool(re.match(r"-\w*e", arguments[0])))
+        if "/" in program and path in self.built:
+            return single(text, folder, "test" if re.search(COMMANDS["test_program"], path) else "unknown")
         if "/" in program and not re.search(COMMANDS["installed_folder"], path):
             source = self.files.text(path)
             if source and re.match(r"(?!#!)|#!.*\b(ba|da|z)?sh\b", source) and not name.endswith("w"):
@@ -165,6 +169,8 @@ class Follower:
                 settings = [part for parent in {"", folder} for _, part in self.files.matching(parent, names)]
             if re.search(configured["pattern"], "\n".join([line, *settings])):
                 kind = KINDS[configured["kind"]]
+        if kind == "prepares":
+            self.built.update(join(folder, output) for output in re.findall(r" -o ?(\S+)", line))
         invocation = single(text, folder, kind, tool.get("name", ""))
         for fault, pattern, replacement in tool.get("repairs", []):
             if kind == fault and (repaired := re.sub(pattern, replacement, text)) != text:
