@@ -20,6 +20,8 @@ def board(
     after: Annotated[list[str] | None, Field(description="Tasks that it builds on")] = None,
     priority: Literal["urgent", "high", "normal", "low"] = "normal",
     column: str | None = None,
+    base: Annotated[str | None, Field(description="Branch to start from and deliver to")] = None,
+    issue: Annotated[int | None, Field(description="Add the code host's issue of this number")] = None,
 ) -> Overview | TaskLine | TaskShown:
     """The tasks that `graphcycle loop` builds in the background. Use `ask` for a task's questions. A move
     that is the human's or the loop's is refused."""
@@ -27,7 +29,14 @@ def board(
     if action == "list":
         return agent_views.overview(project, column)
     if action == "add":
-        added = tasks.add(project, caller, title, text, after=after or (), priority=priority)
+        if issue is None:
+            added = tasks.add(project, caller, title, text, after=after or (), priority=priority, base=base)
+        elif text:
+            raise Refused("An issue has its own text. Add yours as a note.")
+        else:
+            from graphcycle.app.board import issues
+
+            added = issues.add(project, str(issue), title, after=after or (), priority=priority, base=base)
         return {**agent_views.line(added), "next": "The user's `graphcycle loop` takes it up."}
     if id is None:
         raise Refused(f"Give the `id` of the task to {action}.")
