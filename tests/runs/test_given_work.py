@@ -216,3 +216,28 @@ def test_a_finished_change_is_shipped_to_the_remote_branch_that_was_its_base(pro
     write_tested(project, {"app.py": "VALUE = 1\n"})
     graphcycle(project, "review", "--fix", "--base", "origin/release")
     assert graphcycle_json(project, "ship", "--local")["base"] == "release"
+
+
+def test_programs_that_the_tests_compile_are_no_part_of_a_change(project, cast):
+    write(project, {"app.py": "BROKEN\n", "tests/unit": "\x7fELF of the user's"})
+    cast.will(
+        "write", files={"app.py": "VALUE = 1\n"}, shell="cp /bin/true tests/unit; cp /bin/true tests/a.o"
+    )
+    assert graphcycle_json(project, "review", "--fix")["remarks"][0] == "It includes your uncommitted app.py."
+    assert git(project, "status", "--porcelain") == "?? tests/a.o\n?? tests/unit"
+
+
+@pytest.mark.parametrize(("line", "on", "command"), [("1.x", "1.x", "run"), ("develop", "topic", "review")])
+def test_work_on_a_long_lived_branch_is_shipped_to_that_branch(project, cast, line, on, command):
+    main = git(project, "rev-parse", "main")
+    git(project, "switch", "-qc", line)
+    tip = commit(project, {"other.py": "RELEASED = 1\n"})
+    git(project, "switch", "-qC", on)
+    write_tested(project, {"app.py": "VALUE = 7\n"})
+    if command == "review":
+        commit(project, {})
+    graphcycle(project, command, "--fix" if command == "review" else "Do it")
+    assert "RELEASED" not in cast.calls("critique")[0]["prompt"]
+    assert git(project, "rev-parse", line) == tip
+    assert graphcycle_json(project, "ship", "--local")["base"] == line
+    assert git(project, "rev-parse", f"{line}^", "main").split() == [tip, main]

@@ -23,13 +23,9 @@ GOAL = "Finish this change, keeping what its author meant"
 
 
 def _earlier_review(project: Project, again: str) -> Run:
-    journal = project.journal
-    latest = again == reviews.LATEST
-    review = (
-        lookup.latest(journal, labels.reviewed_in(project.root)) if latest else lookup.named(journal, again)
-    )
-    if review is None or review["mode"] != "review":
-        raise Refused("There is no such review to take findings from. Leave out --again.")
+    review = reviews.named(project, again)
+    if review["mode"] != "review":
+        raise Refused(f"{review['id']} is no review, so it has no findings to take. Leave out --again.")
     if review["ended"] != "done":
         raise Refused(f"{review['id']} has not finished. Resume it, or leave out --again.")
     return review
@@ -66,7 +62,7 @@ def _base(repo: Repo, subject: Subject, has_edits: bool) -> str | None:
         return first
     if has_edits and not (subject.base or subject.branch):
         return git.resolve(repo, "HEAD")
-    return base_branch.fork_point(repo, "HEAD", subject.base)
+    return base_branch.fork_point(repo, subject.branch or "HEAD", subject.base)
 
 
 def _branch_named(repo: Repo, base: str | None) -> str | None:
@@ -123,7 +119,8 @@ def _with_the_work(project: Project, repo: Repo, started: Opening, subject: Subj
     given_work.require_a_start(status)
     committed = git.tree_of(repo, "HEAD")
     given = given_work.taken(repo, committed, subject.focus, unrelated.is_code)
-    is_shared = status.branch in (None, status.default_branch)
+    long_lived = base_branch.long_lived(repo, subject.branch or "HEAD")
+    is_shared = status.branch in (None, status.default_branch, long_lived)
     # On a branch of the user's own, a stray new file must not take the place of that branch's commits.
     changed = set(changed_paths(repo, committed, given.tree))
     base = _base(
@@ -136,20 +133,12 @@ def _with_the_work(project: Project, repo: Repo, started: Opening, subject: Subj
     if given.tree == base_tree:
         raise Refused("There is no change here to finish. Name a base or a branch.")
     own_branch = branches.free_name(repo, f"graph/{started['name']}") if is_shared else status.branch
-    return {
+    started = {
         **started,
         "root": str(repo.root),
         "branch": status.branch,
         "next_branch": own_branch if is_shared or given.tree != committed else None,
         "base": base,
-        "base_tree": base_tree,
-        "tree": given.tree,
-        "secrets": given.secrets,
-        "edited": True,
-        "target": {
-            **started["target"],
-            "base": _branch_named(repo, subject.base),
-            "given": given_work.users_own(project, repo, given.tree),
-            "remarks": given.remarks,
-        },
+        "target": {**started["target"], "base": _branch_named(repo, subject.base) or long_lived},
     }
+    return given_work.built_upon(project, repo, started, base_tree, given)

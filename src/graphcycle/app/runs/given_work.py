@@ -10,6 +10,7 @@ from graphcycle.app.project import Project
 from graphcycle.errors import Refused
 from graphcycle.rules.lengths import some_of
 from graphcycle.rules.run import labels
+from graphcycle.rules.run.facts import Opening
 from graphcycle.rules.run.state import Run, last_written
 from graphcycle.workspace import git
 from graphcycle.workspace.experiments.trees import blended
@@ -75,7 +76,20 @@ def remarks_on_untracked(repo: Repo, changed: Collection[str]) -> list[str]:
     return remarks
 
 
-def users_own(project: Project, repo: Repo, tree: str) -> str:
+def built_upon(project: Project, repo: Repo, started: Opening, base_tree: str, given: Given) -> Opening:
+    is_edited = given.tree != base_tree
+    own = _users_own(project, repo, given.tree) if is_edited else None
+    return {
+        **started,
+        "base_tree": base_tree,
+        "tree": given.tree,
+        "secrets": given.secrets,
+        "edited": is_edited,
+        "target": {**started["target"], "given": own, "remarks": given.remarks},
+    }
+
+
+def _users_own(project: Project, repo: Repo, tree: str) -> str:
     """The given tree, less what the writer of an unfinished run has left in it."""
     earlier = lookup.latest(project.journal, labels.wrote_in(repo.root))
     if earlier is None or earlier["ended"] == "done":

@@ -78,13 +78,18 @@ def intent_of(
     return [*intent.facts(said), *_briefed(starter)]
 
 
-def _earlier(project: Project, request: ReviewRequest, again: str | None, live: bool) -> Run | None:
-    if again and again != LATEST:
+def named(project: Project, again: str) -> Run:
+    """The run that `--again` means."""
+    if again != LATEST:
         return lookup.named(project.journal, again)
+    if not (latest := lookup.latest(project.journal, labels.reviewed_in(project.root))):
+        raise Refused("This work tree has no earlier review to continue. Leave out --again.")
+    return latest
+
+
+def _earlier(project: Project, request: ReviewRequest, again: str | None, live: bool) -> Run | None:
     if again:
-        if not (latest := lookup.latest(project.journal, labels.reviewed_in(project.root))):
-            raise Refused("This work tree has no earlier review to continue. Leave out --again.")
-        return latest
+        return named(project, again)
     own = lookup.latest(project.journal, labels.of_session(request.caller.id)) if live else None
     return own if own and another_round.is_meant(own, request) else None
 

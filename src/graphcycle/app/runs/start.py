@@ -188,16 +188,7 @@ def _here(project: Project, started: Opening) -> Opening:
     given = given_work.taken(repo, base_tree, started["goal"], lambda path: path == plan)
     if plan:
         base_tree = with_files(repo, base_tree, {plan: read(repo, given.tree, plan)})
-    is_edited = given.tree != base_tree
-    own = given_work.users_own(project, repo, given.tree) if is_edited else None
-    return {
-        **started,
-        "base_tree": base_tree,
-        "tree": given.tree,
-        "secrets": given.secrets,
-        "edited": is_edited,
-        "target": {**started["target"], "given": own, "remarks": given.remarks},
-    }
+    return given_work.built_upon(project, repo, started, base_tree, given)
 
 
 def _elsewhere(project: Project, started: Opening) -> Opening:
@@ -273,6 +264,7 @@ def start_work(project: Project, starter: Starter, work: Work) -> Run:
     repo, settings = Repo(project.root), config.load(project.root)
     status = branches.status(repo)
     delivered_to = base_branch.find(repo, work.base_branch) if work.base_branch else None
+    onto = delivered_to.name if delivered_to else base_branch.long_lived(repo)
     first_commit = base_branch.furthest(repo, delivered_to.copies) if delivered_to else status.head
     in_worktree = work.worktree or first_commit != status.head
     given_work.require_a_start(status._replace(head=first_commit), in_worktree)
@@ -289,7 +281,7 @@ def start_work(project: Project, starter: Starter, work: Work) -> Run:
         "environment": work.environment,
         "plan": plan,
         "setup": settings.project.checks.setup if in_worktree or work.setup else [],
-        "target": {**whole_change(), "base": delivered_to.name if delivered_to else None},
+        "target": {**whole_change(), "base": onto},
     }
     started["spec"] = starting.first_spec(started, list(map(_tidied, work.criteria)), work.scope)
     started = _elsewhere(project, started) if in_worktree else _here(project, started)
@@ -313,6 +305,6 @@ def start_work(project: Project, starter: Starter, work: Work) -> Run:
         if again := under_way(tx, project.root, work.mode, asked, is_same):
             return again
         require_free(tx, Path(started["root"]))
-        if not in_worktree and (delivered_to or status.branch in (None, status.default_branch)):
+        if not in_worktree and (delivered_to or status.branch in (None, status.default_branch, onto)):
             started["branch"] = branches.create_branch(repo, f"graph/{name}")
         return begin(project, tx, started)

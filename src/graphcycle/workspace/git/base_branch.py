@@ -1,6 +1,7 @@
 """The branch that work starts from and is delivered to, whatever it is called and whichever copy is ahead."""
 
 import os
+import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -19,6 +20,11 @@ from graphcycle.workspace.git import (
 from graphcycle.workspace.git.head import current_branch
 
 USUAL_NAMES = ("main", "master", "trunk", "develop")
+LONG_LIVED = re.compile(
+    r"develop|(release|stable|maint|maintenance|support)([/-]v?\d.*)?|v?\d+\.(\d+\.)?(\d+|x)|v\d+"
+)
+"""Like the default branch, these take finished work, and are not merged as a whole."""
+MOST_COMPARED = 20
 OUR_PREFIXES = ("graph/", "graph-")
 
 
@@ -57,6 +63,7 @@ def furthest(repo: Repo, copies: list[str]) -> str:
 
 def fork_point(repo: Repo, tip: str, named: str | None = None) -> str:
     """The last commit that `tip` shares with any copy of the base. `named` may also be any commit."""
+    named = named or long_lived(repo, tip)
     copies = _copies(repo, named) if named else find(repo).copies
     if not copies:
         return merge_base(repo, str(named), tip)
@@ -64,6 +71,25 @@ def fork_point(repo: Repo, tip: str, named: str | None = None) -> str:
     parents = _commits(repo, [f"refs/remotes/upstream/{named or default_name(repo)}"])
     shared = line(git(repo, "merge-base", resolve(repo, tip), *copies, *parents, allow=[1]))
     return shared or merge_base(repo, copies[0], tip)
+
+
+def long_lived(repo: Repo, tip: str = "HEAD") -> str | None:
+    """The branch such as `develop` or `1.x` that `tip` builds on, if that is nearer than the default one."""
+    newest_first = ("--sort=-committerdate", "--format=%(refname)", "refs/heads", "refs/remotes")
+    refs = os.fsdecode(git(repo, "for-each-ref", *newest_first)).split()
+    names = dict.fromkeys(re.sub(r"^refs/(heads|remotes/[^/]+)/", "", ref) for ref in refs)
+    others = [name for name in names if LONG_LIVED.fullmatch(name) and name != tip]
+    if not others or not (default := default_name(repo)):
+        return None
+    if tip == "HEAD" and (here := current_branch(repo)) in (default, *others):
+        return None if here == default else here
+    commit = resolve(repo, tip)
+
+    def distance(name: str) -> int:
+        return int(line(git(repo, "rev-list", "--count", commit, "--not", *_copies(repo, name), "--")))
+
+    nearest = min([default, *others[:MOST_COMPARED]], key=distance)
+    return None if nearest == default else nearest
 
 
 def default_name(repo: Repo) -> str | None:

@@ -45,8 +45,8 @@ STATUS = (
 )
 # The entries of `ls-files -v --stage` that `git status` does not look at: flagged files and submodules.
 UNWATCHED = re.compile(rb"\0(?!H 1[02])([HhSs]) (\d+) (\w+) 0\t([^\0]+)")
-# Any run of the tests leaves these, and many projects never think to ignore them.
-BYTECODE = re.compile(rb"(^|/)__pycache__/[^/]+\.pyc$")
+MACHINE_CODE = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
+"""How a program or an object file begins, on Linux and on macOS."""
 
 
 class Snapshot(NamedTuple):
@@ -73,6 +73,16 @@ def _snapshot(repo: Repo, pins: private.Pins, top: Path) -> Snapshot:
             draft.note_status(draft.git(*STATUS))
         draft.note_unwatched(listing.result())
         return Snapshot(draft.write(), sorted(draft.secrets))
+
+
+def _is_compiled(file: Path) -> bool:
+    """Any run of the tests leaves such files, and many projects never think to ignore them."""
+    if file.suffix == ".pyc":
+        return file.parent.name == "__pycache__"
+    if file.suffix in ("", ".o", ".out") and file.is_file() and not file.is_symlink():
+        with suppress(OSError), file.open("rb") as opened:
+            return opened.read(4) in MACHINE_CODE
+    return False
 
 
 def _behind_a_link(repo: Repo, path: bytes) -> bool:
@@ -193,7 +203,7 @@ class _Draft:
             if path.endswith(b"/"):
                 if not self._is_own_worktree(path):
                     self._embedded.append(path)
-            elif BYTECODE.search(path) or os.fsdecode(path) in self._pins.unrelated:
+            elif os.fsdecode(path) in self._pins.unrelated or _is_compiled(self._file(path)):
                 continue
             elif not self._left_out(path):
                 self._to_hash.add(path)
