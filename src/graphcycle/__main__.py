@@ -17,7 +17,7 @@ def main() -> None:
         sys.exit(_status(words[0] if words else os.environ.get("GRAPHCYCLE_RUN"), "--json" in sys.argv))
     from graphcycle.cli.main import main as commands
 
-    commands()
+    commands(prog_name="graphcycle")
 
 
 def _status(run: str | None, as_json: bool) -> int:

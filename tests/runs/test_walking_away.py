@@ -1,6 +1,7 @@
 """What a user who is not watching is told, and what goes on without them."""
 
 import json
+import re
 import subprocess
 import sys
 import time
@@ -108,3 +109,24 @@ def test_a_form_leads_with_the_cause_and_names_a_command_that_exists(monkeypatch
     command = form.requested_schema["properties"]["option"]["description"].split("`")[1]
     assert subprocess.run(f"{command} --help", shell=True, capture_output=True).returncode == 0
     assert spelled_out("graphcycle is no command here") == "graphcycle is no command here"
+
+
+@pytest.mark.in_process
+def test_logs_say_which_tests_failed_and_which_were_meant_to(project, cast):
+    test = {"test_app.py": "import app\n\n\ndef test_it():\n    assert app.VALUE == 2\n"}
+    cast.will("write", files={"app.py": "VALUE = 1\n", **test}, tested=False)
+    cast.will("write", files={"app.py": "VALUE = 2\n"}, tested=False)
+    run(project, "--test", "pytest -q")
+    ends = re.findall(r"tests: (.*) after [\d.]+ s", graphcycle(project, "logs").stdout)
+    assert (ends[0], ends[-2:]) == ("failed", ["passed", "[red first] failed"])
+
+
+@pytest.mark.quick
+def test_an_option_takes_its_words_with_no_flag(project, cast):
+    commit(project, {".graphcycle.toml": None})
+    run(project, status=3)
+    graphcycle(project, "answer", "R1-Q1", "command", "sh checks/gate.sh")
+    graphcycle(project, "answer", "command", "sh checks/test.sh")
+    assert stopped(project)["state"] == "done"
+    said = graphcycle(project, "receipt").stdout
+    assert all(text in said for text in ("Gate: sh checks/gate.sh", "Tests: sh checks/test.sh", "1 round;"))

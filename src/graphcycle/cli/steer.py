@@ -55,9 +55,10 @@ def cancel(run: str | None, as_json: bool) -> None:
 @click.command()
 @click.argument("question", required=False)
 @click.argument("option", required=False)
+@click.argument("words", required=False)
 @click.option("--text", "--reason", default="", help="Your own words: guidance, a reason or a command.")
 @json_option
-def answer(question: str | None, option: str | None, text: str, as_json: bool) -> None:
+def answer(question: str | None, option: str | None, words: str | None, text: str, as_json: bool) -> None:
     """Answer a question with an option's id or number, or in your own words. Humans only.
 
     The run then carries on in the background.
@@ -66,12 +67,16 @@ def answer(question: str | None, option: str | None, text: str, as_json: bool) -
     graphcycle answer                 # asks you
     graphcycle answer 1               # if only one is open
     graphcycle answer R3-Q1 more
+    graphcycle answer R3-Q1 command "make test"
     graphcycle answer R3-Q2 dismiss --text "the input is already validated"
     """
     human("answer a question")
     project = here()
-    if question and option is None and not re.fullmatch(r"(?i)[rt]\d+(-q\d+)?", question):
-        question, option = None, question
+    if question and words is None and not re.fullmatch(r"(?i)[rt]\d+(-q\d+)?", question):
+        question, option, words = None, question, option
+    if words and text:
+        raise click.UsageError("Give your words after the option or with --text, not both.")
+    text = words or text
     asked = questions.find(project, question)
     if option is None and not text and attended():
         prompt_for(project, asked["id"])

@@ -13,7 +13,7 @@ from graphcycle.cli.output import emit, say
 from graphcycle.cli.runs import here, say_question
 from graphcycle.rules.board.names import PRIORITIES
 from graphcycle.rules.board.state import Task
-from graphcycle.rules.calls import cost_in_words
+from graphcycle.rules.calls import cost_in_words, left_unpriced
 from graphcycle.rules.events import Json
 
 _COLOURS = {"ready": "green", "in-review": "cyan", "blocked": "yellow"}
@@ -199,5 +199,5 @@ def stats(as_json: bool) -> None:
         say(f"Cycle time: median {cycle['median'] / 3600:.1f} h, p90 {cycle['p90'] / 3600:.1f} h")
         say(f"Same day: {shown['same_day_share']:.0%}")
         say(f"By month: {', '.join(f'{month}: {count}' for month, count in shown['velocity'].items())}")
-        unpriced = f" ({cost['unpriced_calls']} calls report no price)" if cost["unpriced_calls"] else ""
+        unpriced = left_unpriced(cost["unpriced_calls"])
         say(f"Cost: ${cost['mean']:.2f} per task, ${cost['total']:.2f} in all{unpriced}")

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, NotRequired, TypedDict
 
+from graphcycle.rules.lengths import counted
+
 FailureKind = Literal[
     "transient", "limit", "auth", "missing", "timeout", "empty", "error", "invalid", "refused"
 ]
@@ -101,8 +103,9 @@ def cost_of(calls: Sequence[Call]) -> Cost:
 
 
 def cost_in_words(total: Cost) -> str:
-    unpriced = f" ({total['unpriced']} calls report no price)" if total["unpriced"] else ""
-    return (
-        f"{total['calls']} calls, {total['tokens']:,} tokens, ${total['usd']:.2f}{unpriced}, "
-        f"{total['seconds']} s"
-    )
+    price = f"${total['usd']:.2f}{left_unpriced(total['unpriced'])}"
+    return f"{counted(total['calls'], 'call')}, {total['tokens']:,} tokens, {price}, {total['seconds']} s"
+
+
+def left_unpriced(calls: int) -> str:
+    return f" ({counted(calls, 'call reports', 'calls report')} no price)" if calls else ""

@@ -22,7 +22,7 @@ from graphcycle.app.views.receipt_shapes import (
 from graphcycle.errors import Refused
 from graphcycle.rules.calls import cost_in_words
 from graphcycle.rules.checks import CheckKind, Waiver
-from graphcycle.rules.lengths import some_of
+from graphcycle.rules.lengths import counted, some_of
 from graphcycle.rules.run import findings, labels, proof, repros, shown
 from graphcycle.rules.run.findings import Finding
 from graphcycle.rules.run.replies import Criterion
@@ -193,7 +193,7 @@ def _proof_lines(proved: Receipt) -> Iterator[str]:
 def _review_lines(proved: Receipt) -> Iterator[str]:
     if review := proved["review"]:
         depth = "elevated, " if review["elevated"] else ""
-        yield f"Review: {depth}{review['rounds']} round(s); {proved['independence']}"
+        yield f"Review: {depth}{counted(review['rounds'], 'round')}; {proved['independence']}"
         yield from (f"  left out: {path} ({why})" for path, why in review["left_out"].items())
     for finding in proved["findings"]:
         yield f"  {finding['id']} {finding['status']} ({finding['by'] or 'no ruling'}): {finding['title']}"

@@ -7,6 +7,7 @@ from graphcycle.app.views.freshness import fresh_view
 from graphcycle.errors import Refused
 from graphcycle.rules import questions
 from graphcycle.rules.events import Json
+from graphcycle.rules.lengths import counted
 from graphcycle.rules.run import findings, proof
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.shapes import Draft
@@ -43,7 +44,7 @@ def _plans(run: Run) -> list[Draft]:
 def _require_round(run: Run, number: int) -> None:
     last = max([run["round"], *(draft["round"] for draft in _plans(run))])
     if not 1 <= number <= last:
-        raise Refused(f"{run['id']} has {last} round(s), so there is no round {number}.")
+        raise Refused(f"{run['id']} has {counted(last, 'round')}, so there is no round {number}.")
 
 
 def plan_at(run: Run, number: int | None = None) -> str | None:

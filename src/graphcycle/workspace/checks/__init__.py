@@ -21,6 +21,7 @@ from graphcycle.workspace.secrets import masking
 
 __all__ = ["Selection", "TestCase", "TestRun", "TestStatus", "run_check", "run_fetch", "run_tests"]
 
+LOGGED = 1000
 INCIDENTAL_LOCK_FILES = ("uv.lock", "Cargo.lock")
 """`uv run` and `cargo test` leave these behind in a project that keeps none."""
 
@@ -49,7 +50,8 @@ def run_check(
     `readable` reopens paths below `hidden` ones. `variables` replace the inherited ones of those names.
     """
     root = root.resolve()
-    return _run(command, root, _limits(root, confined, hidden, readable, variables or {}, reach), timeout)
+    limits = _limits(root, confined, hidden, readable, variables or {}, reach)
+    return _logged(_run(command, root, limits, timeout))
 
 
 def run_fetch(
@@ -72,7 +74,7 @@ def run_fetch(
         given = environment.for_fetch(environment.inherited(confined=True))
         allowed = fetching.for_fetch(root, hidden, readable, given.values())
         limits = _Limits(given, environment.for_fetch(limits.variables), allowed, "warming")
-    return _run(command, root, limits, timeout)
+    return _logged(_run(command, root, limits, timeout))
 
 
 def run_tests(
@@ -112,13 +114,22 @@ def run_tests(
             result = _run(command, root, limits, timeout, instrument)
             results.read_folder(folder / "reports")
         stopped = junit.read_fresh(results, written, maven_went_on=again)
-        return verdict.judge(result, results), stopped
+        # A runner that was made to go on past a failure has exited with 0.
+        judged = verdict.judge(result, results)
+        _logged(judged.result)
+        return judged, stopped
 
     first, maven_stopped = attempt(again=False)
     if not maven_stopped or stop_at_first_failure or not first.finished:
         return first
     second, _ = attempt(again=True)
     return first._replace(explained=False) if second.result["outcome"] == "passed" else second
+
+
+def _logged(result: CheckResult) -> CheckResult:
+    ending = "" if result["outcome"] == "passed" else f"\n{result['output'][-LOGGED:]}"
+    activity.say(f"{result['outcome']} after {result['seconds']:.1f} s: {result['command']}{ending}")
+    return result
 
 
 def _limits(
@@ -185,8 +196,6 @@ def _run(
         text = text if refused in text else f"{refused[:LINE]}\n{text}"
     elif outcome.is_missing(done.status, lines):
         result = "missing"
-    ending = "" if result == "passed" else f"\n{text[-1000:]}"
-    activity.say(f"{result} after {done.seconds:.1f} s: {command}{ending}")
     return CheckResult(
         command=command,
         outcome=result,

@@ -12,6 +12,7 @@ from graphcycle.rules.experiments import HowLost, Loss
 from graphcycle.workspace.checks.results.model import TestCase, TestRun
 from graphcycle.workspace.experiments.bench import Bench, cases, passed, selecting, with_status
 from graphcycle.workspace.experiments.sources import Suite, words
+from graphcycle.workspace.processes import activity
 
 IMPORT = re.compile(r"(from \S+ )?import\b[^;]*;?$|const [\w{}, ]+ = require\([^()]*\);?$")
 CHANGES_NOTHING = re.compile(
@@ -27,6 +28,7 @@ class OldTests(NamedTuple):
     still_passing: int
 
 
+@activity.experiment("old tests")
 def run_old_tests(bench: Bench, suite: Suite) -> OldTests:
     tree, command = suite.split.old_tests_on_new_code, suite.command
     if suite.before.tests is None:

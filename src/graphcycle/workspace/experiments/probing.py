@@ -15,6 +15,7 @@ from graphcycle.workspace.experiments.bench import Bench, Lab, cases, passed, se
 from graphcycle.workspace.experiments.failures import whole_run
 from graphcycle.workspace.experiments.trees import with_files
 from graphcycle.workspace.git import read
+from graphcycle.workspace.processes import activity
 
 SUITE_RUNS = 2
 SLOWDOWN = 3
@@ -54,6 +55,7 @@ def probe(
         wanted += [[(command, None)] for command in proven if command not in test_commands]
         witnesses = [witness for ways in wanted if (witness := _first_to_pass(bench, tree, ways, stop))]
 
+        @activity.experiment("code broken on purpose")
         def survives(path: str, content: bytes) -> bool | None:
             broken = with_files(lab.repo, tree, {path: content})
             for command, only, patience in witnesses:

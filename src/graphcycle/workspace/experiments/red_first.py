@@ -17,12 +17,14 @@ from graphcycle.workspace.experiments.bench import (
 from graphcycle.workspace.experiments.failures import failures
 from graphcycle.workspace.experiments.sides import Split
 from graphcycle.workspace.experiments.sources import Suite, words
+from graphcycle.workspace.processes import activity
 
 LAUNCHER = re.compile(r"(?i)(gnu)?makefile|\.?justfile|taskfile\.ya?ml|package\.json|rakefile")
 QUICK_SECONDS = 3.0
 """A suite this quick spends most of its time on starting."""
 
 
+@activity.experiment("red first")
 def showing(bench: Bench, suite: Suite, broken_on_purpose: Collection[str]) -> list[str]:
     """`broken_on_purpose` are old tests whose old version fails now. Something about them was changed."""
     split = suite.split
@@ -49,6 +51,7 @@ def showing(bench: Bench, suite: Suite, broken_on_purpose: Collection[str]) -> l
     return shown
 
 
+@activity.experiment("red first")
 def criterion(bench: Bench, split: Split, command: str) -> CriterionShown:
     """For a criterion's check that passes on the new tree."""
     own = commands.scripts(command, split.added)

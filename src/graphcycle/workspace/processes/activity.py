@@ -19,3 +19,16 @@ def heard_by(listener: Callable[[str], None]) -> Iterator[None]:
 def say(words: str) -> None:
     if (listener := _listener.get()) and words.strip():
         listener(words)
+
+
+@contextmanager
+def experiment(name: str) -> Iterator[None]:
+    """Its failures are what it looks for, so they come under its name and without their output."""
+    listener = _listener.get()
+
+    def briefly(words: str) -> None:
+        if listener:
+            listener(f"[{name}] {words.strip().splitlines()[0]}")
+
+    with heard_by(briefly):
+        yield
