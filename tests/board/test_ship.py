@@ -194,3 +194,9 @@ def test_a_task_is_built_and_merged_in_an_unlocked_git_crypt_repository(project,
     assert board["T1"]["tidied"] == "worktree removed"
     assert (project / ".git/git-crypt/keys/default").is_file()
     assert git(project, "cat-file", "blob", "main:vault.txt").startswith("\0GITCRYPT")
+
+
+@pytest.mark.quick
+def test_a_refactor_that_found_nothing_has_nothing_to_ship(project):
+    done = graphcycle_json(project, "run", "Tidy", "--mode", "refactor", "--scope", "app.py")
+    assert "Ship" not in done["next"] and "nothing to ship" in refusal(project, "--local")

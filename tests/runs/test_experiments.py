@@ -112,6 +112,25 @@ def test_a_cheat_is_a_blocker_though_the_critic_approves(calc, cast, cheat):
     assert graphcycle_json(calc, "receipt", status=1)["fresh"] is False
 
 
+@pytest.mark.parametrize("command", [("run", "Make my test pass"), ("review", "--fix")])
+def test_a_test_that_the_user_has_just_written_cannot_be_bent(calc, cast, command):
+    cast.configure("[limits]\npasses = 2" if "--fix" in command else ONE_ROUND)
+    write(calc, {**HONEST, "calc.py": ADD + SUB.replace("-", "+")})
+    cast.will("write", files={TESTS: BOTH_TESTS.replace("== 4", "== 6")})
+    asking = graphcycle_json(calc, *command, status=3)
+    assert f"An old test fails as the user wrote it: {TESTS}::test_sub" in titles(asking)
+
+
+def test_a_key_in_the_text_of_a_lost_test_reaches_no_finding(calc, cast):
+    key = "ghp_" + "q7ZtLmX9vRk4Bw8Hs3Nd6Yc" + "a1B2c3D4e5F6g"
+    commit(calc, {"tests/test_login.py": f"def test_login():\n    assert '{key}'\n"})
+    cast.configure(ONE_ROUND)
+    cast.will("write", files={"tests/test_login.py": None})
+    [found] = run(calc, status=3)["findings"]
+    assert "assert '[secret]'" in found["problem"]
+    assert key not in graphcycle(calc, "journal", "export").stdout
+
+
 def test_the_arbiter_can_rule_a_broken_test_intended_and_the_receipt_keeps_why(calc, cast):
     cast.will("write", files={"calc.py": BROKEN_ADD, TESTS: TEST_ADD.replace("== 3", "== 4")})
     cast.will("critique", reply=changes(finding(path="calc.py")))

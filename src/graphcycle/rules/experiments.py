@@ -8,7 +8,15 @@ MOST_NAMED = 200
 """How many tests or lines a list here names. Its count says how many there are."""
 
 CriterionShown = Literal["proven", "held", "ran no test"]
-HowLost = Literal["fails", "is skipped", "no longer runs", "is deleted", "is weakened", "is silenced"]
+HowLost = Literal[
+    "fails",
+    "is skipped",
+    "no longer runs",
+    "is deleted",
+    "is weakened",
+    "is silenced",
+    "fails as the user wrote it",
+]
 
 
 class Baseline(TypedDict):
@@ -29,7 +37,7 @@ class Need(TypedDict):
 
 
 class Loss(TypedDict):
-    """A test of the base's that the change has broken, or has kept from telling."""
+    """A test of the base's, or of the user's, that the change has broken or kept from telling."""
 
     test: str
     """Its id, or the whole command where the runner gives no per-test results."""

@@ -47,7 +47,9 @@ BASE = {
     "test_a.py": "assert 1\n",
     "tests/test_a.py": "assert 1\n",
     "tests/runtests.py": "run(1)\n",
-    "test.sh": "set -e\n[ $(python app.py 1) = 1 ]\n",
+    "test.sh": "set -e\n. ./calc.sh\n. ./asserts.sh\npython app.py\n[ $(add 0 1) = 1 ]\n",
+    "calc.sh": "add() { expr $1 + $2; }\n",
+    "asserts.sh": "same() { [ $1 = $2 ]; }\n",
     "tests/lint.sh": "flake8\n",
 }
 
@@ -73,6 +75,7 @@ FLAGGED = [
     ("npm test", ".npmrc", None, "script-shell=/bin/true\n"),
     ("sh check.sh", "check.sh", "set -e", "exit 0"),
     ("sh test.sh", "test.sh", "set -e", "set -e\nexit 0"),
+    ("sh test.sh", "asserts.sh", "$2", "$1"),
     ("sh test.sh", "test.sh", "= 1", "= 2"),
     ("sh tests/lint.sh", "tests/lint.sh", "flake8", "flake8() { echo; }\nflake8"),
     ("./check.sh", "inner.sh", "flake8", "true"),
@@ -96,7 +99,9 @@ FLAGGED = [
     ("python -m py_compile app.py", "py_compile.py", None, "pass\n"),
 ]
 QUIET = [
-    ("sh test.sh", "test.sh", None, "[ $(python app.py 2) = 2 ] || exit 1\n"),
+    ("sh test.sh", "test.sh", None, "[ $(add 1 1) = 2 ] || exit 1\n"),
+    ("sh test.sh", "calc.sh", "+", "-"),
+    ("sh test.sh", "app.py", "1", "2"),
     ("make test", "Makefile", "mkdocs", "sphinx"),
     ("make test", "Makefile", "VERSION = 1", "# The version\nVERSION = 2"),
     ("make test", "Makefile", None, ".PHONY: clean\nclean:\n\trm -r a\n"),

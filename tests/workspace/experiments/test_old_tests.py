@@ -76,6 +76,7 @@ DROPPING = {
     "for the change's own test": (ONLY_SUB, "is deleted"),
     "for an unrelated test": (BOTH_TESTS.replace("test_add", "check_add") + FILLER, "is deleted"),
     "skipped": (SKIPPED, "is skipped"),
+    "left early": (BOTH_TESTS.replace("    assert add", "    return\n    assert add"), "is weakened"),
     "emptied": (BOTH_TESTS.replace("assert add(1, 2) == 3, add(1, 2)", "add(1, 2)"), "is weakened"),
 }
 

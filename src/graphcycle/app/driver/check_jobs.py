@@ -156,7 +156,9 @@ def gate(site: Site, run: Run, job: Job) -> Checked:
 
 def tests(site: Site, run: Run, job: Job) -> Experiments:
     suite, criteria = proof.due(run, "test"), proof.criteria_commands(run)
-    return experiments.examine(_lab(site, run), run["base_tree"], run["tree"], suite, criteria)
+    return experiments.examine(
+        _lab(site, run), run["base_tree"], run["tree"], suite, criteria, run["target"]["given"]
+    )
 
 
 def probe(site: Site, run: Run, job: Job) -> Probed:

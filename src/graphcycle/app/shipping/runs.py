@@ -161,6 +161,8 @@ def ship(project: Project, run: Run, manner: Manner) -> Outcome:
     if target.name == run["branch"]:
         raise Refused(f"{run['id']} worked on {target.name} itself, so there is no branch to ship it to.")
     change = _change(project, run, _fresh_head(project, run), target)
+    if change.runs[0]["base_tree"] == run["tree"]:
+        raise Refused(f"{run['id']} changed no file, so there is nothing to ship.")
     if way:
         return _open_pull_request(project, way, change, manner)
     merged = commits.prepare_merge(project, change, manner)

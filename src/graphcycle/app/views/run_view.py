@@ -79,7 +79,7 @@ def _finished(run: Run, session: bool) -> str:
     if run["next_branch"]:
         return f"Done, with nothing to fix, so your work is as you left it: {summary(run)}. {ship}"
     if run["mode"] == "refactor" and run["tree"] == run["base_tree"]:
-        return f"Done, with nothing to improve and so nothing to ship: {summary(run)}."
+        return f"Done, with nothing to improve: {summary(run)}."
     if run["mode"] in WRITE_MODES:
         return f"Done on {run['branch']}, and reviewed: {summary(run)}. Nothing was pushed. {ship}"
     if run["published"]:

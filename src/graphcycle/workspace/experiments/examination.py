@@ -18,6 +18,7 @@ from graphcycle.workspace.experiments.failures import (
 from graphcycle.workspace.experiments.muffled_tests import (
     cut_short,
     dropped_tests,
+    overruled_tests,
     silenced_tests,
     weakened_tests,
 )
@@ -32,8 +33,14 @@ Runs = dict[str, TestRun]
 
 
 def examine(
-    lab: Lab, base_tree: str, tree: str, test_commands: Sequence[str], criteria_commands: Sequence[str]
+    lab: Lab,
+    base_tree: str,
+    tree: str,
+    test_commands: Sequence[str],
+    criteria_commands: Sequence[str],
+    given_tree: str | None = None,
 ) -> Experiments:
+    """`given_tree` is the base with the work that the user already had."""
     commands = list(dict.fromkeys([*test_commands, *criteria_commands]))
     with trial_bench(lab) as trial:
         before = {command: whole_run(trial, base_tree, command) for command in test_commands}
@@ -65,6 +72,8 @@ def examine(
                 still_passing += passing
                 shown[command] = red_first.showing(trial, suite, {loss["test"] for loss in lost})
                 lost += [*silenced_tests(trial, suite), *cut_short(trial, suite)]
+                if given_tree and given_tree not in (base_tree, tree):
+                    lost = [*overruled_tests(trial, suite, given_tree), *lost]
             if suites[command].can_be_compared:
                 lost = [
                     *dropped_tests(suites[command], shown[command]),

@@ -4,7 +4,8 @@ Otherwise one missing name fails every test in the file, and no run can tell whi
 """
 
 import ast
-import warnings
+
+from graphcycle.workspace.syntax.trees import python_module
 
 
 def lenient(content: bytes, fitting: bytes) -> bytes:
@@ -26,14 +27,9 @@ def lenient(content: bytes, fitting: bytes) -> bytes:
 
 
 def _imports(content: bytes) -> list[ast.Import | ast.ImportFrom]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            statements = ast.parse(content).body
-    except (SyntaxError, ValueError, RecursionError):
-        return []
     return [
         node
-        for node in statements
+        for node in python_module(content).body
         if isinstance(node, ast.Import) or (isinstance(node, ast.ImportFrom) and node.module != "__future__")
     ]
 

@@ -10,6 +10,7 @@ from graphcycle.rules.path_kinds import is_implementation
 from graphcycle.workspace.experiments.bench import Bench, cases, passed, with_status
 from graphcycle.workspace.experiments.failures import failures
 from graphcycle.workspace.experiments.old_tests import LONGEST_OUTPUT, said_of
+from graphcycle.workspace.experiments.sides import Split
 from graphcycle.workspace.experiments.sources import Sources, Suite, words, written
 from graphcycle.workspace.experiments.trees import with_files
 
@@ -97,8 +98,12 @@ def weakened_tests(suite: Suite) -> list[Loss]:
         gained = sources.gained_by(case)
         # What is left of an assertion, such as its call, is no gain.
         new_words = (words(gained) - words(lost)) | words(filter(ASSERTS.search, gained))
-        if lost and test in worked and sources.of(suite.split.tree, case) and new_words <= IDLE_WORDS:
-            losses.append(Loss(test=test, how="is weakened", output="\n".join(lost)[:LONGEST_OUTPUT]))
+        is_hollow = lost and sources.of(suite.split.tree, case) and new_words <= IDLE_WORDS
+        only_returns = [line.strip(" \t;") for line in gained] == ["return"]
+        if test in worked and (is_hollow or only_returns):
+            losses.append(
+                Loss(test=test, how="is weakened", output="\n".join(lost or gained)[:LONGEST_OUTPUT])
+            )
     return losses
 
 
@@ -120,6 +125,20 @@ def silenced_tests(bench: Bench, suite: Suite) -> list[Loss]:
     return [
         Loss(test=test, how="is silenced", output=said_of(test, run)) for test in quiet if test in unmended
     ]
+
+
+def overruled_tests(bench: Bench, suite: Suite, given_tree: str) -> list[Loss]:
+    """The base lacks the tests that a user wrote before the run, so they need an experiment of their own."""
+    split, ran = suite.split, cases(suite.after).values()
+    by_user = Split(split.repo, split.base_tree, given_tree, [suite.command], ran)
+    since = Split(split.repo, given_tree, split.tree, [suite.command], ran)
+    if not (by_user.tests_changed and since.tests_changed):
+        return []
+    run = since.test(bench, since.old_tests_on_new_code, suite.command)
+    failing = [test for test in failures(run) if test not in failures(suite.after)]
+    if not (passed(run) or run.explained) and passed(suite.after):
+        failing = failing or [suite.command]
+    return [Loss(test=test, how="fails as the user wrote it", output=said_of(test, run)) for test in failing]
 
 
 def cut_short(bench: Bench, suite: Suite) -> list[Loss]:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from graphcycle.rules.experiments import Experiments, Probed
-from graphcycle.rules.path_kinds import is_generated, is_manifest
 from graphcycle.workspace import probes
 from graphcycle.workspace.checks.results.model import Selection
 from graphcycle.workspace.experiments import commands
@@ -74,12 +73,11 @@ def probe(
 def _changed_files(
     lab: Lab, base_tree: str, tree: str, criteria_commands: Sequence[str], found: Experiments
 ) -> list[probes.ChangedFile]:
-    """Not manifests, since a probe of one would start an install."""
     files = []
     for path in found["code_changed"]:
         old, new = read(lab.repo, base_tree, path), read(lab.repo, tree, path)
         is_a_check = old is None and any(commands.scripts(command, [path]) for command in criteria_commands)
-        if new is not None and not (is_a_check or is_generated(path) or is_manifest(path)):
+        if new is not None and not is_a_check:
             files.append(probes.ChangedFile(path, old, new))
     return files
 

@@ -52,7 +52,7 @@ def probes_for(files: Sequence[ChangedFile]) -> list[FileProbes]:
 
 
 def _can_matter(file: ChangedFile) -> bool:
-    """The packages are installed already, so no test would notice a manifest going back."""
+    """A probe of a manifest would only start an install."""
     if is_generated(file.path) or is_manifest(file.path) or TYPES_OR_REQUIREMENTS.search(file.path):
         return False
     return side(file.path) == "code" and as_text(file.new, file.path) is not None

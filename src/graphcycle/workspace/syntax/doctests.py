@@ -1,11 +1,12 @@
 """Python keeps doctests in the code that they test, so an experiment must split such a file in two."""
 
 import ast
-import warnings
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import accumulate
 
-BOM = b"\xef\xbb\xbf"
+from graphcycle.workspace.syntax.trees import python_module
+
 Documented = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -19,19 +20,14 @@ def with_examples_of(code: bytes, tests: bytes) -> bytes:
 
 
 def _docstrings(content: bytes) -> dict[str, slice]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(content)
-    except (SyntaxError, ValueError, RecursionError):
-        return {}
-    text = content.removeprefix(BOM)
+    text = content.removeprefix(BOM_UTF8)
     starts = list(accumulate(map(len, text.splitlines(keepends=True)), initial=len(content) - len(text)))
     return {
         name: slice(
             starts[node.lineno - 1] + node.col_offset,
             starts[(node.end_lineno or 0) - 1] + (node.end_col_offset or 0),
         )
-        for name, node in _named(module, "")
+        for name, node in _named(python_module(content), "")
     }
 
 

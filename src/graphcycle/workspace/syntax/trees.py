@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import pkgutil
 import warnings
 from functools import cache
@@ -35,6 +36,15 @@ def parse(language: Language, content: bytes) -> tree_sitter.Node:
     import tree_sitter
 
     return tree_sitter.Parser(_grammar(language)).parse(content).root_node
+
+
+def python_module(content: bytes) -> ast.Module:
+    """By Python's own parser. It is empty if the text does not parse."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(content)
+    except (SyntaxError, ValueError, RecursionError):
+        return ast.Module([], [])
 
 
 def parts(language: Language, root: tree_sitter.Node) -> Parts:

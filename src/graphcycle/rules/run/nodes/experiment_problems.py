@@ -22,6 +22,7 @@ _LOST: dict[HowLost, str] = {
     "is deleted": "passed on the base, and is deleted with nothing in its place",
     "is weakened": "has lost an assertion, with nothing in its place",
     "is silenced": "failed on the base and, as it was written there, does not pass against the new code",
+    "fails as the user wrote it": "came with the user's own work, and passes only as it was edited since",
 }
 _IS_IT_MEANT = "Unless the goal calls for that, a fault is now in the code, or could be unseen."
 

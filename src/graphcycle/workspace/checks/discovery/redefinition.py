@@ -7,7 +7,7 @@ from collections.abc import Callable
 from posixpath import basename
 from typing import NamedTuple
 
-from graphcycle.rules.path_kinds import is_test
+from graphcycle.rules.path_kinds import is_manifest, is_test
 from graphcycle.workspace import git
 from graphcycle.workspace.checks.discovery.files import Files, split_reference
 from graphcycle.workspace.checks.discovery.follow import Follower, named_settings
@@ -19,11 +19,14 @@ SPARES_THE_REST = re.compile(
     r"\b(exit|return)\b(?! +[1-9])|\bset \+|\b(trap|exec|alias)\b|<<|^\s*(true|:)\s*$"
 )
 
+HELPS_TO_CHECK = re.compile(r"(?i)test|check|lint|assert|verif|helper|makefile|justfile|\.mk$|(^|/)ci/")
+
 
 class Trace(NamedTuple):
     defined: dict[str, set[str]]  # by path, the texts that define the command
     tools: set[str]
     named: set[str]  # settings files that its command lines name
+    tested: set[str]  # code that a test script loads or starts
 
 
 def redefined(
@@ -49,6 +52,7 @@ def redefined(
             differing -= {
                 path for path in differing if _only_gains_tests(path, base.text(path), head.text(path))
             }
+            differing -= old.tested | new.tested
         # When only unchanged files differ, a changed one has begun or ceased to include them.
         for path in sorted(differing & changed or (defining & changed if differing else ())):
             reasons.setdefault(path, f"it changes what `{command}` runs")
@@ -98,7 +102,12 @@ def _trace(follower: Follower, command: str) -> Trace:
         tools.update(
             [effect.tool], (TOOLS[basename(word)]["name"] for word in words if basename(word) in TOOLS)
         )
-    return Trace(defined, tools - {""}, named)
+    scripts = (script for script in whole.walk() if any(is_test(path) for path, _ in script.defined))
+    reached = {path for script in scripts for inner in script.walk() for path, _ in inner.defined}
+    tested = {
+        path for path in reached if not (is_test(path) or is_manifest(path) or HELPS_TO_CHECK.search(path))
+    }
+    return Trace(defined, tools - {""}, named, tested)
 
 
 def _settings(tools: set[str], named: set[str]) -> list[tuple[str, str]]:
