@@ -135,3 +135,14 @@ def test_three_chained_tasks_in_a_pnpm_project_need_no_question_and_no_install(h
     assert (cast.steps().count("write"), cast.steps().count("triage")) == (3, 0)
     assert os.path.exists(f"{tasks[0]['worktree']}/node_modules/two/index.js")
     assert not (root / "node_modules/two").exists()
+
+
+@in_own_network
+def test_checks_that_run_in_place_have_the_packages_that_a_run_adds(home, cast):
+    root = node_project(home, "npm install --no-audit")
+    only_here = 'test "$PWD" = "$HOME/my app"'
+    cast.will("write", files=using("one", "two"))
+    run = graphcycle_json(root, "run", "Use two", "--gate", only_here, status=None)
+    assert_untroubled(root, run)
+    assert "in the work tree" in run["next"]
+    assert not (root / "node_modules/two").exists()

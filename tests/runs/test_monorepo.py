@@ -1,6 +1,7 @@
 """In a monorepo, the checks of the changed parts run."""
 
 import json
+import re
 
 import pytest
 
@@ -57,3 +58,21 @@ def test_a_part_whose_gate_fails_on_the_base_is_asked_about_only_once_a_change_b
     graphcycle(root, "answer", question["id"], "excuse")
     graphcycle(root, "resume")
     assert list(statuses(root).values()) == ["passed", "waived", "passed"]
+
+
+def test_a_part_is_tried_on_the_base_only_while_that_can_tell_something(home, cast):
+    gates = ["cd backend && true", "cd frontend && true"]
+    root = make_repo(home / "shop", FILES)
+    commit(root, {".graphcycle.toml": f"[checks]\ngate = {gates}\ntest = ['cd backend && pytest -q']\n"})
+
+    def tried_by(*command):
+        graphcycle(root, *command)
+        return set(re.findall(r"baseline: \$ (.*)", graphcycle(root, "logs").stdout))
+
+    write(root, BACKEND_CHANGE)
+    assert tried_by("review", "--fix") == {gates[0], "cd backend && pytest -q"}
+    graphcycle(root, "ship", "--local")
+    for name, unknown in (("sums", {gates[1]}), ("means", set())):
+        test = f"def test_it():\n    __import__('{name}')\n"
+        cast.will("write", files={f"backend/{name}.py": "", f"backend/test_{name}.py": test})
+        assert tried_by("run", f"Add {name}") == unknown

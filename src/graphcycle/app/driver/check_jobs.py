@@ -58,6 +58,7 @@ def _lab(site: Site, run: Run) -> Lab:
         hidden_from_checks(),
         in_place=run["in_place"] is not None,
         reach=checks.reach(settings["internet"]),
+        has_new_packages=bool(proof.new_packages(run)),
     )
 
 
@@ -89,8 +90,9 @@ def _set_up(repo: Repo, run: Run, command: str) -> CheckResult:
 
 def _with_gate(lab: Lab, run: Run, found: BaseChecked) -> BaseChecked:
     """What fails only in a trial tree is that tree's fault, if the base fails there too."""
-    tree, base_tree, commands = found["tree"], found["base_tree"], proof.commands(run, "gate")
-    results, changed, in_place = gating.calibrate(lab, run, base_tree, tree)
+    tree, base_tree = found["tree"], found["base_tree"]
+    commands = gating.needed_at_the_start(lab, run, "gate", base_tree, tree)
+    results, changed, in_place = gating.calibrate(lab, run, commands, base_tree, tree)
     if in_place and tree != base_tree and not _not_passed(experiments.run_gate(lab, base_tree, commands)[0]):
         # The copy is sound, so the change needs a file that its commit would lack.
         results, in_place = experiments.run_gate(lab, tree, commands)[0], None
@@ -103,7 +105,8 @@ def _with_gate(lab: Lab, run: Run, found: BaseChecked) -> BaseChecked:
 
 def _calibrated(lab: Lab, run: Run, found: BaseChecked) -> BaseChecked:
     """The checks before any writing."""
-    base_tree, suite = found["base_tree"], proof.commands(run, "test")
+    base_tree = found["base_tree"]
+    suite = gating.needed_at_the_start(lab, run, "test", base_tree, found["tree"])
     may_try_more = lab.confined and not (
         run["settings"]["kept_confined"] or is_only_a_checkpoint(lab.repo, found["base"])
     )

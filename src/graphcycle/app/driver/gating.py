@@ -1,6 +1,6 @@
 """The gate on a change: its lock files first, then the commands of the parts that it bears on."""
 
-from graphcycle.rules.checks import CheckResult, failed_check, folder_of
+from graphcycle.rules.checks import CheckKind, CheckResult, failed_check, folder_of
 from graphcycle.rules.lengths import some_of
 from graphcycle.rules.path_kinds import bears_on_packages
 from graphcycle.rules.run import proof
@@ -8,7 +8,7 @@ from graphcycle.rules.run.jobs import Checked
 from graphcycle.rules.run.shapes import Locked
 from graphcycle.rules.run.state import Run, just_locked
 from graphcycle.workspace import experiments, parts
-from graphcycle.workspace.experiments import Lab, dependencies
+from graphcycle.workspace.experiments import Lab, dependencies, records
 from graphcycle.workspace.experiments.trees import with_files
 from graphcycle.workspace.git.changes import changed_paths
 
@@ -47,11 +47,25 @@ def _locked(lab: Lab, run: Run, files: dict[str, bytes]) -> Checked:
     return Checked(results=[], changed=[], locked=Locked(tree=tree, paths=sorted(files)))
 
 
+def needed_at_the_start(lab: Lab, run: Run, what: CheckKind, base_tree: str, tree: str) -> list[str]:
+    """An unchanged part's checks wait for a change if they last passed, or if the change is known already.
+
+    A refactor may never write, so its start is all the evidence that it has.
+    """
+    commands = proof.commands(run, what)
+    if run["mode"] == "refactor" or not any(map(folder_of, commands)):
+        return commands
+    idle = parts.idle(lab.repo, tree, changed_paths(lab.repo, base_tree, tree), proof.chosen_commands(run))
+    if run["mode"] != "fix":
+        idle = [command for command in idle if records.is_marked(lab.records, lab.last_pass(command))]
+    return [command for command in commands if command not in idle]
+
+
 def calibrate(
-    lab: Lab, run: Run, base_tree: str, tree: str
+    lab: Lab, run: Run, commands: list[str], base_tree: str, tree: str
 ) -> tuple[list[CheckResult], list[str], str | None]:
     """As `experiments.calibrate_gate`, less what the first real gate will settle or has no need of."""
-    changed, commands = changed_paths(lab.repo, base_tree, tree), proof.commands(run, "gate")
+    changed = changed_paths(lab.repo, base_tree, tree)
     files, failures = dependencies.relock(lab, base_tree, tree, changed)
     if failures:
         return failures, [], None

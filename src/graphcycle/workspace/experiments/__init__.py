@@ -24,7 +24,7 @@ def run_gate(lab: Lab, tree: str, commands: Sequence[str]) -> tuple[list[CheckRe
     if not commands:
         return [], []
     with trial_bench(lab) as trial:
-        bench = Bench(lab, None) if lab.in_place else trial
+        bench = trial.that_counts()
         if install := bench.prepare(tree):
             return [install], []
         return [bench.check(command) for command in commands], bench.altered(tree)
@@ -38,11 +38,14 @@ def calibrate_gate(
     red = [result for result in results if result["outcome"] != "passed"]
     if not red or altered or not Bench(lab, None).has(tree):
         return results, altered, None
-    there, altered_there = run_gate(lab._replace(in_place=True), tree, commands)
+    # If the install failed, no command has run.
+    again = [result["command"] for result in red if result["command"] in commands] or commands
+    there, altered_there = run_gate(lab._replace(in_place=True), tree, again)
     passing = {result["command"] for result in there if result["outcome"] == "passed"}
     for result in red:
         if result["command"] in passing or len(passing) == len(there):
-            return there, altered_there, _only_there(f"`{result['command']}`", _last_line(result))
+            sound = [each for each in results if each not in red]
+            return [*sound, *there], altered_there, _only_there(f"`{result['command']}`", _last_line(result))
     return results, altered, None
 
 

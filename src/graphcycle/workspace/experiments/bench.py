@@ -1,5 +1,6 @@
 """Where experiments run: one trial tree that is switched from tree to tree, or the user's own work tree."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from graphcycle.errors import Refused
-from graphcycle.rules.checks import CheckResult
+from graphcycle.rules.checks import CheckResult, folder_of
 from graphcycle.workspace.checks import run_check, run_tests
 from graphcycle.workspace.checks.results.model import Selection, TestCase, TestRun, TestStatus
 from graphcycle.workspace.experiments import records
@@ -19,6 +20,7 @@ from graphcycle.workspace.sandbox.policy import WARMS, Reach
 from graphcycle.workspace.trial import Trial, checkout
 
 MOST_SAID = 5
+PACKAGE_FOLDERS = {"PYTHONPATH": "*/lib/python*/site-packages", "NODE_PATH": "node_modules"}
 NEARLY_FULL = 1024 * 1024
 """With fewer bytes free than this, a failure says nothing about the code."""
 
@@ -34,10 +36,15 @@ class Lab(NamedTuple):
     in_place: bool = False
     """The new tree's checks run in the user's work tree."""
     reach: Reach = "loopback"
+    has_new_packages: bool = False
 
     @property
     def records(self) -> Path:
         return self.store / "test-runs"
+
+    def last_pass(self, command: str) -> list[str]:
+        """The key that is marked while a part's command passed the last time that a trial tree ran it."""
+        return ["passed", command, str(self.confined), self.reach]
 
 
 class Access(TypedDict):
@@ -51,13 +58,21 @@ class Access(TypedDict):
 class Bench:
     """Runs commands on trees. With no trial it works in place, and has only the tree that is there."""
 
-    def __init__(self, lab: Lab, trial: Trial | None) -> None:
+    def __init__(self, lab: Lab, trial: Trial | None, lender: "Bench | None" = None) -> None:
         self.lab = lab
         self.trial = trial
+        self._lender = lender
+        """In place, the trial tree whose packages stand in for those that the user has yet to install."""
         self.root = trial.root if trial else lab.repo.root
         self._has_run = False
         """Whether a command has run since the last switch. With many packages, a switch takes a while."""
         lab.records.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def that_counts(self) -> "Bench":
+        """Where the new tree's own checks run: in this trial tree, unless they must run in place."""
+        if not self.lab.in_place:
+            return self
+        return Bench(self.lab, None, self if self.lab.has_new_packages else None)
 
     def has(self, tree: str) -> bool:
         return self.trial is not None or snapshot(self.lab.repo).tree == tree
@@ -73,7 +88,7 @@ class Bench:
             return self.trial.install_failure
         if not self.has(tree):
             raise Refused(f"The checks must run in {self.root}, whose files have just changed. Try again.")
-        return None
+        return self._lender.prepare(tree) if self._lender else None
 
     def altered(self, tree: str) -> list[str]:
         if self.trial:
@@ -84,6 +99,7 @@ class Bench:
         """On the tree that was last prepared."""
         self._has_run = True
         result = run_check(command, self.root, timeout=self.lab.timeout, **self._access())
+        self._note_outcome(result)
         return self._explained(result)
 
     def test(
@@ -116,20 +132,27 @@ class Bench:
 
     def remember(self, tree: str, run: TestRun) -> None:
         """A run in which nothing passed may be the machine's fault, and is tried again next time."""
+        self._note_outcome(run.result)
         if passed(run) or (run.explained and with_status(run, "passed")):
             records.save(self.lab.records, self._key(tree, run.result["command"]), run)
+
+    def _note_outcome(self, result: CheckResult) -> None:
+        if self.trial and folder_of(result["command"]):
+            records.mark(
+                self.lab.records, self.lab.last_pass(result["command"]), result["outcome"] == "passed"
+            )
 
     def _key(self, tree: str, command: str) -> list[str]:
         place = "trial" if self.trial else str(self.root)
         return [tree, self.lab.environment, command, place, str(self.lab.confined), self.lab.reach]
 
     def _access(self) -> Access:
-        trial = self.trial
+        trial, lent = self.trial, self._lender.trial if self._lender else None
         return Access(
             confined=self.lab.confined,
             hidden=[*self.lab.hidden, self.lab.records, *(trial.hidden if trial else ())],
-            readable=trial.readable if trial else (),
-            variables=trial.variables if trial else {},
+            readable=trial.readable if trial else lent.readable if lent else (),
+            variables=trial.variables if trial else _search_paths(lent.root) if lent else {},
             reach=self.lab.reach,
         )
 
@@ -145,6 +168,16 @@ class Bench:
         for folder in (self.root, tempfile.gettempdir()):
             if result["outcome"] != "passed" and shutil.disk_usage(folder).free < NEARLY_FULL:
                 raise Refused(f"The disk that holds {folder} is full. Free some room, then try again.")
+
+
+def _search_paths(root: Path) -> dict[str, str]:
+    """The variables with which a program that runs elsewhere finds the packages installed in `root`."""
+    found = {name: list(map(str, root.glob(pattern))) for name, pattern in PACKAGE_FOLDERS.items()}
+    return {
+        name: os.pathsep.join(filter(None, [os.environ.get(name), *folders]))
+        for name, folders in found.items()
+        if folders
+    }
 
 
 @contextmanager

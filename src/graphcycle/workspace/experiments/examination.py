@@ -45,7 +45,7 @@ def examine(
     with trial_bench(lab) as trial:
         before = {command: whole_run(trial, base_tree, command) for command in test_commands}
         # The runs that count. In place, the experiments need the new tree's runs in the trial tree as well.
-        bench = Bench(lab, None) if lab.in_place else trial
+        bench = trial.that_counts()
         old = {command: bench.recall(base_tree, command) or run for command, run in before.items()}
         new, altered = _new_runs(bench, tree, commands, old)
         after = _new_runs(trial, tree, commands, before)[0] if lab.in_place else new

@@ -34,6 +34,18 @@ def save(folder: Path, key: Sequence[str], run: TestRun) -> None:
         _forget_the_oldest(folder)
 
 
+def mark(folder: Path, key: Sequence[str], holds: bool) -> None:
+    with suppress(OSError):
+        if holds:
+            _file(folder, key).touch()
+        else:
+            _file(folder, key).unlink()
+
+
+def is_marked(folder: Path, key: Sequence[str]) -> bool:
+    return _file(folder, key).exists()
+
+
 def _file(folder: Path, key: Sequence[str]) -> Path:
     return folder / hashlib.sha256(json.dumps([FORMAT, *key]).encode()).hexdigest()
 
