@@ -192,3 +192,17 @@ def test_a_retry_does_not_take_a_sessions_ignored_file_into_the_environment(proj
     assert answer(project, "retry")["state"] == "needs_human"
     write(project, {"made.ini": "now the user's"})
     assert answer(project, "retry")["state"] == "done"
+
+
+def test_a_command_with_a_password_is_refused_with_the_cure_however_it_is_given(project, cast):
+    os.environ["PGPASSWORD"] = "walrus42"
+    commit(project, {".graphcycle.toml": '[checks]\ngate = ["true"]\n', "ci.yml": "DB_PASSWORD=public12"})
+    said = graphcycle(project, "run", "Do it", "--worktree", "--test", "psql -W walrus42", status=2).stderr
+    assert '"$PGPASSWORD"' in said and "graph/" not in git(project, "branch")
+    run(project, status=3)
+    said += graphcycle(project, "answer", "R1", "command", "DB_PASSWORD=other123 true", status=2).stderr
+    assert "Export it" in said
+    typed = 'DB_PASSWORD=public12 sh checks/test.sh && [ -n "$PGPASSWORD" ]'
+    assert answer(project, "command", typed)["state"] == "done"
+    said += graphcycle(project, "journal", "export").stdout
+    assert "walrus42" not in said and "other123" not in said

@@ -5,13 +5,15 @@ import time
 import pytest
 
 from graphcycle.agents.confinement import MODEL_KEYS, secret_variables
+from graphcycle.app.project import open_project
 from graphcycle.errors import Refused
+from graphcycle.rules.events import Topic
 from graphcycle.workspace.checks import run_check
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.private import pin
 from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.processes import memory, process
-from graphcycle.workspace.secrets.masking import Masker, masked
+from graphcycle.workspace.secrets.masking import masked
 from graphcycle.workspace.secrets.secret_files import is_secret
 from graphcycle.workspace.secrets.sources import within_reach
 from tests.support.repos import commit, git, make_repo, write
@@ -208,13 +210,13 @@ def test_a_writers_commit_does_not_make_a_password_public(repo):
     assert masked("hunter22", repo) == "[secret]"
 
 
-def test_only_the_words_of_a_fact_are_masked(repo, monkeypatch):
+def test_any_field_of_any_fact_is_masked_unless_it_is_known_to_be_exact(repo, monkeypatch):
     monkeypatch.setenv("PGPASSWORD", word := "hunter22")
-    fact = {"command": word, "path": word, "results": [{"output": word}], "context": {"a": word}}
-    assert Masker(repo).prose(("finished", fact)) == (
-        "finished",
-        {**fact, "results": [{"output": "[secret]"}], "context": {"a": "[secret]"}},
-    )
+    new = Topic("new", lambda _, event: event.data, lambda _: ())
+    fact = {"command": word, "path": word, "unheard_of": [{"a": word}], "then": [(word, {"text": word})]}
+    with open_project(repo).journal.write() as tx:
+        stored = tx.append(new, "N1", ("added", fact))
+    assert stored == {**fact, "unheard_of": [{"a": "[secret]"}], "then": [[word, {"text": "[secret]"}]]}
 
 
 def test_a_secret_that_a_program_makes_during_a_job_is_known_at_once(repo):

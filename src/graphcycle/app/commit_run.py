@@ -10,7 +10,7 @@ from graphcycle.rules import questions
 from graphcycle.rules.board.events import TaskFact
 from graphcycle.rules.board.state import Task
 from graphcycle.rules.run import engine, labels, project_choices
-from graphcycle.rules.run.facts import RunFact
+from graphcycle.rules.run.facts import ChecksChosen, RunFact
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.requests import from_afar
 from graphcycle.rules.run.state import Run, driver_jobs
@@ -60,7 +60,7 @@ def record(project: Project, tx: Transaction, run_id: str, facts: Sequence[RunFa
     It is launched before the commit, and gives up its lock only inside a transaction, so work is
     never visible without its driver.
     """
-    run = append(tx, run_id, _masked(project, facts))
+    run = append(tx, run_id, [_with_safe_commands(project, fact) for fact in facts])
     if any(fact[0] == "waived" and project_choices.outlasting(fact) for fact in facts):
         for waiting in tx.find(RUN, labels.NEEDS_HUMAN):
             record(project, tx, waiting["id"], [])
@@ -73,12 +73,15 @@ def record(project: Project, tx: Transaction, run_id: str, facts: Sequence[RunFa
     return run
 
 
-def _masked(project: Project, facts: Sequence[RunFact]) -> Sequence[RunFact]:
+def _with_safe_commands(project: Project, fact: RunFact) -> RunFact:
     from graphcycle.workspace.secrets import masking
 
-    # There the human's words are a command, which must stay exact.
-    is_command = any(fact[0] == "checks_chosen" and fact[1]["commands"] is None for fact in facts)
-    return facts if is_command else masking.recent(project.root).prose(facts)
+    if fact[0] == "checks_chosen" and fact[1]["commands"] is None:
+        # The human's words are a command, and as words they could be masked.
+        choice: ChecksChosen = {**fact[1], "commands": [fact[1]["text"]]}
+        fact = ("checks_chosen", choice)
+    masking.require_none_in_commands(project.root, fact[1])
+    return fact
 
 
 def record_task(

@@ -15,10 +15,11 @@ from graphcycle.rules.run.replies import Heard
 from graphcycle.rules.run.seats import Seat
 from graphcycle.rules.run.steps import Context, Result, Step, reading
 from graphcycle.rules.run.steps.schemas import Schema
+from graphcycle.rules.words import rewritten
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.review_copy import frozen
 from graphcycle.workspace.processes import memory
-from graphcycle.workspace.secrets.masking import Masker, masked
+from graphcycle.workspace.secrets.masking import afresh, masked
 
 MISFITS_NAMED = 10
 UNSEEN_PATIENCE_SECONDS = 60
@@ -75,8 +76,8 @@ def require_sound(faults: list[str]) -> None:
 
 def _masked_call(order: Order, request: Request) -> Outcome:
     ended = call(order.seat, request)
-    memory.forget(order.repo.root)
-    return Masker(order.repo.root).prose(ended)
+    mask = afresh(order.repo.root).text
+    return rewritten(ended, mask, mask)
 
 
 @memory.for_one_job()

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -43,7 +43,19 @@ def open_project(cwd: Path) -> Project:
 
 def project_at(root: Path, folder: Path) -> Project:
     """For a process that is told its project's state folder, such as a driver."""
-    return Project(root, folder, _store(registry.package_for(str(folder)), folder))
+    store = _store(registry.package_for(str(folder)), folder)
+    store.mask = partial(_masked, root, folder)
+    return Project(root, folder, store)
+
+
+def _masked(root: Path, folder: Path, words: str) -> str:
+    from graphcycle.workspace.secrets.masking import recent  # Not for hooks, whose events have no words.
+
+    try:
+        return recent(root).text(words)
+    except Refused:
+        # With no work tree to read, the environment's secrets and the well-known shapes are still known.
+        return recent(folder).text(words)
 
 
 def topics() -> Topics:

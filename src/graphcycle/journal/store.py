@@ -17,6 +17,7 @@ from graphcycle.journal.stash import Note
 from graphcycle.journal.tables import Tables
 from graphcycle.journal.transaction import Transaction as Transaction
 from graphcycle.rules.events import Event
+from graphcycle.rules.words import Rewrite
 
 Result = TypeVar("Result")
 
@@ -68,6 +69,8 @@ class Store(Reader, Protocol):
     """Where the events are, to show to the user."""
     key_file: Path
     """The key that opens a backup."""
+    mask: Rewrite = str
+    """Takes the secrets out of the words of each new event."""
 
     def __hash__(self) -> int:
         """A project is a key of caches."""

@@ -15,11 +15,12 @@ from graphcycle.journal.tables import Head, Projection, Tables
 from graphcycle.rules import erasures
 from graphcycle.rules.erasures import ERASURE, Erased
 from graphcycle.rules.events import Event, State, Topic, TopicFact
+from graphcycle.rules.words import Rewrite, rewritten
 
 
 class Transaction(Reader):
-    def __init__(self, tables: Tables, head: Head, machine: str = "") -> None:
-        self.tables, self.machine = tables, machine
+    def __init__(self, tables: Tables, head: Head, machine: str = "", mask: Rewrite = str) -> None:
+        self.tables, self.machine, self.mask = tables, machine, mask
         self._issued: set[str] = set()
         self._claimed: set[AnyTopic] = set()
         self._last_link: tuple[bytes, bytes, bytes] | None = None
@@ -56,8 +57,8 @@ class Transaction(Reader):
             return name, old, refold.state_of(tables, topic, old) if old else None
 
     def append(self, topic: Topic[State, TopicFact], key: str, fact: TopicFact) -> State:
-        """Record an event, and return its stream's new state."""
-        kind, data = fact
+        """Record an event with its words masked, and return its stream's new state."""
+        kind, data = fact[0], rewritten(fact[1], self.mask)
         name, old, before = self._before(topic, key)
         seal, seq, at = self.tables.seal, self.last.seq + 1, time.time()
         stream, text = old.stream if old else seq, event_text(key, data, self.machine)

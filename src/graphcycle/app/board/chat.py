@@ -42,7 +42,6 @@ from graphcycle.rules.team.mail import MAX_TEXT
 from graphcycle.workspace.git import tree_of
 from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.processes import descendants, detached
-from graphcycle.workspace.secrets import masking
 
 REMEMBERED = 20
 """How many of the latest messages the agent is shown."""
@@ -74,7 +73,6 @@ def say(project: Project, caller: Caller, task_id: str, text: str) -> None:
     _require_human(caller)
     require_short("message", text, MAX_TEXT)
     text, task_id = inputs.canonical(text, "The message"), commit_task.named(project.journal, task_id)["id"]
-    text = masking.masked(text, project.root)
     seating.require_ready({"arbiter": _seat(project)}, project.root)
     argv = [*descendants.python("graphcycle.app.board.chat"), str(project.folder), task_id]
     with project.journal.write() as tx:
@@ -129,7 +127,7 @@ def _proposals(task: Task, reply: ChatReply) -> tuple[list[Proposed], list[str]]
 def _reply(project: Project, task: Task, chat: Chat) -> ChatFact:
     def take(heard: Heard[ChatReply]) -> Spoken:
         proposals, left_out = _proposals(task, heard["reply"])
-        text = masking.masked(joined(heard["reply"]["reply"], *left_out), project.root)
+        text = joined(heard["reply"]["reply"], *left_out)
         return Spoken(by=heard["agent"], text=clipped(text, MAX_TEXT), proposals=proposals)
 
     try:

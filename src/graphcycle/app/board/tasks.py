@@ -60,6 +60,7 @@ def _require_seen(task: Task, version: int | None, *changes: Change) -> None:
 def _words(project: Project, text: str, what: str, limit: int = TEXT_LIMIT) -> str:
     if len(text) > limit:
         raise Refused(f"{what} is over {limit:,} characters. Shorten it, or split the task.")
+    # An edit is compared with what was stored.
     return masking.recent(project.root).text(inputs.canonical(text, what))
 
 

@@ -1,7 +1,6 @@
 """The driver: one detached process per active run, which does the jobs that the rules schedule."""
 
 import gc
-import json
 import sys
 import threading
 from contextlib import suppress
@@ -28,7 +27,7 @@ from graphcycle.rules.run.jobs import Job, as_seat_job
 from graphcycle.rules.run.state import Run, driver_jobs
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.processes import activity, detached, memory, process
-from graphcycle.workspace.secrets.masking import Masker, masked, recent
+from graphcycle.workspace.secrets.masking import recent
 
 LOOK_AGAIN_SECONDS = 1
 # Wanted only once an agent has replied, so they load while it works.
@@ -41,22 +40,12 @@ SOON_NEEDED = (
 
 @memory.for_one_job()
 def finish(project: Project, run: Run, job: Job, unwanted: threading.Event) -> Finished:
-    """With its words masked, ready for the journal."""
     try:
         repo = repo_of(project, run)
-        finished = safekeeping.around(project, repo, run, job, partial(_do, project, repo, job, unwanted))
-        return Masker(repo.root).prose(finished)
+        return safekeeping.around(project, repo, run, job, partial(_do, project, repo, job, unwanted))
     except Exception as error:
         # Nobody reads a driver's output, so even our own fault must become a question.
-        return Finished(job=job, failure=failure("refused", _masked_if_possible(project, described(error))))
-
-
-def _masked_if_possible(project: Project, text: str) -> str:
-    try:
-        return masked(text, project.root)
-    except Refused:
-        # With no work tree to read, the environment's secrets and the well-known shapes are still known.
-        return masked(text, project.folder)
+        return Finished(job=job, failure=failure("refused", described(error)))
 
 
 def _do(project: Project, repo: Repo, job: Job, unwanted: threading.Event, run: Run) -> Finished:
@@ -159,8 +148,8 @@ class Driver:
         def record() -> None:
             with self.project.journal.write() as tx:
                 earlier = tx.events(RUN, self.run_id) if next(tries) else []
-                stored = json.loads(json.dumps(finished)) if earlier else None
-                if not any(event.seq > run["seq"] and event.data == stored for event in earlier):
+                later = (event for event in earlier if event.seq > run["seq"] and event.kind == "finished")
+                if not any(event.data["job"] == finished["job"] for event in later):
                     commit_run.append(tx, self.run_id, [("finished", finished)])
 
         patiently(record)

@@ -43,7 +43,7 @@ from graphcycle.workspace.git import (
 )
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.processes import memory
-from graphcycle.workspace.secrets.masking import masked
+from graphcycle.workspace.secrets.masking import masked, require_none_in_commands
 
 PASSES = 3
 STREAK = 2
@@ -284,6 +284,7 @@ def start_work(project: Project, starter: Starter, work: Work) -> Run:
         "target": {**whole_change(), "base": onto},
     }
     started["spec"] = starting.first_spec(started, list(map(_tidied, work.criteria)), work.scope)
+    require_none_in_commands(project.root, started)  # Before a worktree is made for it.
     started = _elsewhere(project, started) if in_worktree else _here(project, started)
     if work.mode == "refactor":
         started = _as_refactor(repo, started, work.scope)

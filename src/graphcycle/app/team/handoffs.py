@@ -70,7 +70,7 @@ def offer(
 ) -> Handoff:
     """It carries the named run, or else the caller's own. The seat stays put until it is taken over."""
     require_sendable("note", note, key)
-    note = masking.recent(project.root).text(note)
+    note = masking.recent(project.root).text(note)  # A retry is compared with what was stored.
     with project.journal.write(HANDOFF) as tx:
         address, name = _addressee(tx, to)
         if address in (caller.id, f"{ANY}:{caller.session}"):

@@ -75,7 +75,7 @@ def send(
 ) -> Message:
     """With neither `to` nor `reply_to`, it goes to the room."""
     require_sendable("text", text, key)
-    text = masking.recent(project.root).text(text)
+    text = masking.recent(project.root).text(text)  # A retry is compared with what was stored.
 
     def addressed(reader: Reader) -> tuple[Member | None, Sent]:
         me = _member(reader, caller)

@@ -81,7 +81,7 @@ class PostgresStore(Store):
                 if not on_trust:
                     self.copy.catch_up(server, to_write=True)
                 with self._local.write() as tx:
-                    start = tx.last
+                    start, tx.mask = tx.last, self.mask
                     yield tx
                     if on_trust and (tx.last == start or tx.tombstones or tx.unwanted):
                         raise Conflict("Only an append can show that the copy was up to date.")

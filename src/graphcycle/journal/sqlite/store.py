@@ -50,7 +50,7 @@ class SqliteStore(JournalFile, Store):
                     start = tables.anchored_head(anchor.read(self.folder, tables.seal.key))
                     anchor_file = os.open(f"{self.folder}/{anchor.NAME}", os.O_WRONLY)
                     stack.callback(os.close, anchor_file)
-            transaction = Transaction(tables, start, self.machine)
+            transaction = Transaction(tables, start, self.machine, self.mask)
             try:
                 yield transaction
                 if not transaction.open:

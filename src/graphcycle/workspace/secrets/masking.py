@@ -11,13 +11,14 @@ import time
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TypeVar, cast
 from urllib.parse import quote, unquote
 
 from graphcycle.errors import Refused
+from graphcycle.rules import words
 from graphcycle.rules.path_kinds import side
 from graphcycle.workspace.git import Repo, path_text, private
 from graphcycle.workspace.git.changes import Change, changes
+from graphcycle.workspace.processes import memory
 from graphcycle.workspace.secrets import secret_files, sources, values
 
 MASK = "[secret]"
@@ -27,13 +28,6 @@ FRAGMENT = 8
 """Test runners shorten long values, so this much of a key is masked wherever it stands."""
 RECENT_SECONDS = 2
 WORDS = re.compile(r"[A-Z]?[a-z_. -]+(\d\d-?)?|[A-Z_. -]+|\d+")
-PROSE = {
-    *("text", "title", "goal", "plan", "brief", "context", "house_rules", "description", "opening"),
-    *("output", "raw", "detail", "message", "summary", "blocked", "problem", "evidence", "fix", "note"),
-    *("reason", "why", "activity", "label"),
-}
-"""The fields of an event that hold words. The others, such as paths and commands, must stay exact."""
-Data = TypeVar("Data")
 MOST_REMEMBERED = 20_000
 _scanned: dict[bytes, frozenset[str]] = {}
 
@@ -86,18 +80,6 @@ class Masker:
             position = max(position, end)
         return "".join([*pieces, text[position:]])
 
-    def prose(self, data: Data, is_prose: bool = False) -> Data:
-        """A fact for the journal, with the words in it masked at any depth."""
-        done: object = data
-        if isinstance(data, str) and is_prose:
-            done = self.text(data)
-        elif isinstance(data, dict):
-            done = {key: self.prose(item, is_prose or key in PROSE) for key, item in data.items()}
-        elif isinstance(data, list | tuple):
-            items = [self.prose(item, is_prose) for item in data]
-            done = items if isinstance(data, list) else tuple(items)
-        return cast(Data, done)
-
     def _harmless(self, weak: frozenset[str]) -> frozenset[str]:
         """A project's own name is often its database's password too, and stands in every path."""
         if not weak or not (self._root / ".git").exists():
@@ -135,6 +117,13 @@ def _masked_changes(
 def recent(root: Path) -> Masker:
     """For words that come in quick succession, where a look at the files for each would cost the most."""
     return _shared(root, time.monotonic() // RECENT_SECONDS)
+
+
+def afresh(root: Path) -> Masker:
+    """After an agent's call, which may have made a secret. It is the recent one from then on."""
+    memory.forget(root)
+    _shared.cache_clear()
+    return recent(root)
 
 
 @lru_cache(maxsize=4)
@@ -178,3 +167,24 @@ def require_none_typed(repo: Repo, old_tree: str, new_tree: str) -> None:
                 f"The uncommitted edits to {change.path} hold a key or a password, which must enter no "
                 "commit. Move it to the environment or an ignored file. If it is no secret, commit it."
             )
+
+
+def require_none_in_commands(root: Path, data: object) -> None:
+    """A command is stored and shown as it is, since it must run."""
+    commands: list[str] = []
+
+    def noted(command: str) -> str:
+        commands.append(command)
+        return command
+
+    words.rewritten(data, str, noted)
+    if not (text := "\n".join(commands)):
+        return
+    known = {value for source in sources.of(root) for value in source.values if value in text}
+    found = frozenset({*known, *values.evident(text, is_code=False)})
+    if held := [value for value in found - sources.committed(root, found) if value not in str(root)]:
+        variable = next((name for name, value in os.environ.items() if value in held), None)
+        cure = (
+            f'Write "${variable}" in its place.' if variable else "Export it, and name its variable instead."
+        )
+        raise Refused(f"A check's or an agent's command holds a secret, which would be stored. {cure}")
