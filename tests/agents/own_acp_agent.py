@@ -33,7 +33,7 @@ if __name__ == "__main__":
     for line in sys.stdin:
         asked = json.loads(line)
         result = {"protocolVersion": 1, "sessionId": "s", "configOptions": [MODELS], "stopReason": "end_turn"}
-        if asked["params"].get("value", "big") != "big":
+        if asked["params"].get("value") == "unknown":
             fail(-32602, "No such model")
         if asked["method"] == "session/prompt":
             exec(sys.argv[1])

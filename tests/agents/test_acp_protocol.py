@@ -83,6 +83,23 @@ def test_no_failure_yields_a_reply(repo, agent, failure, words):
     assert (outcome["failure"], outcome["reply"]) == (failure, None) and words in outcome["detail"], outcome
 
 
+@pytest.mark.parametrize(
+    ("model", "key"), [("fireworks-ai/a", "FIREWORKS_API_KEY"), ("google/a", "GEMINI_API_KEY")]
+)
+def test_an_agent_gets_only_its_provider_s_key_and_its_bash_gets_none(repo, model, key):
+    os.environ |= dict.fromkeys(["FIREWORKS_API_KEY", "GEMINI_API_KEY", "STRIPE_API_KEY"], "secret")
+    statement = f"""
+import os, subprocess
+assert [name for name in os.environ if name.endswith("_KEY")] == ["{key}"]
+command = ["bash", "-c", "pwd; cat; env | grep _KEY=; echo é >&2; exit 7"]
+done = subprocess.run(command, cwd="/usr", input=b"in", capture_output=True)
+assert (done.stdout, done.stderr.decode(), done.returncode) == (b"/usr\\nin", "é\\n", 7), done
+subprocess.Popen(["bash", "-c", "echo; sleep 600"], stdout=subprocess.PIPE).stdout.readline()
+{REPLIES}
+"""
+    assert (outcome := ask(doing(statement, model=model), repo, writable=True))["reply"] == REPLY, outcome
+
+
 def chunk(text, **fields):
     return {"sessionUpdate": "agent_message_chunk", "content": {"text": text}, **fields}
 
@@ -116,11 +133,13 @@ def test_damaged_updates_give_an_outcome_that_can_be_recorded(data):
 
 def test_a_renewed_token_goes_back_to_the_user_and_nothing_else_does(home):
     stored = home / ".local/share/opencode/auth.json"
-    write(home, {stored: json.dumps({"openai": {"type": "oauth", "refresh": "old"}})})
-    with private_home.private(profiles.BUILT_IN["opencode"], {}) as folder:
+    others = {"xai": {"type": "oauth", "refresh": "kept"}}
+    write(home, {stored: json.dumps({"openai": {"type": "oauth", "refresh": "old"}} | others)})
+    with private_home.private(profiles.BUILT_IN["opencode"], {}, "openai") as folder:
+        assert list(json.loads((folder / "data/opencode/auth.json").read_text())) == ["openai"]
         planted = {"openai": {"type": "wellknown", "refresh": "new"}, "other": {"refresh": "x"}}
         write(folder, {"data/opencode/auth.json": json.dumps(planted)})
-    assert json.loads(stored.read_text()) == {"openai": {"type": "oauth", "refresh": "new"}}
+    assert json.loads(stored.read_text()) == {"openai": {"type": "oauth", "refresh": "new"}} | others
     assert stored.stat().st_mode & 0o777 == 0o600 and not folder.exists()
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from graphcycle.errors import Refused
 from graphcycle.journal.locate import cache_folder
 from graphcycle.workspace import git, sandbox
 from graphcycle.workspace.checks.environment import NEVER_PASSED, NOT_PASSED_WHEN_CONFINED
+from graphcycle.workspace.processes.scratch import private_folder
 from graphcycle.workspace.sandbox.policy import Policy, for_check, git_places
 from graphcycle.workspace.secrets import ignored, sources, values
 
@@ -63,6 +64,7 @@ def whole_process(
     own: Sequence[Path] = (),
     emptied: Sequence[Path] = (),
     readable: Sequence[Path] = (),
+    covered: Mapping[Path, Path] | None = None,
 ) -> Iterator[list[str]]:
     """The command line of an agent that brings no sandbox. It has a check's limits, and the internet.
 
@@ -72,8 +74,24 @@ def whole_process(
     policy |= {path.resolve(): "write" for path in own if path.exists()}
     policy |= _for_project(request, argv)
     policy |= {path.resolve(): "empty" for path in emptied if path.exists()}
-    with sandbox.confine(argv, request.cwd, policy, internet=True) as confined:
+    with sandbox.confine(argv, request.cwd, policy, internet=True, covered=covered) as confined:
         yield confined.argv
+
+
+def one_command(
+    argv: Sequence[str], request: Request, temporary: Path
+) -> AbstractContextManager[sandbox.Confined]:
+    """For the shell of such an agent. It has a check's limits and network, and no secret file."""
+    policy = for_check(
+        request.cwd, [*request.hidden, *_profiles_with_keys(), cache_folder(), private_folder()]
+    )
+    policy |= {temporary.resolve(): "write", **_for_project(request, ())}
+    return sandbox.confine(argv, request.cwd, policy, internet=False)
+
+
+def path_outside(request: Request) -> str:
+    """A PATH for what runs outside the shell's sandbox. The user's may lead into the work tree."""
+    return sandbox.trusted_path([request.cwd, *_trees(request)])
 
 
 @contextmanager

@@ -53,18 +53,27 @@ def merged(weaker: Json, stronger: Json) -> Json:
 
 
 @contextmanager
-def private(profile: Profile, settings: Json) -> Iterator[Path]:
+def private(profile: Profile, settings: Json, provider: str) -> Iterator[Path]:
     with scratch(own_folder("homes")) as home:
         if profile.settings.private:
             _write(home / profile.settings.private, json.dumps(settings).encode())
         logins = {file: file.read_bytes() for file in files_of(profile.login) if file.is_file()}
         copies = home / profile.login.private
         for file, content in logins.items():
-            _write(copies / file.name, content)
+            _write(
+                copies / file.name, _of_provider(content, provider) if profile.login.by_provider else content
+            )
         yield home
         for file, content in logins.items():
             with suppress(OSError, ValueError):
                 _keep_renewal(profile.login, file, content, copies / file.name)
+
+
+def _of_provider(logins: bytes, provider: str) -> bytes:
+    with suppress(ValueError):
+        if isinstance(table := json.loads(logins), dict):
+            return json.dumps(_only(table, [provider])).encode()
+    return b"{}"
 
 
 def _write(file: Path, content: bytes) -> None:

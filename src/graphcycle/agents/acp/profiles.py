@@ -35,6 +35,8 @@ class Settings(Stored, frozen=True):
 class Login(Stored, frozen=True):
     renewed: list[str] = []
     """The fields that go back into the user's file, since renewing a token voids the old one."""
+    by_provider: bool = False
+    """Its files are JSON, with a login under each provider's name."""
 
 
 class Imposed(Table, frozen=True):
@@ -60,6 +62,10 @@ class Profile(Table, frozen=True):
     always: Imposed = Imposed()
     reader: Imposed = Imposed()
     """Added in a seat that does not write."""
+    fixed_shell: str = ""
+    """The path of its bash, if it looks at neither PATH nor SHELL."""
+    no_shell: Imposed = Imposed()
+    """Added where ours cannot be put at that path."""
     emptied: list[str] = []
     """The project's folders from which it would run code."""
     rule_files: list[str] = []
@@ -75,6 +81,20 @@ class Profile(Table, frozen=True):
 BUILT_IN = convert(
     tomllib.loads(Path(__file__).with_name("agents.toml").read_text("utf-8")), dict[str, Profile]
 )
+ANY_KEY = ".*_API_KEY"
+"""Among the `keys` of an agent that can use any provider. A model's name narrows it to that one's."""
+PROVIDER_KEYS = {
+    "alibaba": "(ALIBABA_.*|DASHSCOPE)_API_KEY",
+    "amazon": "AWS_BEARER_TOKEN_BEDROCK",
+    "google": "(GOOGLE|GOOGLE_GENERATIVE_AI|GEMINI)_API_KEY",
+    "moonshotai": "MOONSHOT_API_KEY",
+    "togetherai": "TOGETHER_API_KEY",
+    "vercel": "AI_GATEWAY_API_KEY",
+    "volcengine": "ARK_.*API_KEY",
+    "zai": "ZHIPU_API_KEY",
+    "zhipuai": "ZHIPU_API_KEY",
+}
+"""By the first word of a provider's name, where its key does not begin with that."""
 USUAL_FOLDERS = ("~/.{}", "$CONFIG/{}", "$CACHE/{}", "~/.local/share/{}", "~/.local/state/{}")
 
 
@@ -88,4 +108,4 @@ def of_command(seat: Seat) -> Profile:
         return structs.replace(known, command=command, writable=folders)
     own_variables = re.sub(r"\W", "_", name.upper()) + "_.*"
     usual = [place.format(name) for place in USUAL_FOLDERS if re.fullmatch(r"\w[\w-]*", name)]
-    return Profile(command, keys=f"{own_variables}|.*_API_KEY", writable=[*usual, *folders])
+    return Profile(command, keys=f"{own_variables}|{ANY_KEY}", writable=[*usual, *folders])

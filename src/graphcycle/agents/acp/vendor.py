@@ -6,12 +6,15 @@ import os
 import re
 import secrets
 import shutil
+import sys
 from pathlib import Path
 from string import Template
 
-from graphcycle.agents import confinement, environment, programs, remembered, writer_shell
-from graphcycle.agents.acp import home
-from graphcycle.agents.acp.profiles import Imposed, Profile
+from msgspec import structs
+
+from graphcycle.agents import confinement, environment, programs, remembered
+from graphcycle.agents.acp import home, shell
+from graphcycle.agents.acp.profiles import ANY_KEY, PROVIDER_KEYS, Imposed, Profile
 from graphcycle.agents.acp.turn import AcpTurn
 from graphcycle.agents.exchange import READER, Outcome, Request
 from graphcycle.agents.vendor import Shortfall, Vendor
@@ -69,10 +72,7 @@ class Acp(Vendor):
         return None
 
     def shortfalls(self) -> list[Shortfall]:
-        what = "as a writer, its shell has the network and can read its own login"
-        return [
-            Shortfall(what, "Seat it as a critic, which gets no shell, to work on code that you distrust.")
-        ]
+        return []
 
 
 def _run(profile: Profile, seat: Seat, request: Request, prompt: str | None) -> AcpTurn:
@@ -81,23 +81,36 @@ def _run(profile: Profile, seat: Seat, request: Request, prompt: str | None) -> 
     turn, users = AcpTurn(seat, request, profile), home.users_settings(profile.settings)
     if profile.needs_model:
         turn.model = _chosen_model(seat, users)
+    provider, is_named, _ = (turn.model or "").partition("/")
+    if is_named:
+        profile, users = _for_provider(profile, users, provider)
     imposed = profile.always if request.writable else _joined(profile.always, profile.reader)
+    if profile.fixed_shell and sys.platform != "linux":
+        imposed = _joined(imposed, profile.no_shell)
     # A writer must not reach the code that a critic runs.
     cache = programs.own_folder("writers" if request.writable else "readers")
-    with home.private(profile, home.merged(users, imposed.settings)) as private:
+    env = _environment(profile, users)
+    withheld = confinement.secret_variables(env)
+    with (
+        home.private(profile, home.merged(users, imposed.settings), provider) as private,
+        shell.served(request, {name: env[name] for name in env if name not in withheld}) as stand_in,
+    ):
         places = {"home": private, "cache": cache, "reader": shutil.copy(READER, private)}
         own = {
             name: Template(value).substitute(places, random=secrets.token_hex())
             for name, value in imposed.variables.items()
         }
+        own["PATH"] = os.pathsep.join([str(stand_in), confinement.path_outside(request)])
+        own["SHELL"] = str(stand_in / "bash")
         with confinement.whole_process(
-            _argv(profile, imposed, seat, _shell_variables(request, private, own)),
+            _argv(profile, imposed, seat),
             request,
             own=[private, cache, *expand(profile.writable)],
             emptied=[request.cwd / name for name in (*profile.emptied, *_rule_files(profile, request))],
-            readable=list(expand(profile.readable)),
+            readable=[stand_in, Path(sys.base_prefix), *expand(profile.readable)],
+            covered=shell.covers(stand_in, profile.fixed_shell),
         ) as argv:
-            client.converse(turn, argv, _environment(profile, users) | own, prompt)
+            client.converse(turn, argv, env | own, prompt)
     return turn
 
 
@@ -129,17 +142,21 @@ def _joined(first: Imposed, second: Imposed) -> Imposed:
     return Imposed(first.arguments + second.arguments, first.variables | second.variables, settings)
 
 
-def _shell_variables(request: Request, private: Path, own: dict[str, str]) -> list[str]:
-    """They are set inside the sandbox, since the PATH among them leads into the work tree."""
-    variables = writer_shell.variables(request, private) if request.writable else {}
-    return [f"{name}={value}" for name, value in variables.items() if name not in own]
+def _for_provider(profile: Profile, users: Json, provider: str) -> tuple[Profile, Json]:
+    """It gets the keys and settings of no other."""
+    word = re.split(r"\W", provider)[0]
+    keys = profile.keys.replace(ANY_KEY, PROVIDER_KEYS.get(word, f"{word.upper()}_.*API_KEY"))
+    match users:
+        case {"provider": dict(tables)}:
+            users = {**users, "provider": {name: tables[name] for name in tables if name == provider}}
+    return structs.replace(profile, keys=keys), users
 
 
-def _argv(profile: Profile, imposed: Imposed, seat: Seat, variables: list[str]) -> list[str]:
+def _argv(profile: Profile, imposed: Imposed, seat: Seat) -> list[str]:
     program, *arguments = profile.command
     if profile.model_flag and seat["model"]:
         arguments.append(f"{profile.model_flag}={seat['model']}")
-    return ["/usr/bin/env", *variables, shutil.which(program) or program, *arguments, *imposed.arguments]
+    return ["/usr/bin/env", shutil.which(program) or program, *arguments, *imposed.arguments]
 
 
 def _environment(profile: Profile, users: Json) -> dict[str, str]:

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -36,7 +36,7 @@ class _Search(NamedTuple):
 
 def available(root: Path | None = None) -> str | None:
     """The name of a sandbox that works here. No program inside `root`, or the current folder, counts."""
-    found = _search(_trusted_path([root or Path.cwd()])).found
+    found = _search(trusted_path([root or Path.cwd()])).found
     return found.name if found else None
 
 
@@ -53,15 +53,23 @@ def problem(root: Path, hidden: Sequence[Path] = ()) -> str | None:
 
 
 @contextmanager
-def confine(argv: Sequence[str], root: Path, policy: Policy, *, internet: bool) -> Iterator[Confined]:
+def confine(
+    argv: Sequence[str],
+    root: Path,
+    policy: Policy,
+    *,
+    internet: bool,
+    covered: Mapping[Path, Path] | None = None,
+) -> Iterator[Confined]:
     """How to run `argv` under `policy`, for as long as the block lasts.
 
     Without `internet` it reaches only its own ports, and the services on the user's loopback.
+    On Linux, it finds another file in the place of each `covered` one.
     """
     # A check in the trial tree has the user's tree hidden, and a writer can put programs there too.
     hidden = [place for place, allowed in policy.items() if allowed == "deny"]
     trees = [root, *(place for place in hidden if os.path.exists(place / ".git"))]
-    sandbox, complaint = _search(_trusted_path(trees))
+    sandbox, complaint = _search(trusted_path(trees))
     if sandbox is None:
         cure = seatbelt.cure(complaint) if sys.platform == "darwin" else bubblewrap.cure(complaint)
         raise Refused(f"No sandbox works here. {cure}")
@@ -69,6 +77,8 @@ def confine(argv: Sequence[str], root: Path, policy: Policy, *, internet: bool) 
     if services and access(policy, loopback.PYTHON) == "deny":
         policy = {**policy, Path(sys.base_prefix).resolve(): "read"}
     command = sandbox.command(_pinned(policy), internet)
+    for path, other in (covered or {}).items():
+        command[-1:-1] = ["--ro-bind", str(other), str(path)]
     if services:
         with loopback.forwarding(services) as (first, descriptor):
             yield Confined([*command, *first, *argv], [descriptor])
@@ -76,7 +86,7 @@ def confine(argv: Sequence[str], root: Path, policy: Policy, *, internet: bool) 
         yield Confined([*command, *argv])
 
 
-def _trusted_path(trees: Sequence[Path]) -> str:
+def trusted_path(trees: Sequence[Path]) -> str:
     folders = [folder for folder in os.get_exec_path() if os.path.isabs(folder)]
     for tree in trees:
         if not Path.home().is_relative_to(tree):
