@@ -2,8 +2,6 @@
 
 import json
 import os
-import sys
-from unittest import mock
 
 import pytest
 
@@ -136,11 +134,7 @@ def test_a_writer_s_code_has_no_way_out_and_no_key(acp_agent, repo, name):
 
 def test_copilot_has_no_shell_where_ours_cannot_take_its_place(acp_agent, repo, monkeypatch):
     model = acp_agent("copilot")
-    for module in ("vendor", "shell"):
-        monkeypatch.setattr(
-            f"graphcycle.agents.acp.{module}.sys",
-            mock.Mock(sys, platform="darwin", base_prefix=sys.base_prefix),
-        )
+    monkeypatch.setattr("graphcycle.agents.acp.shell.CAN_COVER", False)
     model.script(reply(REPLY))
     assert ask("copilot", repo, writable=True)["reply"] == REPLY
     tools = model.requests[0].tools

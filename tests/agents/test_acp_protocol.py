@@ -86,7 +86,7 @@ def test_no_failure_yields_a_reply(repo, agent, failure, words):
 @pytest.mark.parametrize(
     ("model", "key"), [("fireworks-ai/a", "FIREWORKS_API_KEY"), ("google/a", "GEMINI_API_KEY")]
 )
-def test_an_agent_gets_only_its_provider_s_key_and_its_bash_gets_none(repo, model, key):
+def test_an_agent_gets_only_its_provider_s_key_and_its_shell_gets_none(repo, model, key):
     os.environ |= dict.fromkeys(["FIREWORKS_API_KEY", "GEMINI_API_KEY", "STRIPE_API_KEY"], "secret")
     statement = f"""
 import os, subprocess
@@ -94,10 +94,12 @@ assert [name for name in os.environ if name.endswith("_KEY")] == ["{key}"]
 command = ["bash", "-c", "pwd; cat; env | grep _KEY=; echo é >&2; exit 7"]
 done = subprocess.run(command, cwd="/usr", input=b"in", capture_output=True)
 assert (done.stdout, done.stderr.decode(), done.returncode) == (b"/usr\\nin", "é\\n", 7), done
-subprocess.Popen(["bash", "-c", "echo; sleep 600"], stdout=subprocess.PIPE).stdout.readline()
+assert b"_KEY=" not in subprocess.check_output("env", shell=True)
+subprocess.Popen(["/bin/bash", "-c", "echo; sleep 600"], stdout=subprocess.PIPE).stdout.readline()
 {REPLIES}
 """
-    assert (outcome := ask(doing(statement, model=model), repo, writable=True))["reply"] == REPLY, outcome
+    launched = seat("mine", command=["sh", "-c", 'exec "$@"', "", *AGENT, statement], acp=True, model=model)
+    assert (outcome := ask(launched, repo, writable=True))["reply"] == REPLY, outcome
 
 
 def chunk(text, **fields):

@@ -1,4 +1,4 @@
-"""Stands in for bash inside an agent's sandbox, as `SOCKET ARGUMENT...`. See `shell`."""
+"""Stands in for a shell inside an agent's sandbox, as `SOCKET SHELL ARGUMENT...`. See `shell`."""
 
 import json
 import os

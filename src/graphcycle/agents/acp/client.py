@@ -79,6 +79,7 @@ async def _open_session(agent: Connection, turn: AcpTurn) -> str:
     match await _ask(agent, "initialize", greeting):
         case {"agentInfo": {"version": str(version)}}:
             turn.version = version
+    turn.on_greeting()
     wanted = schema.NewSessionRequest(cwd=str(turn.request.cwd), mcp_servers=[])
     match opened := await _ask(agent, "session_new", wanted):
         case {"sessionId": str(session)}:

@@ -62,10 +62,8 @@ class Profile(Table, frozen=True):
     always: Imposed = Imposed()
     reader: Imposed = Imposed()
     """Added in a seat that does not write."""
-    fixed_shell: str = ""
-    """The path of its bash, if it looks at neither PATH nor SHELL."""
     no_shell: Imposed = Imposed()
-    """Added where ours cannot be put at that path."""
+    """If it insists on /bin/bash. Added where our stand-in cannot be put there."""
     emptied: list[str] = []
     """The project's folders from which it would run code."""
     rule_files: list[str] = []

@@ -22,6 +22,7 @@ class AcpTurn(StreamedTurn):
         self.profile = profile
         self.pass_on: Callable[[Json], object] = lambda _: None
         """Gets the messages that the protocol's own machinery must see."""
+        self.on_greeting: Callable[[], None] = lambda: None
         self.over = False
         self._exit = 0, ""
         self._complaint = ""

@@ -85,7 +85,7 @@ def _run(profile: Profile, seat: Seat, request: Request, prompt: str | None) -> 
     if is_named:
         profile, users = _for_provider(profile, users, provider)
     imposed = profile.always if request.writable else _joined(profile.always, profile.reader)
-    if profile.fixed_shell and sys.platform != "linux":
+    if not shell.CAN_COVER:
         imposed = _joined(imposed, profile.no_shell)
     # A writer must not reach the code that a critic runs.
     cache = programs.own_folder("writers" if request.writable else "readers")
@@ -100,15 +100,16 @@ def _run(profile: Profile, seat: Seat, request: Request, prompt: str | None) -> 
             name: Template(value).substitute(places, random=secrets.token_hex())
             for name, value in imposed.variables.items()
         }
-        own["PATH"] = os.pathsep.join([str(stand_in), confinement.path_outside(request)])
-        own["SHELL"] = str(stand_in / "bash")
+        own["PATH"] = os.pathsep.join([str(stand_in.folder), confinement.path_outside(request)])
+        own["SHELL"] = str(stand_in.folder / "bash")
+        turn.on_greeting = stand_in.switch_on
         with confinement.whole_process(
             _argv(profile, imposed, seat),
             request,
             own=[private, cache, *expand(profile.writable)],
             emptied=[request.cwd / name for name in (*profile.emptied, *_rule_files(profile, request))],
-            readable=[stand_in, Path(sys.base_prefix), *expand(profile.readable)],
-            covered=shell.covers(stand_in, profile.fixed_shell),
+            readable=[stand_in.folder, Path(sys.base_prefix), *expand(profile.readable)],
+            covered=stand_in.covered,
         ) as argv:
             client.converse(turn, argv, env | own, prompt)
     return turn
