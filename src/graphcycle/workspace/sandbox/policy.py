@@ -8,7 +8,7 @@ import sys
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 from pathlib import Path
 from string import Template
@@ -122,12 +122,12 @@ def has_container_engine() -> bool:
 def own_cache(reach: Reach) -> Path:
     """A check's XDG_CACHE_HOME, so that any tool can start a cache."""
     name = "fetched" if reach in WARMS else "online" if reach == "internet" else "checks"
-    return Path(_variables()["CACHE"], f"graphcycle-{name}")
+    return _cache_home() / f"graphcycle-{name}"
 
 
 def own_folder(name: str = "sandbox") -> Path:
     """For the sandbox's own files. A check that runs meanwhile could tamper with them in a temp folder."""
-    folder = Path(_variables()["CACHE"], f"graphcycle-{name}")
+    folder = _cache_home() / f"graphcycle-{name}"
     _make(folder, 0o700)
     return folder if os.access(folder, os.W_OK) else private_folder()
 
@@ -137,29 +137,40 @@ def places() -> Places:
     return Places(**tomllib.loads(Path(__file__).with_name("places.toml").read_text("utf-8")))
 
 
-def _variables() -> dict[str, str]:
-    given = {name: value for name, value in os.environ.items() if value}
-    return {
+def _cache_home() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+
+
+def expand(patterns: Iterable[str]) -> Iterator[Path]:
+    for path, is_glob in _spelled_out(tuple(patterns), tuple(os.environ.items())):
+        yield from map(Path, glob.glob(str(path))) if is_glob else [path]
+
+
+@lru_cache(64)
+def _spelled_out(
+    patterns: tuple[str, ...], environment: tuple[tuple[str, str], ...]
+) -> list[tuple[Path, bool]]:
+    """Kept, since every check asks for the same two hundred."""
+    given = {name: value for name, value in environment if value}
+    variables = {
         **places().defaults,
         **given,
-        "CACHE": given.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
+        "CACHE": str(_cache_home()),
         "CONFIG": given.get("XDG_CONFIG_HOME", str(Path.home() / ".config")),
         "DOCKER_SOCKET": given.get("DOCKER_HOST", "").removeprefix("unix://"),
         "UID": str(os.getuid()),
     }
-
-
-def expand(patterns: Iterable[str]) -> Iterator[Path]:
-    variables = _variables()
     # Many tools keep to the usual folders whatever XDG says.
     others = {"$CONFIG": ["~/.config"], "$CACHE": ["~/.cache", "~/Library/Caches"]}
+    found = []
     for place in patterns:
         first = place.partition("/")[0]
         for start in (first, *others.get(first, ())):
             with suppress(KeyError):
                 path = os.path.expanduser(Template(start + place[len(first) :]).substitute(variables))
                 if os.path.isabs(path):
-                    yield from map(Path, glob.glob(path) if "*" in place else [path])
+                    found.append((Path(path), "*" in place))
+    return list(dict.fromkeys(found))
 
 
 def existing(paths: Iterable[Path]) -> list[Path]:
