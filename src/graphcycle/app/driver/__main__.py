@@ -10,8 +10,9 @@ from itertools import count
 from pathlib import Path
 
 from graphcycle.app import bundles, call_notes, commit_run
-from graphcycle.app.driver.check_jobs import CHECK_JOBS, Site
+from graphcycle.app.driver.check_jobs import CHECK_JOBS
 from graphcycle.app.driver.engine_jobs import ENGINE_JOBS
+from graphcycle.app.driver.site import Site
 from graphcycle.app.project import Project, project_at
 from graphcycle.app.runs import agent_jobs, safekeeping
 from graphcycle.app.runs.repos import repo_of, trial_store
