@@ -7,7 +7,7 @@ import pytest
 from graphcycle.agents.codex import settings as codex_settings
 from graphcycle.agents.turn import shell_worked
 from graphcycle.workspace.git import Repo, tree_of
-from graphcycle.workspace.git.review_copy import frozen
+from graphcycle.workspace.versions.review_copy import frozen
 from tests.agents.asking import REPLY, ask, seat
 from tests.support.programs import require
 from tests.support.repos import commit, write

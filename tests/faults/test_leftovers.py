@@ -5,7 +5,7 @@ import os
 import pytest
 
 from graphcycle.workspace.git import Repo
-from graphcycle.workspace.git.branches import add_worktree
+from graphcycle.workspace.versions.branches import add_worktree
 from tests.support.repos import commit, git, graphcycle, graphcycle_json, write
 
 

@@ -7,10 +7,10 @@ import pytest
 
 from graphcycle.errors import Refused
 from graphcycle.workspace.git import Repo, index, tree_of
-from graphcycle.workspace.git.branches import add_worktree, create_branch, status
 from graphcycle.workspace.git.changes import changed_paths
-from graphcycle.workspace.git.checkpoints import checkpoint, restore
-from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.versions.branches import add_worktree, create_branch, status
+from graphcycle.workspace.versions.checkpoints import checkpoint, restore
+from graphcycle.workspace.versions.snapshot import snapshot
 from tests.support.repos import commit, git, write
 from tests.support.submodules import add_nested_submodules
 
@@ -118,7 +118,7 @@ def test_a_killed_checkpoint_is_finished_by_the_next(repo, home, command, last_a
     write(home, {"bin/git": wrapper})
     (home / "bin/git").chmod(0o755)
     code = (
-        "from pathlib import Path; from graphcycle.workspace.git.checkpoints import Repo, checkpoint\n"
+        "from pathlib import Path; from graphcycle.workspace.versions.checkpoints import Repo, checkpoint\n"
         f"checkpoint(Repo(Path.cwd()), 'main', '{tree}', 'Save', {{}})"
     )
     env = {**os.environ, "PATH": f"{home}/bin:{os.environ['PATH']}"}

@@ -8,8 +8,8 @@ import pytest
 
 from graphcycle.errors import Refused
 from graphcycle.workspace.git import Repo, tree_of
-from graphcycle.workspace.git.review_copy import frozen
-from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.versions.review_copy import frozen
+from graphcycle.workspace.versions.snapshot import snapshot
 from tests.support.repos import commit, git, write
 
 

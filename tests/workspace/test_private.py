@@ -2,11 +2,11 @@ import pytest
 
 from graphcycle.workspace.git import Repo, private, tree_of
 from graphcycle.workspace.git.changes import changed_paths
-from graphcycle.workspace.git.checkpoints import checkpoint, restore
-from graphcycle.workspace.git.leftovers import would_lose
-from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.secrets import ignored
 from graphcycle.workspace.trial import equip
+from graphcycle.workspace.versions.checkpoints import checkpoint, restore
+from graphcycle.workspace.versions.leftovers import would_lose
+from graphcycle.workspace.versions.snapshot import snapshot
 from tests.support.repos import commit, git, write
 from tests.support.submodules import add_nested_submodules
 

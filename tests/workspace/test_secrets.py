@@ -11,11 +11,11 @@ from graphcycle.rules.events import Topic
 from graphcycle.workspace.checks import run_check
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.private import pin
-from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.processes import memory, process
 from graphcycle.workspace.secrets.masking import masked
 from graphcycle.workspace.secrets.secret_files import is_secret
 from graphcycle.workspace.secrets.sources import within_reach
+from graphcycle.workspace.versions.snapshot import snapshot
 from tests.support.repos import commit, git, make_repo, write
 
 KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\nAAAA\n"

@@ -9,8 +9,8 @@ import pytest
 from graphcycle.errors import Refused
 from graphcycle.workspace.git import Repo, read, tree_of
 from graphcycle.workspace.git.changes import changed_paths, changes
-from graphcycle.workspace.git.review_copy import frozen
-from graphcycle.workspace.git.snapshot import UNTRACKED_LIMIT, snapshot
+from graphcycle.workspace.versions.review_copy import frozen
+from graphcycle.workspace.versions.snapshot import UNTRACKED_LIMIT, snapshot
 from tests.support.repos import commit, git, make_repo, write
 from tests.support.submodules import add_nested_submodules
 

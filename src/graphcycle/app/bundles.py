@@ -8,17 +8,9 @@ from graphcycle.journal.store import Transaction
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.sharing.bundles import BUNDLES, MAINLINE, Bundled, Bundles
-from graphcycle.workspace.git import (
-    Repo,
-    base_branch,
-    branches,
-    contains,
-    git,
-    has_commit,
-    lookup,
-    tree_of,
-)
+from graphcycle.workspace.git import Repo, base_branch, contains, git, has_commit, lookup, tree_of
 from graphcycle.workspace.git.objects import bundles
+from graphcycle.workspace.versions import branches
 
 PART_BYTES = 4 * 2**20
 SHARED_REFS = "refs/graphcycle/shared"

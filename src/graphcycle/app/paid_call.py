@@ -17,9 +17,9 @@ from graphcycle.rules.run.steps import Context, Result, Step, reading
 from graphcycle.rules.run.steps.schemas import Schema
 from graphcycle.rules.words import rewritten
 from graphcycle.workspace.git import Repo
-from graphcycle.workspace.git.review_copy import frozen
 from graphcycle.workspace.processes import memory
 from graphcycle.workspace.secrets.masking import afresh, masked
+from graphcycle.workspace.versions.review_copy import frozen
 
 MISFITS_NAMED = 10
 UNSEEN_PATIENCE_SECONDS = 60

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from graphcycle.workspace.checks import run_check
 from graphcycle.workspace.git import Repo
-from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.trial import capture, checkout
+from graphcycle.workspace.versions.snapshot import snapshot
 from tests.support.repos import write
 
 PYTHON_CANARY = 'raise SystemError("gc" + "canary")\n'

@@ -19,7 +19,8 @@ from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.shipping import wording
 from graphcycle.rules.shipping.shipments import SHIPMENT, Shipment
-from graphcycle.workspace.git import Repo, branches, merge_base, remotes
+from graphcycle.workspace.git import Repo, merge_base, remotes
+from graphcycle.workspace.versions import branches
 
 
 def _worktree(project: Project, run: Run, pull: PullRequest) -> WorktreeMade:

@@ -40,8 +40,8 @@ from graphcycle.rules.run.replies import ChatReply, Heard, SuggestedAnswer
 from graphcycle.rules.run.seats import Seat
 from graphcycle.rules.team.mail import MAX_TEXT
 from graphcycle.workspace.git import tree_of
-from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.processes import descendants, detached
+from graphcycle.workspace.versions.snapshot import snapshot
 
 REMEMBERED = 20
 """How many of the latest messages the agent is shown."""

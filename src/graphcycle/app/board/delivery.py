@@ -27,7 +27,7 @@ from graphcycle.rules.shipping.wording import Account
 from graphcycle.workspace import git
 from graphcycle.workspace.forge import registry, routes
 from graphcycle.workspace.git import Repo, remotes
-from graphcycle.workspace.git.shipping import Conflicting
+from graphcycle.workspace.versions.shipping import Conflicting
 
 
 def tick(project: Project) -> None:

@@ -14,7 +14,8 @@ from graphcycle.rules.board.events import WorktreeMade
 from graphcycle.rules.board.names import LOOP
 from graphcycle.rules.board.state import Task
 from graphcycle.rules.run.requests import steering
-from graphcycle.workspace.git import Repo, branches, contains, git, lookup
+from graphcycle.workspace.git import Repo, contains, git, lookup
+from graphcycle.workspace.versions import branches
 
 
 def _worktree(repo: Repo, branch: str, commit: str) -> tuple[Path, str]:

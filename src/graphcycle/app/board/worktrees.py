@@ -12,19 +12,10 @@ from graphcycle.rules.board.events import Base, BaseRenamed, Restacked, Tidied, 
 from graphcycle.rules.board.names import LOOP
 from graphcycle.rules.board.state import Task
 from graphcycle.rules.questions import asked
-from graphcycle.workspace.git import (
-    Repo,
-    branches,
-    checkpoints,
-    contains,
-    git,
-    leftovers,
-    resolve,
-    shipping,
-    tree_of,
-)
+from graphcycle.workspace.git import Repo, contains, git, resolve, tree_of
 from graphcycle.workspace.git.head import current_branch
-from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.versions import branches, checkpoints, leftovers, shipping
+from graphcycle.workspace.versions.snapshot import snapshot
 
 RESTACKED = "The base has moved, and this branch was restacked on it. Change only what that has broken."
 

@@ -16,8 +16,8 @@ from graphcycle.rules.identity import HUMAN
 from graphcycle.rules.run.state import Run
 from graphcycle.workspace import sandbox
 from graphcycle.workspace.git import Repo, git
-from graphcycle.workspace.git.checkpoints import checkpoint
-from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.versions.checkpoints import checkpoint
+from graphcycle.workspace.versions.snapshot import snapshot
 
 
 def seat_script(script: str) -> None:

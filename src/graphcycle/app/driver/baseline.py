@@ -16,7 +16,7 @@ from graphcycle.workspace.experiments.trees import with_files
 from graphcycle.workspace.git import Repo, lookup, tree_of
 from graphcycle.workspace.git.base_branch import is_only_a_checkpoint
 from graphcycle.workspace.git.changes import changed_paths
-from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.versions.snapshot import snapshot
 
 
 def baseline(site: Site, run: Run, job: Job) -> BaseChecked:

@@ -8,9 +8,10 @@ from graphcycle.app.runs.plan_file import publish
 from graphcycle.errors import Refused
 from graphcycle.rules.run.jobs import Committed, EngineResult, Job, Looked
 from graphcycle.rules.run.state import Run
-from graphcycle.workspace.git import Repo, checkpoints, tree_of
-from graphcycle.workspace.git.drift import changed_since
-from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.git import Repo, tree_of
+from graphcycle.workspace.versions import checkpoints
+from graphcycle.workspace.versions.drift import changed_since
+from graphcycle.workspace.versions.snapshot import snapshot
 
 
 def checkpoint(repo: Repo, run: Run, job: Job) -> Committed:

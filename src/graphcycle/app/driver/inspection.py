@@ -11,8 +11,8 @@ from graphcycle.rules.run.shapes import ENCRYPTED, Inspection, Redefinition
 from graphcycle.rules.run.state import Run, users_files
 from graphcycle.workspace.git import Repo, path_text, private, read
 from graphcycle.workspace.git.changes import Change, changed_paths, changes
-from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.packages import declared
+from graphcycle.workspace.versions.snapshot import snapshot
 
 LINKED = "a symlink leads to it, out of the work tree, where no review sees a change and no commit holds it"
 

@@ -23,9 +23,9 @@ from graphcycle.rules.run.steps.places import Files, placed
 from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.workspace.git import Repo, lfs, paths_in, read, tree_of
 from graphcycle.workspace.git.changes import Change, changed_paths
-from graphcycle.workspace.git.drift import changed_since
-from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.secrets.masking import masked_changes
+from graphcycle.workspace.versions.drift import changed_since
+from graphcycle.workspace.versions.snapshot import snapshot
 
 
 def material_for(repo: Repo, run: Run, job: SeatJob) -> Material:

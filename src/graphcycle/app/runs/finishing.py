@@ -14,10 +14,11 @@ from graphcycle.rules.run.facts import Opening
 from graphcycle.rules.run.requests import intent, starting
 from graphcycle.rules.run.state import Run
 from graphcycle.workspace import git
-from graphcycle.workspace.git import Repo, base_branch, branches, unrelated
+from graphcycle.workspace.git import Repo, base_branch
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.processes import memory
 from graphcycle.workspace.secrets.masking import masked
+from graphcycle.workspace.versions import branches, unrelated
 
 GOAL = "Finish this change, keeping what its author meant"
 

@@ -14,12 +14,13 @@ from graphcycle.rules.run.facts import Opening
 from graphcycle.rules.run.state import Run, last_written
 from graphcycle.workspace import git
 from graphcycle.workspace.experiments.trees import blended
-from graphcycle.workspace.git import Repo, branches, checkpoints, private, tree_of, unrelated
+from graphcycle.workspace.git import Repo, private, tree_of
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.git.head import current_branch
-from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.secrets import masking, sources
 from graphcycle.workspace.secrets.secret_files import is_secret
+from graphcycle.workspace.versions import branches, checkpoints, unrelated
+from graphcycle.workspace.versions.snapshot import snapshot
 
 NAMED = 5
 MOST_SEARCHED = 200

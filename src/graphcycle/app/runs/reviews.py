@@ -18,11 +18,12 @@ from graphcycle.rules.run.requests.another_round import ReviewRequest
 from graphcycle.rules.run.shapes import ReviewKind, Target, only_triggers, whole_change
 from graphcycle.rules.run.state import Run, job_for
 from graphcycle.workspace import git
-from graphcycle.workspace.git import Repo, base_branch, branches
+from graphcycle.workspace.git import Repo, base_branch
 from graphcycle.workspace.git.changes import Change, changes
-from graphcycle.workspace.git.snapshot import Snapshot, snapshot
 from graphcycle.workspace.processes import memory
 from graphcycle.workspace.secrets.masking import Masker
+from graphcycle.workspace.versions import branches
+from graphcycle.workspace.versions.snapshot import Snapshot, snapshot
 
 KINDS: tuple[ReviewKind, ...] = get_args(ReviewKind)
 LATEST = "latest"

@@ -13,10 +13,11 @@ from graphcycle.rules.run.seats import SESSION, Seat
 from graphcycle.rules.run.shapes import Kept
 from graphcycle.rules.run.state import Run, last_written
 from graphcycle.rules.run.table import WRITE_MODES
-from graphcycle.workspace.git import Repo, checkpoints, folders, path_text, private, tree_of
+from graphcycle.workspace.git import Repo, folders, path_text, private, tree_of
 from graphcycle.workspace.git.changes import changed_paths
-from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.secrets import ignored, masking
+from graphcycle.workspace.versions import checkpoints
+from graphcycle.workspace.versions.snapshot import snapshot
 
 
 def around(project: Project, repo: Repo, run: Run, job: Job, do: Callable[[Run], Finished]) -> Finished:

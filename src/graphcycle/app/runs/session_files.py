@@ -14,7 +14,7 @@ from graphcycle.app.runs.agent_jobs import reads_copy, tree_to_copy
 from graphcycle.rules.run.jobs import SeatJob, is_critic
 from graphcycle.rules.run.state import Run
 from graphcycle.workspace.git import Repo
-from graphcycle.workspace.git.review_copy import frozen
+from graphcycle.workspace.versions.review_copy import frozen
 
 # Hosts cut a tool's result at about 40,000 characters, and the schema needs room too.
 PROMPT_ROOM = 36_000

@@ -25,9 +25,9 @@ from graphcycle.rules.run.state import Run, awaits_live_critic, job_for
 from graphcycle.rules.run.steps import STEPS, reading
 from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.workspace.git import private
-from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.processes import memory
 from graphcycle.workspace.secrets.masking import masked
+from graphcycle.workspace.versions.snapshot import snapshot
 
 
 def find_step(project: Project, caller: Caller, name: str | None) -> Run | None:

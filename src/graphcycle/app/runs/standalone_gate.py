@@ -17,7 +17,7 @@ from graphcycle.workspace import experiments, sandbox, trial
 from graphcycle.workspace.experiments import Lab, needs
 from graphcycle.workspace.git import lookup, tree_of
 from graphcycle.workspace.git.base_branch import is_only_a_checkpoint
-from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.versions.snapshot import snapshot
 
 
 def explain(project: Project) -> GateExplained:

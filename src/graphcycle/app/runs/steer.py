@@ -19,9 +19,10 @@ from graphcycle.rules.run.requests import steering
 from graphcycle.rules.run.seats import SESSION, Seat, lens_agents
 from graphcycle.rules.run.state import Run, awaits_live_critic, session_jobs
 from graphcycle.rules.run.table import WRITE_MODES
-from graphcycle.workspace.git import checkpoints, tree_of
-from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.git import tree_of
 from graphcycle.workspace.secrets import masking
+from graphcycle.workspace.versions import checkpoints
+from graphcycle.workspace.versions.snapshot import snapshot
 
 if TYPE_CHECKING:
     from graphcycle.app.seating import Wishes

@@ -12,7 +12,8 @@ from graphcycle.rules.run import proof
 from graphcycle.rules.run.requests import steering
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.table import WRITE_MODES
-from graphcycle.workspace.git import Repo, branches, resolve
+from graphcycle.workspace.git import Repo, resolve
+from graphcycle.workspace.versions import branches
 
 
 def take_over(project: Project, caller: Caller, run: Run, wishes: Wishes | None) -> Run:

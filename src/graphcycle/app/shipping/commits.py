@@ -15,8 +15,9 @@ from graphcycle.rules.shipping import wording
 from graphcycle.rules.shipping.shipments import Manner
 from graphcycle.rules.shipping.wording import Account
 from graphcycle.workspace import commit_hooks, trial
-from graphcycle.workspace.git import Repo, base_branch, branches, contains, merge_base, shipping, tree_of
+from graphcycle.workspace.git import Repo, base_branch, contains, merge_base, tree_of
 from graphcycle.workspace.secrets.masking import Masker, masked
+from graphcycle.workspace.versions import branches, shipping
 
 
 class Change(NamedTuple):

@@ -26,10 +26,11 @@ from graphcycle.workspace import git
 from graphcycle.workspace.forge import routes
 from graphcycle.workspace.forge.registry import NoCodeHost
 from graphcycle.workspace.forge.routes import Route
-from graphcycle.workspace.git import Repo, base_branch, branches, shipping
+from graphcycle.workspace.git import Repo, base_branch
 from graphcycle.workspace.git.base_branch import BaseBranch
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.git.head import current_branch
+from graphcycle.workspace.versions import branches, shipping
 
 RECENT = 100
 

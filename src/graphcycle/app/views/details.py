@@ -21,8 +21,8 @@ from graphcycle.workspace import git
 from graphcycle.workspace.git import Repo, read
 from graphcycle.workspace.git.changes import Change
 from graphcycle.workspace.git.patches import as_text
-from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.secrets.masking import masked_changes
+from graphcycle.workspace.versions.snapshot import snapshot
 
 AROUND = 3
 

@@ -12,7 +12,7 @@ def _unreviewed(project: Project, run: Run) -> list[str]:
     from graphcycle.app.runs import repos
     from graphcycle.workspace import git
     from graphcycle.workspace.git.changes import changed_paths
-    from graphcycle.workspace.git.snapshot import snapshot
+    from graphcycle.workspace.versions.snapshot import snapshot
 
     target = run["target"]
     if target["commits"] and (run["round"] == 1 or not target["in_work_tree"]):

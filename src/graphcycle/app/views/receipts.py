@@ -31,7 +31,7 @@ from graphcycle.rules.run.table import WRITE_MODES
 from graphcycle.workspace import git
 from graphcycle.workspace.git import Repo, tree_of
 from graphcycle.workspace.git.changes import changed_paths
-from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.versions.snapshot import snapshot
 
 MOST_LISTED = 20
 

@@ -15,9 +15,9 @@ from graphcycle.workspace.checks.results.model import Selection, TestCase, TestR
 from graphcycle.workspace.experiments import records
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.changes import changed_paths
-from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.sandbox.policy import WARMS, Reach
 from graphcycle.workspace.trial import Trial, checkout
+from graphcycle.workspace.versions.snapshot import snapshot
 
 MOST_SAID = 5
 PACKAGE_FOLDERS = {"PYTHONPATH": "*/lib/python*/site-packages", "NODE_PATH": "node_modules"}

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from graphcycle.rules.path_kinds import bears_on_packages, is_lock_file
 from graphcycle.workspace.experiments.bench import Lab, trial_bench
 from graphcycle.workspace.experiments.trees import blended
-from graphcycle.workspace.git import checkpoints
 from graphcycle.workspace.git.changes import changed_paths
-from graphcycle.workspace.git.snapshot import snapshot
 from graphcycle.workspace.trial.files import refusing
 from graphcycle.workspace.trial.installers import can_lock
 from graphcycle.workspace.trial.locking import Relocked
+from graphcycle.workspace.versions import checkpoints
+from graphcycle.workspace.versions.snapshot import snapshot
 
 
 def relock(lab: Lab, base_tree: str, tree: str, paths: Sequence[str]) -> Relocked:

@@ -2,7 +2,7 @@
 
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.changes import changed_paths
-from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.versions.snapshot import snapshot
 
 
 def changed_since(repo: Repo, tree: str) -> list[str]:

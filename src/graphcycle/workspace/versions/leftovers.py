@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from graphcycle.workspace.git import Repo, path_bytes, private, tree_of
-from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.versions.snapshot import snapshot
 
 # Not `build`, `dist` or `coverage`: a writer can put source in a folder of such a name.
 TOOLS_OWN = re.compile(

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from graphcycle.errors import Refused
 from graphcycle.rules.lengths import some_of
 from graphcycle.workspace.git import Repo, contains, git, line, lookup, merge_base, records, remotes, tree_of
-from graphcycle.workspace.git.branches import checked_out_at
-from graphcycle.workspace.git.checkpoints import commit_tree
 from graphcycle.workspace.git.head import require_no_operation
+from graphcycle.workspace.versions.branches import checked_out_at
+from graphcycle.workspace.versions.checkpoints import commit_tree
 
 RECENT = 20
 

@@ -23,10 +23,8 @@ from graphcycle.workspace.git import (
 )
 from graphcycle.workspace.git.base_branch import default_name, is_branch_name, names_under
 from graphcycle.workspace.git.head import current_branch, operation
-from graphcycle.workspace.git.snapshot import snapshot
-
-KEYS_FOLDER = "git-crypt"
-"""git-crypt looks for its keys in a work tree's own git folder, not in the one that all share."""
+from graphcycle.workspace.git.private import GIT_CRYPT
+from graphcycle.workspace.versions.snapshot import snapshot
 
 
 class Status(NamedTuple):
@@ -120,9 +118,10 @@ def check_out(repo: Repo, root: Path, branch: str) -> None:
 
 
 def _fill(source: Repo, target: Repo) -> None:
-    if keys := [place / KEYS_FOLDER for place in folders(source) if (place / KEYS_FOLDER).is_dir()]:
+    if keys := [place / GIT_CRYPT for place in folders(source) if (place / GIT_CRYPT).is_dir()]:
+        # git-crypt looks in a work tree's own git folder.
         # A link, so that locking the repository leaves no key behind.
-        link = folders(target).own / KEYS_FOLDER
+        link = folders(target).own / GIT_CRYPT
         link.unlink(missing_ok=True)
         link.symlink_to(os.path.relpath(keys[0].resolve(), link.parent))
     git(target, "reset", "--quiet", "--hard")

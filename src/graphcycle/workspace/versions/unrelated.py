@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from graphcycle.rules.path_kinds import is_data, is_implementation, is_lock_file, is_manifest, is_test, side
 from graphcycle.workspace.git import Repo, git, listing, path_text, private, records
 from graphcycle.workspace.git.changes import Change, changes
-from graphcycle.workspace.git.snapshot import snapshot
+from graphcycle.workspace.versions.snapshot import snapshot
 
 WORD = re.compile(r"[A-Za-z_]\w{2,}")
 NAMED_BY_FOLDER = ("__init__", "index", "mod")

@@ -22,7 +22,7 @@ from graphcycle.workspace.git import (
 from graphcycle.workspace.git.changes import Pair, own_pairs
 from graphcycle.workspace.git.head import current_branch, require_no_operation
 from graphcycle.workspace.git.index import Writing, with_entries, writing
-from graphcycle.workspace.git.snapshot import STAND_IN, snapshot
+from graphcycle.workspace.versions.snapshot import STAND_IN, snapshot
 
 FALLBACK_IDENTITY = {"user.name": "graphcycle", "user.email": "graphcycle@localhost"}
 
