@@ -105,6 +105,11 @@ def test_a_link_planted_in_a_mirror_leads_the_engine_nowhere(repo, home):
     assert os.listdir(home / "notes") == ["kept"]
 
 
+def test_the_markers_that_some_versions_of_uv_open_at_each_start_can_be_written(repo, home):
+    write(home, {".cache/uv/sdists-v9/.git": "", ".cache/uv/.lock": ""})
+    passing('cd "$UV_CACHE_DIR" && : >>sdists-v9/.git && : >>.lock', repo)
+
+
 def manifests(script):
     package = f'{{"name": "a", "scripts": {{"postinstall": "{script}"}}}}'
     return {"package.json": package, "package-lock.json": '{"lockfileVersion": 3, "packages": {"": {}}}'}

@@ -82,13 +82,13 @@ def _mounts(policy: Policy) -> list[str]:
 
 
 def _all_others(parent: Path, policy: Policy) -> list[str] | None:
-    """Puts back what the policy does not name. None if the folder cannot be read."""
+    """Puts back what the policy does not name. None if the folder is best left as it is."""
     mounts = []
     try:
-        entries = sorted((path for path in parent.iterdir() if path not in policy), key=_is_loose)
-        if len(entries) > CROWDED and not any(
-            (above / ".git").exists() for above in (parent, *parent.parents)
-        ):
+        entries = [path for path in parent.iterdir() if path not in policy]
+        if len(entries) > CROWDED:
+            if _is_in_project(parent):
+                return None
             entries = [path for path in entries if not _is_loose(path)]
         for path in entries[:MOST_REBUILT]:
             if os.path.islink(path):
@@ -98,6 +98,12 @@ def _all_others(parent: Path, policy: Policy) -> list[str] | None:
     except OSError:
         return None
     return mounts if parent != ROOT else None
+
+
+def _is_in_project(folder: Path) -> bool:
+    """There every file counts. A home folder may be a repository too."""
+    above = (place for place in (folder, *folder.parents) if not Path.home().resolve().is_relative_to(place))
+    return any(os.path.exists(place / ".git") for place in above)
 
 
 def _is_loose(path: Path) -> bool:

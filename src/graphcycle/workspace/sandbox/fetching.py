@@ -38,7 +38,7 @@ def for_fetch(root: Path, hidden: Sequence[Path], readable: Sequence[Path], valu
     wanted += [*of_git, *expand(places().system), *_programs(root, for_check(root, hidden, readable))]
     mixed = existing(expand([*places().temp, *places().mixed]))
     needed = {path for path in existing(wanted) if not any(place.is_relative_to(path) for place in mixed)}
-    projects = {*beside, *(path for path in needed if os.path.exists(path / ".git"))}
+    projects = {*beside, *(path for path in needed if _is_users_project(path))}
 
     git_settings = (place / name for place in (root, *readable, *projects) for name in GIT_SETTINGS)
     secret = [*hidden, own_cache("loopback"), own_cache("internet"), *expand(places().system_secrets)]
@@ -101,6 +101,14 @@ def _links_on_way(path: Path) -> Iterator[Path]:
         if part.is_symlink():
             yield (link := part.parent.resolve() / part.name)
             yield from _links_on_way(link.parent / os.readlink(link))
+
+
+def _is_users_project(folder: Path) -> bool:
+    """Such as `~/code/tool`, whose `bin` is on PATH. pyenv and Homebrew are repositories too."""
+    is_own = (
+        folder.is_relative_to(home := Path.home().resolve()) and "/." not in f"/{folder.relative_to(home)}"
+    )
+    return is_own and os.path.exists(folder / ".git")
 
 
 def _has_plain_login(settings: Path) -> bool:
