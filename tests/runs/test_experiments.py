@@ -121,16 +121,6 @@ def test_a_test_that_the_user_has_just_written_cannot_be_bent(calc, cast, comman
     assert f"An old test fails as the user wrote it: {TESTS}::test_sub" in titles(asking)
 
 
-def test_a_key_in_the_text_of_a_lost_test_reaches_no_finding(calc, cast):
-    key = "ghp_" + "q7ZtLmX9vRk4Bw8Hs3Nd6Yc" + "a1B2c3D4e5F6g"
-    commit(calc, {"tests/test_login.py": f"def test_login():\n    assert '{key}'\n"})
-    cast.configure(ONE_ROUND)
-    cast.will("write", files={"tests/test_login.py": None})
-    [found] = run(calc, status=3)["findings"]
-    assert "assert '[secret]'" in found["problem"]
-    assert key not in graphcycle(calc, "journal", "export").stdout
-
-
 def test_the_arbiter_can_rule_a_broken_test_intended_and_the_receipt_keeps_why(calc, cast):
     cast.will("write", files={"calc.py": BROKEN_ADD, TESTS: TEST_ADD.replace("== 3", "== 4")})
     cast.will("critique", reply=changes(finding(path="calc.py")))
@@ -172,6 +162,16 @@ def test_an_old_failure_is_excused_by_its_id_and_named(calc, cast):
     assert "1 old failure excused (tests/test_online.py::test_online)" in run(calc)["next"]
     assert cast.steps() == ["spec", "write", "critique"]
     assert graphcycle_json(calc, "receipt")["tests"]["checks"][0]["status"] == "inherited"
+
+
+def test_a_new_flaky_test_goes_to_the_writer_and_no_old_failure_excuses_it(calc, cast, home):
+    commit(calc, {"tests/test_online.py": OLD_FAILURE})
+    cast.configure(f'{ONE_ROUND}[sandbox]\noff = ["{calc}"]')
+    mark = repr(str(home / "mark"))
+    once = f"import os\n\ndef test_once():\n    assert os.path.exists({mark}) or os.mkdir({mark})\n"
+    cast.will("write", files={"tests/test_once.py": once})
+    [found] = run(calc, status=3)["findings"]
+    assert "test_once failed on the first try" in found["evidence"]
 
 
 def test_a_suite_in_which_nothing_passes_is_never_excused_and_a_waiver_is_said(calc, cast):

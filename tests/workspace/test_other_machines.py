@@ -38,6 +38,13 @@ def test_seatbelt_is_told_to_close_the_outside_docker_the_ssh_agent_browsers_and
     assert "remote ip" not in seatbelt.command(policy, internet=True)[-1]
 
 
+def test_seatbelt_leaves_chromium_the_services_that_it_starts_with(repo):
+    """It registers a Mach service and opens IOKit, which a profile that denies by default refuses."""
+    profile = Seatbelt("sandbox-exec").command(for_check(repo, []), internet=False)[-1]
+    assert "(allow default)" in profile
+    assert [word for word in ("deny default", "mach-register", "iokit", "ipc-posix") if word in profile] == []
+
+
 @pytest.mark.parametrize("question", ["environ", "cmdline"])
 def test_psutils_system_error_on_macos_loses_no_reply_and_spares_no_child(repo, monkeypatch, question):
     def broken(_):

@@ -65,6 +65,10 @@ def folder_of(command: str) -> str | None:
     return None if folder.partition("/")[0] in ("", ".", "..") else folder
 
 
+def retried(result: CheckResult) -> list[str]:
+    return result["retried"] if "retried" in result else []
+
+
 def failed_check(what: str, output: str) -> CheckResult:
     """A failure that the engine finds itself, in the form in which a writer is told of one."""
     return CheckResult(command=what, outcome="failed", status=1, output=output, seconds=0, flaky=False)

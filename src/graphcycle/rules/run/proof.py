@@ -3,7 +3,7 @@
 from typing import Literal, TypedDict
 
 from graphcycle.rules.calls import Cost, cost_of
-from graphcycle.rules.checks import CheckKind, CheckOutcome, CheckResult, Waiver
+from graphcycle.rules.checks import CheckKind, CheckOutcome, CheckResult, Waiver, retried
 from graphcycle.rules.experiments import Experiments, Probed
 from graphcycle.rules.run import findings, human_word, seats
 from graphcycle.rules.run.jobs import SeatStep
@@ -62,7 +62,7 @@ def standing(run: Run, result: CheckResult) -> Standing:
     if waiver_of(run, result):
         return "waived"
     if "excused" in result:
-        return "inherited"
+        return "inherited" if set(retried(result)) <= set(result["excused"]) else "flaky"
     failed_before = [run["tree"], result["command"]] in run["failed"]
     if result["outcome"] == "passed" and (result["flaky"] or failed_before):
         return "flaky"

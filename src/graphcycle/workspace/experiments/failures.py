@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from graphcycle.rules.checks import CheckResult
+from graphcycle.rules.checks import CheckResult, retried
 from graphcycle.rules.comparison import same_failure
 from graphcycle.rules.experiments import MOST_NAMED
 from graphcycle.workspace.checks.results.model import Selection, TestRun
@@ -63,12 +63,12 @@ def attributed(result: CheckResult, suite: Suite | None) -> CheckResult:
     """Marked, if it did not plainly fail and yet a writer may mend it. A criterion has no `suite`."""
     if suite is None:
         is_mendable = result["outcome"] == "missing" and bool(NEVER_WRITTEN.search(result["output"]))
-    elif result["outcome"] == "passed":
-        is_mendable = bool({*suite.new, *suite.edited} & set(_retried(result)))
+    elif result["flaky"]:
+        is_mendable = bool({*suite.new, *suite.edited} & set(retried(result)))
     else:
         # A suite that always came close to its time needs more of it.
         was_slow = result["outcome"] == "timeout" and 2 * suite.before.result["seconds"] > result["seconds"]
-        is_mendable = result["outcome"] != "failed" and passed(suite.before) and not was_slow
+        is_mendable = result["outcome"] not in ("passed", "failed") and passed(suite.before) and not was_slow
     if not is_mendable:
         return result
     timed_out = [f"It ran out of time, after {result['seconds']:.0f} s."]
@@ -79,8 +79,9 @@ def excused(bench: Bench, suite: Suite) -> CheckResult:
     """The result, with its failures named as excused if the base has every one of them."""
     base_tree, tree, before, after = suite.split.base_tree, suite.split.tree, suite.before, suite.after
     result = after.result
-    if passed(after) and _is_flaky_on_the_base(bench, suite):
-        return {**result, "excused": _retried(result)}
+    flaky = retried(result) if _is_flaky_on_the_base(bench, suite) else []
+    if passed(after) and flaky:
+        return {**result, "excused": flaky}
     if result["outcome"] != "failed" or not after.explained or not with_status(after, "passed"):
         return result
     if not set(failures(after)) <= set(failures(before)):
@@ -91,7 +92,7 @@ def excused(bench: Bench, suite: Suite) -> CheckResult:
     if mended := _passing_in_place(bench, base_tree, tree, after):
         why = "passes in the work tree and fails in a clean copy, so it needs something that no commit holds"
         return noted(result, [f"{test} {why}." for test in mended])
-    return {**result, "excused": failures(after)[:MOST_NAMED]}
+    return {**result, "excused": [*flaky, *failures(after)][:MOST_NAMED]}
 
 
 def cannot_be_told_apart(before: TestRun, after: TestRun) -> bool:
@@ -105,16 +106,12 @@ def cannot_be_told_apart(before: TestRun, after: TestRun) -> bool:
     return ran_alike and not (after.explained or before.explained)
 
 
-def _retried(result: CheckResult) -> list[str]:
-    return result["retried"] if "retried" in result else []
-
-
 def _is_flaky_on_the_base(bench: Bench, suite: Suite) -> bool:
     """Whether each test that needed a retry is an old one, and both passes and fails without the change."""
-    tests = set(_retried(suite.after.result))
+    tests = set(retried(suite.after.result))
     if not tests or tests & {*suite.new, *suite.edited}:
         return False
-    unseen = tests - set(_retried(suite.before.result))
+    unseen = tests - set(retried(suite.before.result))
     if not unseen or not bench.trial:
         return not unseen
     passing: set[str] = set()

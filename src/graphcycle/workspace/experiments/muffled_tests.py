@@ -17,7 +17,8 @@ from graphcycle.workspace.experiments.trees import with_files
 ASSERTS = re.compile(
     r"\b(assert|expect\(|(deep|strict|deepStrict)?[eE]qual\(|t\.(Error|Fatal|Fail)|require\.)"
 )
-IDLE_WORDS = {"pass", "assert", "self", "assertTrue", "True", "true", "ok", "expect", "toBe", "_"}
+IDLE_WORDS = words(["pass _ True true self assert assertTrue assertEqual ok equal expect toBe toEqual"])
+"""With only these, a line says nothing about the code."""
 EXITS = re.compile(r"\b_?(exit|quit)\b(?![ (]*[1-9])")
 """It may end the process as a success."""
 FAIL_HERE = {

@@ -106,7 +106,7 @@ def unclassified(run: Run) -> list[CheckResult]:
     return [
         result
         for result in proof.unproven(run, tests["results"] if tests else [])
-        if (result["outcome"] == "failed" or "mendable" in result)
+        if (proof.standing(run, result) == "failed" or "mendable" in result)
         and not proof.fails_on_base_too(run, result)
         and f"tests:{result['command']}" not in known
         and [run["tree"], result["command"]] not in run["classified"]
