@@ -79,6 +79,7 @@ def test_a_run_is_followed_overridden_and_answered_and_its_receipt_goes_stale(
     page.get_by_text("Try again, with").first.click()
     page.get_by_role("button", name="Answer and continue").click()
     expect(page.locator(".lying .current")).to_have_text("done")
+    expect(page.locator("main")).to_contain_text("Wrote it.")
     expect(page.locator("#F001 .cited")).to_have_text("SECOND = 2")
     visit("/runs/R1?tab=changes")
     # A finding sits under its line only while that line still reads as it did.

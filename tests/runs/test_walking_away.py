@@ -130,3 +130,12 @@ def test_an_option_takes_its_words_with_no_flag(project, cast):
     assert stopped(project)["state"] == "done"
     said = graphcycle(project, "receipt").stdout
     assert all(text in said for text in ("Gate: sh checks/gate.sh", "Tests: sh checks/test.sh", "1 round;"))
+
+
+@pytest.mark.quick
+def test_having_no_gate_is_no_risk_to_ask_about_but_skipping_one_is(project, cast):
+    commit(project, {".graphcycle.toml": '[checks]\ntest = ["sh checks/test.sh"]\n'})
+    run(project, status=3)
+    graphcycle(project, "answer", "none")
+    assert stopped(project)["state"] == run(project)["state"] == "done"
+    assert "the gate is skipped" in run(project, "--no-gate", status=3)["questions"][0]["context"]

@@ -162,7 +162,7 @@ def broken_gate(run: Run, result: CheckResult, on_base: bool = False) -> Questio
         if on_base:
             offers.append(_waive_on_base(run, result))
     where = " on the untouched tree" if untouched or on_base else ""
-    text = f"The gate {_TROUBLE[proof.standing(run, result)]}{where}. What now?"
+    text = f"The gate{where} {_TROUBLE[proof.standing(run, result)]}. What now?"
     asked = stop("broken gate", text, _output(result), *offers, *_other_checks(run, "gate"))
     return _recommending({"failed": "writer", "timeout": "longer"}.get(result["outcome"], "retry"), asked)
 

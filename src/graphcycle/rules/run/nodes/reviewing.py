@@ -95,7 +95,9 @@ def _voided(run: Run, results: Sequence[Reading]) -> Decision | None:
 
 
 def triggers(run: Run) -> list[str]:
-    gate_skipped = "gate" in run["checks"] and run["checks"]["gate"]["opt_out"]
+    gate = run["checks"]["gate"] if "gate" in run["checks"] else None
+    # A choice with `sources` is remembered: the human has said that the project has no gate to skip.
+    gate_skipped = gate and gate["opt_out"] and not gate["sources"]
     return [*run["inspection"]["triggers"], *(["the gate is skipped"] if gate_skipped else [])]
 
 
