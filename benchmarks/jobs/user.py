@@ -41,7 +41,7 @@ class User:
 
     def review_fix_of_a_branch(self):
         git(self.root, "switch", "--quiet", "--create", "greet")
-        commit(self.root, self.layout.tested("greet", "?"), "Add greet")
+        commit(self.root, self.layout.function("greet", "?"), "Add greet")
         self.cast.will("critique", reply=changes(finding("It asks", path=self.layout.module.format("greet"))))
         self.cast.will("write", files=(files := self.layout.tested("greet")))
         self._run_and_ship("review", "--branch", "greet", "--fix")
