@@ -7,19 +7,24 @@ import socket
 
 import pytest
 
+from graphcycle.app import bundles as carrying
 from graphcycle.app.project import open_project
 from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.app.upkeep import forgetting
+from graphcycle.errors import Refused
 from graphcycle.journal.hook_query import has_any
 from graphcycle.journal.postgres import link
 from graphcycle.rules.identity import HUMAN, Caller
 from graphcycle.rules.run import project_choices
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.team import labels
+from graphcycle.workspace.git.objects import bundles
 from tests.console.driving import as_human, served
 from tests.hooks.firing import fire
 from tests.support.cast import changes, finding
+from tests.support.in_process import Session
 from tests.support.processes import eventually
+from tests.support.programs import require
 from tests.support.repos import commit, git, graphcycle, graphcycle_json, make_repo, write
 
 pytestmark = pytest.mark.quick
@@ -94,7 +99,9 @@ def test_a_task_built_on_one_machine_is_read_stacked_on_and_shipped_on_another(a
     git(ben, "merge", "-q", unpushed)
     graphcycle(ben, "ship", "T1", "--local")
     assert (git(ben, "show", "main:app.py"), git(ann, "show", "main:app.py")) == ("VALUE = 1", "VALUE = 0")
-    assert [move["on"] for move in task(ann)["history"] if move["to"] == "in-review"] == ["ben@box"]
+    assert task(ann)["approved_by"] == "ben@box"
+    graphcycle(ann, "loop", "--once")
+    assert not os.path.exists(built["worktree"].removeprefix("ann@box:"))
 
 
 def test_every_page_and_command_shows_another_machines_work(ann, ben, cast):
@@ -103,7 +110,7 @@ def test_every_page_and_command_shows_another_machines_work(ann, ben, cast):
     write(ann, {"app.py": "VALUE = 7\n"})
     cast.will("critique", reply=changes(finding()))
     graphcycle(ann, "review", status=None)
-    git(ann, "checkout", "-q", "-f", "-b", "release")
+    git(ann, "checkout", "-q", "-f", "-b", "pricing")
     graphcycle(ann, "run", "Do it")
     with served(open_project(ben)) as console:
         assert "other machines" in as_human(console, "/runs/R2?tab=changes").text
@@ -112,7 +119,7 @@ def test_every_page_and_command_shows_another_machines_work(ann, ben, cast):
         tabs = [f"/tasks/T1?tab={tab}" for tab in ("overview", "evidence")]
         tabs += [f"/runs/R{number}?tab={tab}" for number in (1, 2, 3) for tab in ("overview", "receipt")]
         assert {page: as_human(console, page).status for page in tabs} == dict.fromkeys(tabs, 200)
-    assert git(ben, "branch", "--list", "release") == ""
+    assert git(ben, "branch", "--list", "pricing") == ""
     for words in (
         "show R1",
         "show R2",
@@ -162,7 +169,7 @@ def test_a_teammate_answers_and_rules_by_name_but_cannot_choose_what_runs(ann, b
     cast.will("expand", reply={"questions": [asks]})
     graphcycle(ann, "loop", "--once")
     graphcycle(ben, "answer", "T1", "1")
-    assert "human (terminal, ben@box)" in graphcycle(ann, "journal", "export").stdout
+    assert task(ann)["answers"] == ["Which? → This — human (terminal, ben@box)"]
 
 
 def test_no_sandbox_is_one_machines_answer_and_covers_no_shared_task(home, project, cast, postgres):
@@ -215,3 +222,79 @@ def test_a_hook_hears_of_mail_from_afar_and_is_silent_while_the_server_is_down(a
         assert has_any(ann, [("message", labels.unread_by(ANN.id))]) is False
         assert "Cannot reach the journal's server" in graphcycle(ann, "task", "list", status=2).stderr
     assert handoffs.receive(here, ANN)["note"] == "Over to you"
+
+
+def test_each_person_has_an_inbox_of_their_own(home, project, postgres):
+    def inbox(root):
+        return [(each["sender"], each["text"]) for each in graphcycle_json(root, "team")["inbox"]]
+
+    roster.join(open_project(project), ANN, "coder")
+    mail.send(open_project(project), ANN, "Before", "human")
+    enter("share", project, postgres, "--name", "ann")
+    git(home, "clone", "-q", project, ben := home / "ben")
+    enter("join", ben, postgres, "--name", "Ben")
+    graphcycle(ben, "team", "send", "Who?", "--to", "coder", "--key", "1")
+    graphcycle(project, "team", "send", "Hello", "--to", "BEN", "--key", "1")
+    assert mail.unread(open_project(project).journal, ANN)[0]["sender_name"] == "human (ben)"
+    mail.send(open_project(project), ANN, "Me", reply_to="M2")
+    assert (inbox(project), inbox(ben)) == (
+        [("coder", "Before")],
+        [("human (ann)", "Hello"), ("coder", "Me")],
+    )
+    assert "not sent to you" in graphcycle(ben, "team", "acknowledge", "M1", status=2).stderr
+    graphcycle(ben, "team", "send", "Hi", "--reply-to", "M3")
+    graphcycle(ben, "team", "acknowledge", "M3", "M4")
+    assert (inbox(project), inbox(ben)) == ([("coder", "Before"), ("human (ben)", "Hi")], [])
+    graphcycle(project, "journal", "backup", home / "backup")
+    graphcycle(project, "journal", "restore", home / "backup", "--local")
+    graphcycle(project, "team", "acknowledge", "M1")
+    assert inbox(project) == [("human (ben)", "Hi")]
+
+
+def test_a_handoff_takes_the_seat_and_the_unsaved_files_to_another_machine(ann, ben, cast):
+    with open_project(ben).journal.write() as tx:
+        tx.append(project_choices.CHOICES, project_choices.key("ben@box"), ("unconfined", {"by": "human"}))
+    with Session(ann) as one, Session(ben, "codex", "session-2") as other:
+        git(ann, "branch", "pricing")
+        one.call("run_start", goal="Do it", writer="session", base="pricing")
+        write(ann, {"app.py": "VALUE = 1\n", ".env": "TOKEN=swordfish-swordfish\n"})
+        one.call("handoff_offer", to="codex", note="Yours")
+        for _ in range(2):
+            assert other.call("handoff_receive", id="H1", take_over=True)["run"] == "R2"
+        old, new = open_project(ben).journal.find(RUN)
+        assert (old["ended"], new["holder"], new["settings"]["confined"]) == ("cancelled", BEN.id, True)
+        assert (new["target"]["base"], os.path.exists(f"{new['root']}/.env")) == ("pricing", False)
+        assert other.call("run_status", wait_seconds=50)["state"] in ("waiting", "done")
+    assert git(ben, "show", f"{new['branch']}:app.py") == (ann / "app.py").read_text().strip() == "VALUE = 1"
+
+
+def test_large_files_travel_and_work_whose_files_did_not_is_not_shipped(ann, ben, cast, monkeypatch):
+    require("git-lfs")
+    git(ann, "lfs", "install", "--local")
+    commit(ann, {".gitattributes": "*.bin filter=lfs -text\n"})
+    git(ben, "pull", "-q")
+    monkeypatch.setattr(bundles, "LARGE_BYTES", 10)
+    for name, content in (("small.bin", "small"), ("huge.bin", "huge" * 10)):
+        cast.will("write", files={"app.py": "VALUE = 1\n", name: content})
+        graphcycle(ann, "run", f"Add {name}", "--worktree")
+    assert "`git lfs install`" in graphcycle(ben, "ship", "R1", "--local", status=2).stderr
+    git(ben, "lfs", "install", "--local")
+    graphcycle(ben, "ship", "R1", "--local")
+    assert (ben / "small.bin").read_text() == "small"
+    assert "content of huge.bin" in graphcycle(ben, "ship", "R2", "--local", status=2).stderr
+
+
+def test_work_on_a_submodule_s_unpushed_commit_is_not_whole_until_that_is_pushed(home, ann, ben):
+    upstream, local = make_repo(home / "lib", {"a": "1"}), ("-c", "protocol.file.allow=always")
+    git(ann, *local, "submodule", "add", "-q", upstream, "lib")
+    commit(ann, {})
+    git(ben, "pull", "-q")
+    commit(ann / "lib", {"a": "2"})
+    git(ann, "switch", "-q", "-c", "graph/work")
+    carrying.send(open_project(ann), "T1", "graph/work", tip := commit(ann, {}))
+    for cure in ("submodule update --init", "push that"):
+        with pytest.raises(Refused, match=cure):
+            carrying.bring_whole(open_project(ben), "T1")
+        git(ben, *local, "submodule", "update", "-q", "--init")
+    git(ann / "lib", "push", "-q", "origin", "HEAD:refs/heads/work")
+    assert carrying.bring_whole(open_project(ben), "T1") == tip

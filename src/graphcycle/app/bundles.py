@@ -43,17 +43,26 @@ def _sent(project: Project, owner: str) -> list[str]:
 
 def _send(project: Project, owner: str, branch: str, commit: str, by_run: str | None) -> None:
     repo, own, ref = Repo(project.root), _sent(project, owner), f"{SHARED_REFS}/{owner}"
-    if own[-1:] == [commit]:
+    if commit in own:
         return
-    bundle = bundles.pack(repo, commit, [*own, *_sent(project, MAINLINE)])
-    if owner == MAINLINE and not bundle:
+    packed = bundles.pack(repo, commit, [*own, *_sent(project, MAINLINE)])
+    if owner == MAINLINE and not packed.bundle:
         return
-    starts = range(0, len(bundle), PART_BYTES)
-    parts = [project.journal.keep(bundle[start : start + PART_BYTES]) for start in starts]
+    parts, large = _kept(project, packed.bundle), _kept(project, packed.large)
+    bundled = Bundled(commit=commit, branch=branch, parts=parts, pointers=list(packed.pointers), large=large)
     with project.journal.write() as tx:
         if not _has_ended(tx, by_run):
             git(repo, "update-ref", ref, commit)
-            tx.append(BUNDLES, owner, ("bundled", Bundled(commit=commit, branch=branch, parts=parts)))
+            tx.append(BUNDLES, owner, ("bundled", bundled))
+
+
+def _kept(project: Project, content: bytes) -> list[str]:
+    starts = range(0, len(content), PART_BYTES)
+    return [project.journal.keep(content[start : start + PART_BYTES]) for start in starts]
+
+
+def _joined(project: Project, parts: list[str]) -> bytes:
+    return b"".join(map(project.journal.kept, parts))
 
 
 def _has_ended(tx: Transaction, run_id: str | None) -> bool:
@@ -74,6 +83,21 @@ def bring(project: Project, owner: str) -> str | None:
     return last["commit"]
 
 
+def bring_whole(project: Project, owner: str) -> str | None:
+    """For those who build on it or ship it, and so cannot do with a pointer."""
+    commit, known = bring(project, owner), project.journal.get(BUNDLES, owner)
+    if commit and known and known["machine"] != project.journal.machine:
+        for path in {path for bundled in _with_mainline(project, known) for path in bundled["pointers"]}:
+            if lack := bundles.lack(Repo(project.root), commit, path):
+                raise Refused(f"The work of {owner} needs {lack}. Or do this on {known['machine']}.")
+    return commit
+
+
+def _with_mainline(project: Project, known: Bundles) -> list[Bundled]:
+    mainline = project.journal.get(BUNDLES, MAINLINE)
+    return [*(mainline["sent"] if mainline else ()), *known["sent"]]
+
+
 def bring_run(project: Project, run: Run) -> str | None:
     """For those who only look, and so can do without. None unless it is another machine's."""
     with suppress(Refused):
@@ -83,13 +107,12 @@ def bring_run(project: Project, run: Run) -> str | None:
 
 def _unpack(project: Project, owner: str, known: Bundles) -> None:
     repo, commit = Repo(project.root), known["sent"][-1]["commit"]
-    mainline = project.journal.get(BUNDLES, MAINLINE)
     for is_last_try in (False, True):
-        for bundled in (*(mainline["sent"] if mainline else ()), *known["sent"]):
+        for bundled in _with_mainline(project, known):
             if bundled["parts"] and not has_commit(repo, bundled["commit"]):
-                content = b"".join(map(project.journal.kept, bundled["parts"]))
+                bundle, large = _joined(project, bundled["parts"]), _joined(project, bundled["large"])
                 with suppress(Refused):
-                    bundles.unpack(repo, content)
+                    bundles.unpack(repo, bundle, large)
         if has_commit(repo, commit):
             return
         if not is_last_try:

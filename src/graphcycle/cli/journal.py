@@ -155,7 +155,7 @@ def join(url: str, key_file: Path, name: str | None, as_json: bool) -> None:
     from graphcycle.app.upkeep import sharing
 
     joined = sharing.join(open_project(Path()), url, key_file, name)
-    _show_joined(joined, as_json, "This machine takes tasks only while you run `graphcycle loop`.")
+    _show_joined(joined, as_json, "It takes tasks only while you run `graphcycle loop`.")
 
 
 def _show_joined(joined: "Membership", as_json: bool, next_step: str) -> None:

@@ -36,7 +36,10 @@ def _say(entry: Entry, as_json: bool) -> None:
 def logs(run: str | None, follow: bool, as_json: bool) -> None:
     """Show what a run's agents and checks have been doing."""
     project = here()
-    run_id = lookup.meant(project, run)["id"]
+    meant = lookup.meant(project, run)
+    run_id = meant["id"]
+    if meant["far"]:
+        say(f"The log of {run_id} is on {meant['machine'] or 'another machine'}.", err=True)
     log = Log(project, run_id)
     for entry in log.earlier():
         _say(entry, as_json)

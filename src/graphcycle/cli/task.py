@@ -166,6 +166,7 @@ def show(id: str, as_json: bool) -> None:
         **{name: ", ".join(shown[name]) for name in ("after", "runs")},
         "base": f"{base['branch']} at {base['commit'][:12]}" if base else shown["onto"],
         "answers": "\n".join(shown["answers"]),
+        "approved by": shown["approved_by"],
         **{
             name: "\n".join(f"{said['by']}: {said['text']}" for said in shown[name])
             for name in ("notes", "rework")

@@ -5,14 +5,14 @@ refolded by themselves, and processes with the older fold refuse to write.
 """
 
 FOLD_VERSIONS = {
-    "bundles": 1,
+    "bundles": 2,
     "chat": 1,
     "draft": 1,
     "erasure": 1,
-    "handoff": 2,
-    "machine": 1,
+    "handoff": 3,
+    "machine": 2,
     "member": 1,
-    "message": 1,
+    "message": 2,
     "remembered": 4,
     "run": 10,
     "session": 1,

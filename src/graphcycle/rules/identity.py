@@ -21,6 +21,10 @@ class Caller(NamedTuple):
 HUMAN = Caller("terminal", "", human=True)
 
 
+def person_at(machine: str) -> str:
+    return machine.partition("@")[0]
+
+
 def far_path(machine: str, path: str) -> str:
     """Another machine's path, in a form that says whose it is, and that names nothing on this one."""
     return f"{machine or 'elsewhere'}:{path}"

@@ -178,6 +178,12 @@ def answers(questions: Iterable[Question]) -> list[str]:
     return [in_words(asked) for asked in questions if asked["answer"]]
 
 
+def signed_answers(questions: Iterable[Question]) -> list[str]:
+    """For people to read. Where several share the journal, each says who gave it."""
+    given = ((in_words(asked), asked["answer"]["by"]) for asked in questions if asked["answer"])
+    return [f"{words} — {by}" if "@" in by else words for words, by in given]
+
+
 def guidance(questions: Iterable[Question]) -> list[str]:
     """The answers that agents should hear."""
     return answers(filter(guides, questions))

@@ -44,7 +44,7 @@ def wanted(project: Project, task: Task) -> Base:
     repo, needed = Repo(project.root), order.nearest(task, commit_task.lookup(project.journal))
     under = needed[0] if len(needed) == 1 else None
     if under and under["branch"] and under["commit"] and not is_merged(under):
-        bundles.bring(project, under["id"])
+        bundles.bring_whole(project, under["id"])
         return at(repo, resolve(repo, f"refs/heads/{under['branch']}"), under["branch"], under["id"])
     # New work must start from what the board has shipped, which the user may never have pulled.
     ask_remote = not task["branch"] and project.journal.count(TASK, labels.column("complete")) > 0

@@ -134,7 +134,7 @@ def _is_still_wanted(project: Project, task: Task) -> bool:
 
 
 def _deliver(project: Project, task: Task) -> list[TaskFact]:
-    bundles.bring(project, task["id"])
+    bundles.bring_whole(project, task["id"])
     task = bases.keep_up(project, task)
     repo, approved, base = Repo(project.root), task["approved"], task["base"]
     if task["column"] != "in-review" or bases.moved(project, [task]):

@@ -38,7 +38,7 @@ def take_over(project: Project, task: Task) -> None:
     """Give it a worktree here, at its last checkpoint."""
     repo, branch, base = Repo(project.root), str(task["branch"]), task["base"]
     assert base is not None
-    if (commit := bundles.bring(project, task["id"])) is None:
+    if (commit := bundles.bring_whole(project, task["id"])) is None:
         # Nothing was built, and its base may be a commit that only that machine has.
         base = bases.wanted(project, {**task, "base": None, "branch": None})
     with claims.wait_for(project, "worktrees"):

@@ -14,7 +14,7 @@ from graphcycle.rules.board import labels, table
 from graphcycle.rules.board.figures import cost, figures
 from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.board.names import AT_REST, BUILT, COLUMNS, PRIORITIES, Column, Mover
-from graphcycle.rules.board.state import Task, inside, is_merged, open_questions, pending
+from graphcycle.rules.board.state import Task, approved_on, inside, is_merged, open_questions, pending
 from graphcycle.rules.events import Json
 from graphcycle.rules.identity import Caller
 
@@ -146,7 +146,8 @@ def detail(project: Project, caller: Caller, id: str) -> Json:
     return {
         **card(task),
         **{name: task[name] for name in _DETAIL},
-        "answers": questions.answers(task["questions"]),
+        "answers": questions.signed_answers(task["questions"]),
+        "approved_by": approved_on(task) if task["approved"] else "",
         "runs": list(task["run_costs"]),
         "cost": cost(task),
         "moves": allowed,

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from graphcycle.app import commit_task, inputs
+from graphcycle.app import bundles, commit_task, inputs
 from graphcycle.app.board import bases, claims, tasks
 from graphcycle.app.project import Project
 from graphcycle.errors import Refused
@@ -115,6 +115,8 @@ def tidy(project: Project, task: Task) -> None:
     """Remove a merged task's worktree. Its branch stays."""
     root = Path(str(task["worktree"]))
     try:
+        # Another machine may have made the commit that was merged.
+        bundles.bring(project, task["id"])
         why = _would_lose(project, Repo(root), task) if root.exists() else None
         if not why and root.exists():
             with claims.wait_for(project, "worktrees"):

@@ -80,6 +80,8 @@ class Work(NamedTuple):
     """Run the project's setup commands first, as in a new worktree."""
     base_branch: str | None = None
     """The branch to start from, and to deliver to."""
+    onto: str | None = None
+    """The branch to deliver to, for work that has begun already."""
     base: str | None = None
     """The commit to judge the work against, if the branch already holds some of the work."""
     environment: str | None = None
@@ -255,7 +257,7 @@ def start_work(project: Project, starter: Starter, work: Work) -> Run:
     repo, settings = Repo(project.root), config.load(project.root)
     status = branches.status(repo)
     delivered_to = base_branch.find(repo, work.base_branch) if work.base_branch else None
-    onto = delivered_to.name if delivered_to else base_branch.long_lived(repo)
+    onto = delivered_to.name if delivered_to else work.onto or base_branch.long_lived(repo)
     first_commit = base_branch.furthest(repo, delivered_to.copies) if delivered_to else status.head
     in_worktree = work.worktree or first_commit != status.head
     given_work.require_a_start(status._replace(head=first_commit), in_worktree)

@@ -78,7 +78,8 @@ def _committed(project: Project, run: Run) -> Run:
 def _fresh_head(project: Project, run: Run) -> str:
     """The tip of its branch. Uncommitted edits there count too: the user may think them shipped."""
     repo, branch = Repo(project.root), str(run["branch"])
-    if (brought := bundles.bring_run(project, run)) and not git.lookup(repo, f"refs/heads/{branch}"):
+    brought = bundles.bring_whole(project, run["id"]) if run["far"] else None
+    if brought and not git.lookup(repo, f"refs/heads/{branch}"):
         git.git(repo, "update-ref", f"refs/heads/{branch}", brought, "")
     if (head := git.lookup(repo, f"refs/heads/{branch}")) is None:
         raise Refused(f"The branch of {run['id']}, {branch}, has gone. There is nothing to ship.")

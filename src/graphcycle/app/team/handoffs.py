@@ -17,7 +17,7 @@ from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.team import addresses, handoffs, labels, names
 from graphcycle.rules.team.addresses import ANY
-from graphcycle.rules.team.handoffs import HANDOFF, Handoff, Offered, Received
+from graphcycle.rules.team.handoffs import HANDOFF, Handoff, Offered, Received, TakenOver
 from graphcycle.rules.team.mail import require_sendable
 from graphcycle.rules.team.members import MEMBER
 from graphcycle.workspace.secrets import masking
@@ -71,12 +71,17 @@ def offer(
     """It carries the named run, or else the caller's own. The seat stays put until it is taken over."""
     require_sendable("note", note, key)
     note = masking.recent(project.root).text(note)  # A retry is compared with what was stored.
-    with project.journal.write(HANDOFF) as tx:
-        address, name = _addressee(tx, to)
-        if address in (caller.id, f"{ANY}:{caller.session}"):
-            raise Refused("That is this session. Offer it to another, or to a host.")
-        attached = lookup.named(tx, run) if run else _own_run(tx, caller)
-        run_id = attached["id"] if attached else None
+    journal = project.journal
+    address, name = _addressee(journal, to)
+    if address in (caller.id, f"{ANY}:{caller.session}"):
+        raise Refused("That is this session. Offer it to another, or to a host.")
+    attached = lookup.named(journal, run) if run else _own_run(journal, caller)
+    run_id, travels = attached["id"] if attached else None, False
+    if attached and journal.machine and (caller.human or caller.id == attached["holder"]):
+        from graphcycle.app.runs import takeover
+
+        travels = takeover.send_files(project, attached)
+    with journal.write(HANDOFF) as tx:
         keyed = tx.find(HANDOFF, labels.retry_key(caller.id, key), limit=1) if key else []
         for earlier in keyed:
             if (earlier["to"], earlier["note"]) == (address, note) and (not run or earlier["run"] == run_id):
@@ -94,6 +99,7 @@ def offer(
             "key": key,
             "run": run_id,
             "holder": attached["holder"] if attached else None,
+            "travels": travels,
         }
         return tx.append(HANDOFF, tx.next_key(HANDOFF, "H"), ("offered", data))
 
@@ -136,10 +142,19 @@ def _only_waiting(reader: Reader, caller: Caller) -> Handoff:
 def _take_over(project: Project, tx: Transaction, handoff: Handoff, caller: Caller) -> Handoff:
     if obstacle := handoffs.seat_obstacle(handoff, _run_of(tx, handoff), caller):
         raise Refused(f"{handoff['id']} gives no seat: {obstacle}. Receive it without take_over.")
-    if handoff["status"] == "taken_over":
+    if handoff["status"] == "taken_over" or lookup.named(tx, str(handoff["run"]))["far"]:
         return handoff
     steer.take_seat(project, tx, str(handoff["run"]), caller)
-    return tx.append(HANDOFF, handoff["id"], ("taken_over", Nothing()))
+    return tx.append(HANDOFF, handoff["id"], ("taken_over", TakenOver()))
+
+
+def _take_over_from_afar(project: Project, handoff: Handoff, run: Run, caller: Caller) -> tuple[Handoff, Run]:
+    """Its git work is too slow for a transaction."""
+    from graphcycle.app.runs import takeover
+
+    successor = takeover.take_seat(project, caller, run)
+    with project.journal.write() as tx:
+        return tx.append(HANDOFF, handoff["id"], ("taken_over", TakenOver(run=successor["id"]))), successor
 
 
 def _run_of(reader: Reader, handoff: Handoff) -> Run | None:
@@ -161,6 +176,9 @@ def receive(
         roster.record_activity(tx, caller)
         run = _run_of(tx, handoff)
     advice = roster.DATA
+    if take_over and run and run["far"]:
+        handoff, run = _take_over_from_afar(project, handoff, run, caller)
+        advice += f" It goes on here as {run['id']}, whose files are in {run['root']}."
     if run and run["holder"] != caller.id and not handoffs.seat_obstacle(handoff, run, caller):
         advice += f" You have only read it. To take the seat: {_taking(handoff)}."
     shown = view(handoff)

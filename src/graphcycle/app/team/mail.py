@@ -10,9 +10,10 @@ from graphcycle.app.team.shapes import MailOverview, MessageView
 from graphcycle.errors import Refused
 from graphcycle.journal.store import Reader, Transaction
 from graphcycle.rules.events import Nothing
-from graphcycle.rules.identity import HUMAN_NAME, Caller
+from graphcycle.rules.identity import HUMAN_NAME, Caller, person_at
+from graphcycle.rules.sharing.machines import MACHINE
 from graphcycle.rules.team import labels, names
-from graphcycle.rules.team.mail import MESSAGE, Addressee, Envelope, Message, Sent, require_sendable
+from graphcycle.rules.team.mail import MESSAGE, Addressee, Envelope, Message, Sent, party, require_sendable
 from graphcycle.rules.team.members import MEMBER, CaughtUp, Member
 from graphcycle.rules.team.names import ROOM
 from graphcycle.workspace.secrets import masking
@@ -46,9 +47,14 @@ def _addressee(reader: Reader, to: str) -> Addressee:
         return {"to": found["session"], "to_name": found["name"], "to_ended": bool(found["ended_at"])}
     if (name := names.spelled(to)) in (HUMAN_NAME, ROOM):
         return {"to": name, "to_name": name, "to_ended": False}
+    people = {person_at(known["name"]): party(HUMAN_NAME, known["name"]) for known in reader.find(MACHINE)}
+    for person, address in people.items():
+        if name in (person, names.spelled(address)):
+            address = HUMAN_NAME if address == party(HUMAN_NAME, reader.machine) else address
+            return {"to": address, "to_name": address, "to_ended": False}
     raise Refused(
         f"No member is called {to[:80]!r}. The members are: {roster.listed(reader)}. "
-        f"You can also write to {HUMAN_NAME} or {ROOM}."
+        f"You can also write to {', '.join([*people, HUMAN_NAME])} or {ROOM}."
     )
 
 
@@ -104,7 +110,8 @@ def _sent_before(reader: Reader, sending: Sent) -> Message | None:
     """The message of which this is a retry."""
     if not sending["key"]:
         return None
-    for earlier in reader.find(MESSAGE, labels.retry_key(sending["sender"], sending["key"]), limit=1):
+    label = labels.retry_key(party(sending["sender"], reader.machine), sending["key"])
+    for earlier in reader.find(MESSAGE, label, limit=1):
         same_place = earlier["to"] == sending["to"] and earlier["reply_to"] == sending["reply_to"]
         if not same_place or earlier["text"] != sending["text"]:
             raise Refused(f"That key was used for {earlier['id']}, which differs. Use a new key.")
@@ -147,11 +154,11 @@ def acknowledge(project: Project, caller: Caller, ids: Sequence[str]) -> list[st
 
 def unread(reader: Reader, caller: Caller, *, after: int = 0, limit: int = PAGE) -> list[Message]:
     """Direct mail that is not acknowledged and came after event `after`, oldest first."""
-    return reader.find(MESSAGE, labels.unread_by(caller.id), after=after, limit=limit)
+    return reader.find(MESSAGE, labels.unread_by(party(caller.id, reader.machine)), after=after, limit=limit)
 
 
 def unread_count(reader: Reader, caller: Caller) -> int:
-    return reader.count(MESSAGE, labels.unread_by(caller.id))
+    return reader.count(MESSAGE, labels.unread_by(party(caller.id, reader.machine)))
 
 
 def replies(reader: Reader, caller: Caller, messages: Sequence[Message]) -> dict[str, list[Message]]:
@@ -159,7 +166,7 @@ def replies(reader: Reader, caller: Caller, messages: Sequence[Message]) -> dict
     found: dict[str, list[Message]] = {message["id"]: [] for message in messages}
     if messages:
         earliest = min(message["seq"] for message in messages)
-        for later in reader.find(MESSAGE, labels.sent_by(caller.id), after=earliest):
+        for later in reader.find(MESSAGE, labels.sent_by(party(caller.id, reader.machine)), after=earliest):
             if later["reply_to"] and later["reply_to"] in found:
                 found[later["reply_to"]].append(later)
     return found
@@ -190,7 +197,7 @@ def inbox(reader: Reader, caller: Caller, after: str | None = None) -> Page:
 
 def sent(reader: Reader, caller: Caller, after: str | None = None) -> Page:
     """The latest that the caller sent, or those after a given one."""
-    label = labels.sent_by(caller.id)
+    label = labels.sent_by(party(caller.id, reader.machine))
     if after:
         found = reader.find(MESSAGE, label, after=named(reader, after)["seq"], limit=PAGE + 1)
         return Page(found[:PAGE], found[PAGE - 1]["id"] if found[PAGE:] else None)

@@ -24,6 +24,7 @@ from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.erasures import ERASURE
 from graphcycle.rules.run import labels
 from graphcycle.rules.run.fold import RUN
+from graphcycle.rules.sharing import bundles
 from graphcycle.rules.sharing.bundles import BUNDLES
 from graphcycle.rules.team.handoffs import HANDOFF
 from graphcycle.rules.team.mail import MESSAGE
@@ -53,8 +54,9 @@ def forget(project: Project, ids: Sequence[str]) -> Forgotten:
         for id in doomed:
             tx.erase(BY_INITIAL[id[0]], id, _only_attached_to(tx, id) if id[0] == "T" else ())
             tx.erase(CHAT, id)
-            if sent := tx.get(BUNDLES, id):
-                tx.erase(BUNDLES, id, [part for bundled in sent["sent"] for part in bundled["parts"]])
+            for key in (id, bundles.offered(id)):
+                if sent := tx.get(BUNDLES, key):
+                    tx.erase(BUNDLES, key, bundles.attachments(sent))
         if any(id[0] == "T" for id in doomed):
             tie_loose_ends(tx)
     removed = [*project.journal.purge(TOPICS), *_drop_copies(project)]

@@ -18,7 +18,7 @@ from graphcycle.rules.run import labels, project_choices
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.project_choices import CHOICES
 from graphcycle.rules.sharing import machines
-from graphcycle.rules.sharing.machines import MACHINE, Machine
+from graphcycle.rules.sharing.machines import MACHINE
 from graphcycle.workspace import git
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.objects import pruning
@@ -117,7 +117,7 @@ def _keep_own_choices(tx: Transaction) -> None:
 
 
 def _announce(project: Project, kept: Path | None) -> Membership:
-    journal, joined = project.journal, Machine(first_commit=first_commit(Repo(project.root)))
+    journal, joined = project.journal, machines.Joined(first_commit=first_commit(Repo(project.root)))
     with journal.write() as tx:
         tx.append(MACHINE, journal.machine, ("joined", joined))
     return Membership(

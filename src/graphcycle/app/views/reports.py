@@ -78,7 +78,7 @@ def report(project: Project, run: Run, number: int | None = None) -> Json:
         "spec_hash": run["planning"]["hash"] if _plans(run) and run["planning"] else run["spec_hash"],
         "plan": plan_at(run, number),
         "findings": [{**finding, "status": findings.status(finding)} for finding in ledger],
-        "answers": questions.answers(run["questions"]),
+        "answers": questions.signed_answers(run["questions"]),
         "checkpoints": run["checkpoints"],
         "calls": run["calls"],
         "cost": proof.cost(run),

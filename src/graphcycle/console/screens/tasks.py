@@ -27,7 +27,7 @@ TOO_LATE = "It is already built, so this does not reach the work."
 def one(project: Project, fields: Fields) -> Json:
     task = commit_task.named(project.journal, fields["task"])
     tab = fields["tab"] if fields["tab"] in TABS else TABS[0]
-    answers = questions.answers(task["questions"])
+    answers = questions.signed_answers(task["questions"])
     detail = {**task, "questions": open_questions(task), "answers": answers, "cost": cost(task)}
     shown: Json = {"task": detail, "tabs": TABS, "tab": tab, "turn": views.TURNS.get(task["column"])}
     shown |= {

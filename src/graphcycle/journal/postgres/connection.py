@@ -187,7 +187,7 @@ class Connection:
         cause = cause.strip().partition("\n")[0].rpartition("failed: ")[2].rstrip(".")
         cure = "Check the server and the network"
         if "password" in cause:
-            cure = "Put the password in ~/.pgpass or PGPASSWORD, as graphcycle stores none"
+            cure = "Put the password in ~/.pgpass or PGPASSWORD, as one in the address is not used"
         return Unreachable(
             f"Cannot reach the journal's server ({self._address}): {cause}. {cure}, then try again."
         )

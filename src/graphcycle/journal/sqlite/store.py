@@ -123,7 +123,8 @@ class SqliteStore(JournalFile, Store):
         with self._reading() as tables:
             content = attachments.read(self.folder, tables.seal, digest) if tables else None
         if content is None:
-            raise Refused(f"A sealed file in {self.folder / attachments.FOLDER} was deleted or altered.")
+            where = self.folder / attachments.FOLDER
+            raise Refused(f"A sealed file in {where} was deleted or altered, or the backup lacked it.")
         return content
 
     def note(self, owner: str, name: str) -> Note:

@@ -45,6 +45,7 @@ class SettingsChange(TypedDict, total=False):
     criteria_trusted: bool
     elevated: Elevation
     confined: bool
+    internet: bool
 
 
 class Target(TypedDict):

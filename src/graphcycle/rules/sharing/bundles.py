@@ -1,6 +1,6 @@
 """The commits that have been put in a shared journal. A stream's key is their task, or their run."""
 
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, cast
 
 from graphcycle.rules.events import Event, Topic
 
@@ -13,6 +13,10 @@ class Bundled(TypedDict):
     branch: str
     parts: list[str]
     """The attachments that make up a git bundle. None are needed if the others have the commit."""
+    pointers: list[str]
+    """The paths at which it has only a pointer: to Git LFS content, or to a submodule's commit."""
+    large: list[str]
+    """The attachments that make up an archive of that LFS content, if it is not too much."""
 
 
 class Bundles(TypedDict):
@@ -25,8 +29,18 @@ class Bundles(TypedDict):
 BundleFact = tuple[Literal["bundled"], Bundled]
 
 
+def offered(run_id: str) -> str:
+    """The key for a run's files as they were when it was handed off."""
+    return f"{run_id}-offered"
+
+
+def attachments(bundles: Bundles) -> list[str]:
+    return [part for bundled in bundles["sent"] for part in (*bundled["parts"], *bundled["large"])]
+
+
 def apply(bundles: Bundles | None, event: Event[BundleFact]) -> Bundles:
-    return Bundles(sent=[*(bundles["sent"] if bundles else ()), event.fact[1]], machine=event.machine)
+    added = cast(Bundled, {"pointers": [], "large": [], **event.data})
+    return Bundles(sent=[*(bundles["sent"] if bundles else ()), added], machine=event.machine)
 
 
 BUNDLES = Topic("bundles", apply, lambda bundles: ())

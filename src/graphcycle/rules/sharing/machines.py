@@ -10,12 +10,16 @@ from graphcycle.rules.events import Event, Topic
 from graphcycle.rules.team import names
 
 
-class Machine(TypedDict):
+class Joined(TypedDict):
     first_commit: str | None
     """By which a clone of another repository is told."""
 
 
-MachineFact = tuple[Literal["joined"], Machine]
+class Machine(Joined):
+    name: str
+
+
+MachineFact = tuple[Literal["joined"], Joined]
 
 
 def _plain(name: str) -> str:
@@ -35,7 +39,7 @@ def signed(by: str, machine: str) -> str:
 
 
 def apply(_: Machine | None, event: Event[MachineFact]) -> Machine:
-    return event.fact[1]
+    return {**event.fact[1], "name": event.key}
 
 
 MACHINE = Topic("machine", apply, lambda machine: ())

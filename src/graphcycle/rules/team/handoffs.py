@@ -1,7 +1,7 @@
 """An offer of work to one session, or to whichever session of a host receives it first."""
 
 from collections.abc import Iterator
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Event, Nothing, Topic, UnexpectedEvent, refuse_unknown
@@ -32,11 +32,18 @@ class Offered(TypedDict):
     run: str | None
     holder: str | None
     """Who held the run's seat when it was offered."""
+    travels: NotRequired[bool]
+    """Whether the run's files went with it, for a session on another machine."""
 
 
 class Received(TypedDict):
     receiver: str
     receiver_name: str
+
+
+class TakenOver(TypedDict):
+    run: NotRequired[str]
+    """The successor, on the receiver's machine."""
 
 
 class Handoff(Offered):
@@ -53,7 +60,7 @@ HandoffFact = (
     tuple[Literal["offered"], Offered]
     | tuple[Literal["received"], Received]
     | tuple[Literal["withdrawn"], Nothing]
-    | tuple[Literal["taken_over"], Nothing]
+    | tuple[Literal["taken_over"], TakenOver]
 )
 
 
@@ -84,7 +91,7 @@ def seat_obstacle(handoff: Handoff, run: Run | None, caller: Caller) -> str | No
         return "it carries no run"
     if proof.is_over(run):
         return f"{run['id']} has ended"
-    if run["far"]:
+    if run["far"] and not ("travels" in handoff and handoff["travels"]):
         return f"the files of {run['id']} are on {run['machine']}"
     if run["holder"] == caller.id:
         return None
@@ -124,8 +131,9 @@ def apply(handoff: Handoff | None, event: Event[HandoffFact]) -> Handoff:
             return handoff
         case "withdrawn", _:
             return _moved(handoff, "withdrawn", event.at)
-        case "taken_over", _:
-            return _moved(handoff, "taken_over", event.at)
+        case "taken_over", taken:
+            handoff = _moved(handoff, "taken_over", event.at)
+            return {**handoff, "run": taken["run"]} if "run" in taken else handoff
         case unknown:
             refuse_unknown(unknown)
 
