@@ -1,9 +1,11 @@
 """Real processes on machines that each have a home and a network of their own, while things break."""
 
 import sys
+import time
 
 import pytest
 
+from graphcycle.app.lookup import STARTING_SECONDS
 from graphcycle.rules.board.fold import TASK
 from graphcycle.rules.run.fold import RUN
 from tests.support.cast import changes, finding
@@ -95,6 +97,9 @@ def test_mail_wakes_a_session_on_another_machine_and_a_run_is_resumed_there(team
         ann.cast.reached("critique")
         assert ben.json("status", "R1")["state"] == "running"
         ann.switch_off()
+    # A run counts as driven for this long, and each look costs a process.
+    silent_since = ben.copy().get(RUN, "R1")["updated_at"]
+    eventually(lambda: time.time() > silent_since + STARTING_SECONDS)
     eventually(lambda: ben.json("status", "R1", status=None)["state"] == "interrupted")
     done = ben.json("resume", "R1")
     assert (done["run"], done["state"]) == ("R2", "done")

@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import threading
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -20,6 +21,8 @@ from tests.support.processes import eventually
 from tests.support.programs import IN_CI, REAL_PATH
 
 PASSWORD = "tr0ub4dor-canary"
+_TEMPORARY = tempfile.gettempdir()
+"""As it is before any test has one of its own."""
 # PostgreSQL refuses to run as root.
 NOT_ROOT = ["unshare", "--user", "--map-user=1", "--map-group=1"]
 
@@ -37,6 +40,18 @@ def free_port():
         return probe.getsockname()[1]
 
 
+@cache
+def _empty_cluster():
+    """Making one takes far longer than copying it."""
+    folder = tempfile.TemporaryDirectory(prefix="pg", dir=_TEMPORARY)
+    data, as_user = Path(folder.name, "data"), NOT_ROOT if os.getuid() == 0 else []
+    initdb = [programs() / "initdb", "--no-sync", "-U", "team", "-E", "UTF8", data]
+    subprocess.run([*as_user, *initdb], env={"PATH": REAL_PATH}, check=True, capture_output=True)
+    rules = "local all all trust\nhost all team all trust\nhost all guarded all scram-sha-256\n"
+    (data / "pg_hba.conf").write_text(rules)
+    return folder
+
+
 class Postgres:
     """`team` needs no password, and `guarded` does. `prefix` puts the server in a network of its own."""
 
@@ -48,10 +63,7 @@ class Postgres:
         options |= {"shared_buffers": "16MB", "fsync": "on" if durable else "off"}
         settings = [f"--{name}={value}" for name, value in options.items()]
         self._argv = [*prefix, *as_user, programs() / "postgres", "-D", self.folder / "data", *settings]
-        initdb = [programs() / "initdb", "--no-sync", "-U", "team", "-E", "UTF8", self.folder / "data"]
-        subprocess.run([*prefix, *as_user, *initdb], env={"PATH": REAL_PATH}, check=True, capture_output=True)
-        rules = "local all all trust\nhost all team all trust\nhost all guarded all scram-sha-256\n"
-        (self.folder / "data/pg_hba.conf").write_text(rules)
+        shutil.copytree(f"{_empty_cluster().name}/data", self.folder / "data")
         self.start()
         self.sql(f"CREATE ROLE guarded SUPERUSER LOGIN PASSWORD '{PASSWORD}'")
 

@@ -15,7 +15,7 @@ EXACT = {
     # Places.
     *("path", "paths", "root", "origin", "worktree", "where", "folders", "target", "scope", "secrets"),
     *("read", "unread", "delivered", "touched", "changed", "branch", "next_branch", "base", "onto"),
-    *("code_changed", "locked"),
+    *("code_changed", "locked", "pointers"),
     # Hashes.
     *("tree", "base_tree", "found", "left", "commit", "merge_commit", "first_commit", "head", "of", "parts"),
     *(
@@ -28,6 +28,7 @@ EXACT = {
         "replaces",
         "first_draft",
         "committed",
+        "large",
     ),
     # One of a few values.
     *("kind", "kinds", "mode", "status", "state", "stage", "act", "action", "outcome", "what", "cause"),

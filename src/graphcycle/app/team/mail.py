@@ -16,7 +16,6 @@ from graphcycle.rules.team import labels, names
 from graphcycle.rules.team.mail import MESSAGE, Addressee, Envelope, Message, Sent, party, require_sendable
 from graphcycle.rules.team.members import MEMBER, CaughtUp, Member
 from graphcycle.rules.team.names import ROOM
-from graphcycle.workspace.secrets import masking
 
 PAGE = 20
 # Hosts cut a result at about 40,000 characters.
@@ -81,7 +80,6 @@ def send(
 ) -> Message:
     """With neither `to` nor `reply_to`, it goes to the room."""
     require_sendable("text", text, key)
-    text = masking.recent(project.root).text(text)  # A retry is compared with what was stored.
 
     def addressed(reader: Reader) -> tuple[Member | None, Sent]:
         me = _member(reader, caller)
@@ -106,14 +104,14 @@ def send(
     return project.journal.change(post, MESSAGE)
 
 
-def _sent_before(reader: Reader, sending: Sent) -> Message | None:
+def _sent_before(tx: Transaction, sending: Sent) -> Message | None:
     """The message of which this is a retry."""
     if not sending["key"]:
         return None
-    label = labels.retry_key(party(sending["sender"], reader.machine), sending["key"])
-    for earlier in reader.find(MESSAGE, label, limit=1):
+    label = labels.retry_key(party(sending["sender"], tx.machine), sending["key"])
+    for earlier in tx.find(MESSAGE, label, limit=1):
         same_place = earlier["to"] == sending["to"] and earlier["reply_to"] == sending["reply_to"]
-        if not same_place or earlier["text"] != sending["text"]:
+        if not same_place or earlier["text"] != tx.mask(sending["text"]):
             raise Refused(f"That key was used for {earlier['id']}, which differs. Use a new key.")
         return earlier
     return None

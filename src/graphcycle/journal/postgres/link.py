@@ -5,9 +5,8 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Self
 
 from graphcycle.errors import Refused
 from graphcycle.journal import reach
@@ -29,7 +28,7 @@ class Link:
         self._pid = os.getpid()
         self.troubled_at = -math.inf
         """When this process last lost a connection that it was keeping."""
-        self.claimed: dict[int, Connection] = {}
+        self._claimed: dict[int, Connection] = {}
         """By thread: the connection that holds its claim."""
 
     def connect(self) -> Connection:
@@ -50,7 +49,7 @@ class Link:
             while True:
                 self._idle.pop().close()
 
-    def take(self) -> Connection:
+    def _take(self) -> Connection:
         if self._pid != os.getpid():
             self._idle, self._pid = [], os.getpid()
         with suppress(IndexError):
@@ -59,7 +58,7 @@ class Link:
             return server
         return self.connect()
 
-    def give_back(self, server: Connection) -> None:
+    def _give_back(self, server: Connection) -> None:
         if server.is_open and len(self._idle) < MOST_IDLE:
             self._idle.append(server)
         else:
@@ -68,10 +67,10 @@ class Link:
     @contextmanager
     def borrowed(self) -> Iterator[Connection]:
         """A thread that holds a claim gets the claim's own connection, so it cannot outlive the claim."""
-        claimed = self.claimed.get(threading.get_ident())
+        claimed = self._claimed.get(threading.get_ident())
         if claimed and not claimed.is_open:
             raise Unreachable("This work was cut off from the journal's server, and may be another's by now.")
-        server = claimed or self.take()
+        server = claimed or self._take()
         is_nested = server.in_transaction
         try:
             yield server
@@ -80,7 +79,7 @@ class Link:
                 with suppress(Refused):
                     server.ask("ROLLBACK")
             if not claimed:
-                self.give_back(server)
+                self._give_back(server)
 
     def is_locked(self, lock: int) -> bool:
         query = (
@@ -92,26 +91,21 @@ class Link:
             is_held = server.ask(query) == [[b"t"]]
         return is_held or time.monotonic() < self.troubled_at + COMEBACK_SECONDS
 
-    def claim(self, lock: int) -> "Claim | None":
-        server = self.take()
+    def claim(self, lock: int) -> AbstractContextManager[None] | None:
+        """It is held from now. Enter it in the thread that does the work."""
+        server = self._take()
         if server.ask(f"SELECT pg_try_advisory_lock({lock})") == [[b"t"]]:
-            return Claim(self, server, lock)
-        self.give_back(server)
+            return self._holding(server, lock)
+        self._give_back(server)
         return None
 
-
-class Claim:
-    """It is held from when it is made. Enter it in the thread that does the work."""
-
-    def __init__(self, link: Link, server: Connection, lock: int) -> None:
-        self._link, self._server, self._lock = link, server, lock
-
-    def __enter__(self) -> Self:
-        self._link.claimed[threading.get_ident()] = self._server
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        del self._link.claimed[threading.get_ident()]
-        with suppress(Refused):
-            self._server.ask(f"SELECT pg_advisory_unlock({self._lock})")
-        self._link.give_back(self._server)
+    @contextmanager
+    def _holding(self, server: Connection, lock: int) -> Iterator[None]:
+        self._claimed[threading.get_ident()] = server
+        try:
+            yield
+        finally:
+            del self._claimed[threading.get_ident()]
+            with suppress(Refused):
+                server.ask(f"SELECT pg_advisory_unlock({lock})")
+            self._give_back(server)

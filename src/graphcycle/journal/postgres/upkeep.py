@@ -15,8 +15,8 @@ from graphcycle.journal.refold import Topics
 from graphcycle.journal.seal import SealedEvent, load_or_make_key
 from graphcycle.journal.sqlite import attachments, repair
 from graphcycle.journal.sqlite.connect import JOURNAL_FILE
-from graphcycle.journal.sqlite.database import draft, new_seal
-from graphcycle.journal.sqlite.remake import settle
+from graphcycle.journal.sqlite.database import new_seal
+from graphcycle.journal.sqlite.remake import made_afresh
 from graphcycle.journal.sqlite.tables import SqliteTables
 from graphcycle.journal.store import Audit, Copied, Replaced, Transaction
 
@@ -124,24 +124,18 @@ def recover(copy: Copy, topics: Topics) -> Replaced:
             own = stack.enter_context(repair.wreck_of(copy.journal)).tables
         except Damaged:
             own = None
-        with closing(_empty_journal(copy.rows, folder)) as fresh:
+        with made_afresh(folder, copy.rows.seal) as fresh:
             tx, lacking = _merge(copy.rows, server, own, fresh, topics)
             _give_back(copy, server, tx, lacking, end)
             lost = _forked_away(own, fresh) if own else []
-            settle(fresh)
         stack.close()
         kept = repair.swap(copy.journal, folder)
         return Replaced(events=tx.last.seq, lost=lost, kept=kept)
 
 
 def download(project: rows.Rows, server: Connection, folder: Path, topics: Topics) -> None:
-    with closing(_empty_journal(project, folder)) as fresh:
+    with made_afresh(folder, project.seal) as fresh:
         _merge(project, server, None, fresh, topics)
-        settle(fresh)
-
-
-def _empty_journal(project: rows.Rows, folder: Path) -> SqliteTables:
-    return SqliteTables(draft(folder, project.seal).rename(folder / JOURNAL_FILE), project.seal.key)
 
 
 def _merge(
@@ -155,7 +149,6 @@ def _merge(
     def follows(stored: SealedEvent | None) -> bool:
         return stored is not None and chain.follows(project.seal, tx.last.mac, stored)
 
-    fresh.rows("BEGIN")
     for seq in count(1):
         stored = project.opened(row, topics) if row and row.seq == seq else None
         if not follows(stored):
@@ -171,7 +164,6 @@ def _merge(
             f"Event {tx.last.seq + 1} is damaged on the server, and this machine has no copy of it. Run "
             "`graphcycle journal recover` on one that has, or `restore` a backup. Nothing was changed."
         )
-    fresh.rows("COMMIT")
     return tx, lacking
 
 

@@ -13,8 +13,8 @@ from graphcycle.journal.seal import SealedEvent
 from graphcycle.journal.sqlite import errors
 from graphcycle.journal.sqlite.database import require_never_written
 from graphcycle.journal.sqlite.file import DAMAGE_FILE, JournalFile
-from graphcycle.journal.sqlite.salvage import Wreck
-from graphcycle.journal.sqlite.tables import EVENT_COLUMNS, PROJECTION_COLUMNS, SqliteTables
+from graphcycle.journal.sqlite.salvage import Wreck, readable
+from graphcycle.journal.sqlite.tables import PROJECTION_COLUMNS, SqliteTables
 from graphcycle.journal.store import Audit
 from graphcycle.journal.tables import Head, Projection
 from graphcycle.rules.erasures import ERASURE
@@ -49,33 +49,15 @@ def require_sound_chain(tables: SqliteTables, anchored: Head | None) -> None:
 def linked(tables: SqliteTables, anchored: Head | None) -> Iterator[SealedEvent]:
     """The events before the first damage; then Damaged, unless that was all of them."""
     previous, expected = tables.seal.origin, 1
-    for stored in _readable(tables):
+    for stored in readable(tables, anchored.seq if anchored else 0):
         if stored[0] != expected:
-            raise Damaged(f"event {expected} is missing", expected)
+            raise Damaged(f"event {expected} is missing or cannot be read", expected)
         if not chain.follows(tables.seal, previous, stored):
             raise Damaged(f"event {expected} was altered, moved, or taken from another journal", expected)
         yield stored
         previous, expected = stored[-1], expected + 1
     if tables.anchored_head(anchored).seq >= expected:
         raise Damaged(f"event {expected} cannot be read", expected)
-
-
-def _readable(tables: SqliteTables) -> Iterator[SealedEvent]:
-    seq = 0
-    try:
-        for row in tables.connection.execute(f"SELECT {EVENT_COLUMNS} FROM events ORDER BY seq"):
-            yield row
-            seq += 1
-    except errors.SQLITE_ERRORS as error:
-        refusal = errors.refusal(error, tables.path.parent)
-        if not isinstance(refusal, Damaged):
-            raise refusal from error
-        # A cursor reads one row ahead, so the row before the bad one is still to be had.
-        with suppress(Damaged):
-            for row in tables.at(seq + 1):
-                yield row
-                seq += 1
-        raise Damaged(f"event {seq + 1} cannot be read ({error})", seq + 1) from error
 
 
 def events(journal: JournalFile) -> Iterator[Event[Any]]:

@@ -1,7 +1,7 @@
 """Making a sound journal from the events of another, which may be damaged or have another key."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from graphcycle.errors import Refused
@@ -27,15 +27,21 @@ def remake(
     wreck: Wreck | None, folder: Path, seal: Seal, topics: Topics, renamed: chain.Renamed = chain.SAME_NAMES
 ) -> list[str]:
     """Write a whole journal into a folder that has none, and return what was lost, in words."""
-    path = draft(folder, seal).rename(folder / JOURNAL_FILE)
-    with closing(SqliteTables(path, seal.key)) as fresh:
-        fresh.rows("BEGIN")
+    with made_afresh(folder, seal) as fresh:
         lost = _fill(fresh, wreck, topics, renamed) if wreck else ["every event, as the file cannot be read"]
-        fresh.rows("COMMIT")
-        settle(fresh)
     if wreck:
         attachments.copy_all(wreck.tables.path.parent, wreck.seal, folder, seal)
     return lost
+
+
+@contextmanager
+def made_afresh(folder: Path, seal: Seal) -> Iterator[SqliteTables]:
+    """An empty journal, for the block to fill."""
+    with closing(SqliteTables(draft(folder, seal).rename(folder / JOURNAL_FILE), seal.key)) as fresh:
+        fresh.rows("BEGIN")
+        yield fresh
+        fresh.rows("COMMIT")
+        settle(fresh)
 
 
 def settle(fresh: SqliteTables) -> None:

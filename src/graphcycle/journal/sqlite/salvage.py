@@ -19,6 +19,26 @@ Fate = Literal["whole", "shortened", "lost", "newer"]
 """`shortened` went back with a cut tail. `newer` was folded by a later graphcycle, which must judge it."""
 
 
+def readable(tables: SqliteTables, recorded: int) -> Iterator[SealedEvent]:
+    """Every row that SQLite can give, in order, sound or not."""
+    seq = 0
+    try:
+        for stored in tables.connection.execute(f"SELECT {EVENT_COLUMNS} FROM events ORDER BY seq"):
+            yield stored
+            seq += 1
+        return
+    except errors.SQLITE_ERRORS as error:
+        if not isinstance(refusal := errors.refusal(error, tables.path.parent), Damaged):
+            raise refusal from error
+    # A scan cannot step over a bad page, but a look-up can go round it.
+    found = seq
+    while (seq := seq + 1) <= max(recorded, found + LONGEST_GAP):
+        with suppress(Damaged):
+            for stored in tables.at(seq):
+                found = seq
+                yield stored
+
+
 class Wreck:
     """A journal that may be damaged. Its fields are complete once `events` has been read to the end."""
 
@@ -35,7 +55,7 @@ class Wreck:
     def events(self) -> Iterator[SealedEvent]:
         """Every event that is as it was written, in order."""
         last = 0
-        for stored in self._rows():
+        for stored in readable(self.tables, self.recorded):
             if not chain.is_authentic(self.seal, stored):
                 self._claimed.add(stored[2])
                 if stored[0] <= self.recorded:
@@ -46,24 +66,6 @@ class Wreck:
                 yield stored
         self.end = max(self.end, last)
         self.holes += range(last + 1, self.end + 1)
-
-    def _rows(self) -> Iterator[SealedEvent]:
-        seq = 0
-        try:
-            for stored in self.tables.connection.execute(f"SELECT {EVENT_COLUMNS} FROM events ORDER BY seq"):
-                yield stored
-                seq += 1
-            return
-        except errors.SQLITE_ERRORS as error:
-            if not isinstance(refusal := errors.refusal(error, self.tables.path.parent), Damaged):
-                raise refusal from error
-        # A scan cannot step over a bad page, but a look-up can go round it.
-        found = seq
-        while (seq := seq + 1) <= max(self.recorded, found + LONGEST_GAP):
-            with suppress(Damaged):
-                for stored in self.tables.at(seq):
-                    found = seq
-                    yield stored
 
     def fate(self, topic: AnyTopic, stream: int, last: int, state: object) -> Fate:
         """Of a stream whose sound events, up to event `last`, fold to `state`.
