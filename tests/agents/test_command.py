@@ -112,7 +112,8 @@ def test_a_reading_seat_keeps_the_users_rights_but_cannot_write_to_the_project_o
 def test_a_reading_seat_gets_no_ignored_file_but_its_own_program(repo, home):
     require("bwrap")
     write(repo, {".git/info/exclude": "own\ndata\n", "data/a.csv": "rows"})
-    write(repo, {"own/critic.sh": "cat data/a.csv >~/read; echo {}"})
+    write(home, {"my project.worktrees/task/data/a.csv": "rows"})
+    write(repo, {"own/critic.sh": "cat data/a.csv ../*.worktrees/*/data/a.csv >~/read; echo {}"})
     assert ask(seat("local", command=["sh", "own/critic.sh"]), repo)["reply"] == {}
     assert (home / "read").read_text() == ""
 

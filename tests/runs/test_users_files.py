@@ -33,6 +33,14 @@ def test_a_writer_that_replaces_the_ignore_rules_exposes_nothing(project, cast):
     assert {name: (project / name).read_text() for name in own} == own
 
 
+def test_an_ignored_file_stays_private_when_a_writer_renames_its_folder(project, cast):
+    commit(project, {".gitignore": "config/people.txt\n", "config/a.py": ""})
+    write(project, {"config/people.txt": "Ann Customer"})
+    cast.will("write", shell="mv config conf", files={"tests/a.sh": "test -e conf/a.py"}, tested=False)
+    assert run(project)["left_out"] == ["conf/people.txt"]
+    assert "Ann Customer" not in git(project, "log", "--all", "-p")
+
+
 def test_a_key_filled_into_a_tracked_secret_file_enters_no_commit(project, cast):
     commit(project, {".env.development": "API_KEY=\n"})
     write(project, {".env.development": "API_KEY=walrus42\n"})

@@ -16,6 +16,7 @@ from graphcycle.workspace.checks.environment import NEVER_PASSED, NOT_PASSED_WHE
 from graphcycle.workspace.processes.scratch import private_folder
 from graphcycle.workspace.sandbox.policy import Policy, for_check, git_places
 from graphcycle.workspace.secrets import ignored, sources, values
+from graphcycle.workspace.versions.branches import worktrees_folder
 
 # Named even when unset here, since a launcher or a shell profile may set them.
 MODEL_KEYS = (
@@ -126,7 +127,10 @@ def _users_own(request: Request, argv: Sequence[str] = ()) -> Confinement:
     read_only: list[Path] = []
     for tree in sorted({tree for given in _trees(request) for tree in sources.trees(given)}):
         limits = ignored.limits(tree, is_writer=request.writable)
-        hidden += (path for path in limits.hidden if not any(each.is_relative_to(path) for each in needed))
+        # The worktrees of other runs and tasks hold copies.
+        others = _all_but(request.cwd, worktrees_folder(git.Repo(tree)).resolve())
+        private = [*limits.hidden, *filter(Path.exists, others)]
+        hidden += (path for path in private if not any(each.is_relative_to(path) for each in needed))
         if tree == request.cwd:
             # Codex takes a glob only for a denial.
             read_only += (

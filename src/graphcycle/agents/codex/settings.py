@@ -22,7 +22,7 @@ PROFILE_REFUSED = (
 )
 SKILL_DEPTH = 6
 REVIEW_EFFORT = "high"
-MAX_PINNED_SECRETS = 16  # Each pinned folder slows the start of every command, and hundreds break it.
+MAX_PINNED = 24  # Each pinned folder slows the start of every command, and hundreds break it.
 OWN_SECRETS = ("auth.json", ".credentials.json", ".env", "*config.toml", "sessions", "shell_snapshots")
 ALWAYS: Json = {
     "approval_policy": "never",
@@ -115,12 +115,13 @@ def _filesystem(request: Request, scratch: Path) -> Json:
     # Given relative to the tree, since its own path may look like a glob.
     hidden, kept = _within(request.cwd, limits.unreadable), _within(request.cwd, limits.unwritable)
     # A folder that is named cannot be renamed, which would take what it holds out of the confinement.
-    pinned = [*kept, *sorted(hidden, key=lambda path: len(path.parts))[:MAX_PINNED_SECRETS]]
+    holders = sorted({path.parent for path in hidden}, key=lambda path: (len(path.parts), path))
+    pinned = [*(path.parent for path in kept), *holders[:MAX_PINNED]]
     above = {
-        str(parent)
+        str(each)
         for path in pinned
-        for parent in path.parents
-        if confinement.pattern(parent) == str(parent)
+        for each in (path, *path.parents)
+        if confinement.pattern(each) == str(each)
     }
     return {
         ":root": "read",

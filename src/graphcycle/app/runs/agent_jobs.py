@@ -21,7 +21,7 @@ from graphcycle.rules.run.steps import STEPS, schemas, verdicts
 from graphcycle.rules.run.steps.faults import Assignment
 from graphcycle.rules.run.steps.places import Files, placed
 from graphcycle.rules.run.table import WRITE_MODES
-from graphcycle.workspace.git import Repo, lfs, paths_in, read, tree_of
+from graphcycle.workspace.git import Repo, lfs, paths_in, private, read, tree_of
 from graphcycle.workspace.git.changes import Change, changed_paths
 from graphcycle.workspace.secrets.masking import masked_changes
 from graphcycle.workspace.versions.drift import changed_since
@@ -119,6 +119,7 @@ def judge(
         heard = {**heard, "reply": verdicts.of_triage(heard["reply"])}
     result: SeatResult = heard
     if job["step"] == "write":
+        private.follow_moves(repo)
         given_work.take_in(repo, run["base_tree"], written_since=began)
         left = snapshot(repo)
         result = Wrote(**heard, tree=left.tree, secrets=left.secrets)

@@ -105,6 +105,8 @@ def _write(repo: Repo, run: Run, do: Callable[[Run], Finished]) -> tuple[Finishe
         mark.write_text(call + (found or ""))
     finished = do({**run, "kept": [*run["kept"], *kept]})
     result = finished["result"] if "result" in finished else None
+    if not result:
+        private.follow_moves(repo)
     finished["found"], finished["left"] = found, tree_in(result) or _tree(repo)
     with suppress(Refused, FileNotFoundError):
         private.note_made(repo, mark.stat().st_mtime_ns)

@@ -52,6 +52,8 @@ class Pins(NamedTuple):
     """Ignored files that a writer made, each with its time then. They are no part of the environment."""
     joined: Sequence[str] = ()
     """The files that were unrelated until the change came to need them."""
+    inodes: Sequence[int] = ()
+    """Of the files in `names`, by which one is known after a move."""
 
     def inside(self, folder: str) -> "Pins":
         """As a submodule there sees them."""
@@ -95,7 +97,26 @@ def pin(repo: Repo, unrelated: Iterable[str] = (), filled_in: Iterable[str] = ()
     names = frozenset(each for name in found.private for each in _spelled_out(repo.root, name))
     commit = lookup(repo, "HEAD")
     outside = {target: links.digest(target) for target in links.targets_outside(repo, tree_of(repo, commit))}
-    save(repo, Pins(names, found.skipped, outside, frozenset(unrelated), commit, time.time(), earlier.made))
+    inodes = [status.st_ino for name in names if (status := _status(repo.root / name))]
+    pinned = Pins(names, found.skipped, outside, frozenset(unrelated), commit, time.time(), earlier.made)
+    save(repo, pinned._replace(inodes=inodes))
+
+
+def follow_moves(repo: Repo) -> None:
+    """A writer that renames a folder takes its ignored files along, to where no rule may cover them."""
+    inodes = set((pinned := pins(repo)).inodes)
+    new = {name: _status(repo.root / name) for name in (local(repo, pinned).new if inodes else ())}
+    # A new file can get the inode of a deleted one, but not its time.
+    if moved := {
+        name for name, now in new.items() if now and now.st_ino in inodes and now.st_mtime < pinned.at
+    }:
+        save(repo, pinned._replace(names=pinned.names | moved))
+
+
+def _status(path: Path) -> os.stat_result | None:
+    with suppress(OSError):
+        return path.lstat()
+    return None
 
 
 def note_made(repo: Repo, since_ns: int) -> None:

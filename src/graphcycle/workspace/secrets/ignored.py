@@ -86,7 +86,7 @@ def _for_writer(top: str, files: dict[str, Kind]) -> dict[str, Kind]:
     if not top.endswith("/"):
         return {name: kind for name, kind in files.items() if kind != "output"}
     of_programs = sum(kind == "output" or path_kinds.is_implementation(name) for name, kind in files.items())
-    if 2 * of_programs >= len(files) or any(map(WORKED_IN.fullmatch, top.split("/"))):
+    if not files or 2 * of_programs > len(files) or any(map(WORKED_IN.fullmatch, top.split("/"))):
         return {name: kind for name, kind in files.items() if kind == "table"}
     return {top: "needed" if set(files.values()) == {"needed"} else "table"}
 
