@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Outside the checkout, because a host copies the whole checkout when it installs the plugin from it.
 export GRAPHCYCLE_TEST_TOOLS ?= $(HOME)/.cache/graphcycle-dev
+# With it, each pytest that a test starts would compile its plugins again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test quick lint demo bench soak docs tools
 

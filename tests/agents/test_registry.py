@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -41,7 +42,7 @@ class Wren(Vendor):
         return "Log in to Wren." if programs.query([self.program, "--whoami"], cwd).status else None
 
     def flags_problem(self):
-        return programs.unlisted_flags(["--ask", "--sing"], [self.program, "--help"], "/")
+        return programs.unlisted_flags(["--ask", "--sing"], [self.program, "--help"], Path("/"))
 
     def shortfalls(self):
         return [Shortfall("it cannot see images", "Describe them.")]
