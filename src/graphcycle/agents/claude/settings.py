@@ -18,7 +18,15 @@ KEPT = (
 )
 KEY_END = 20
 """Claude Code remembers a key by its last characters."""
-OWN_SECRETS = (".credentials.json", ".claude.json", "settings*.json", "backups", "projects", "sessions")
+OWN_SECRETS = (
+    ".credentials.json",
+    ".device-keys.json",
+    ".claude.json",
+    "settings*.json",
+    "backups",
+    "projects",
+    "sessions",
+)
 
 
 def folder() -> Path:
@@ -92,7 +100,9 @@ def for_worker(user: Json, request: Request, env: Mapping[str, str], shell: bool
             },
             "network": {"allowLocalBinding": True},  # For macOS. On Linux, each command has its own loopback.
             "credentials": {
-                "envVars": [{"name": name, "mode": "deny"} for name in confinement.secret_variables(env)]
+                # `denyRead` has all that its own list does, which it would explain in every request.
+                "preset": "none",
+                "envVars": [{"name": name, "mode": "deny"} for name in confinement.secret_variables(env)],
             },
         }
     return settings
