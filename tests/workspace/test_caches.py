@@ -9,6 +9,8 @@ import pytest
 from graphcycle.workspace.checks import run_check, run_fetch
 from graphcycle.workspace.sandbox import caches
 from graphcycle.workspace.trial import equip
+from tests.agents.asking import ask
+from tests.agents.test_acp_protocol import REPLIES, doing
 from tests.support import registry
 from tests.support.networks import in_own_network
 from tests.support.programs import REAL_HOME, require
@@ -103,6 +105,21 @@ def test_a_link_planted_in_a_mirror_leads_the_engine_nowhere(repo, home):
     caches.changed()
     assert passing('cat "$UV_CACHE_DIR/wheels/a"', repo) == "a"
     assert os.listdir(home / "notes") == ["kept"]
+
+
+@pytest.mark.parametrize("by", ["check", "writer"])
+@in_own_network
+def test_what_uv_installs_from_the_mirror_ends_as_files_of_the_virtualenv(repo, by):
+    registry.serve()
+    users = f"uv venv -p {sys.executable} && uv pip install --target users one"
+    subprocess.run(users, shell=True, cwd=repo, check=True, capture_output=True)
+    if by == "check":
+        passing("uv pip install one", repo)
+    else:
+        ask(doing(f"import os; os.system('uv pip install one'); {REPLIES}"), repo, writable=True)
+    [packages] = repo.glob(".venv/lib/*/site-packages")
+    assert "one" in (packages / "one.py").read_text()
+    assert not [path for path in packages.rglob("*") if path.is_symlink()]
 
 
 def test_the_markers_that_some_versions_of_uv_open_at_each_start_can_be_written(repo, home):

@@ -2,13 +2,14 @@
 
 from functools import partial
 
-from graphcycle.agents import command, probe, waiting
+from graphcycle.agents import command, confinement, probe, waiting
 from graphcycle.agents.exchange import Outcome, Request
 from graphcycle.agents.registry import vendor_of
 from graphcycle.agents.turn import Turn
 from graphcycle.errors import Refused
 from graphcycle.rules.calls import FailureKind
 from graphcycle.rules.run.seats import Seat
+from graphcycle.workspace.sandbox import linked_packages
 
 __all__ = ["Outcome", "Request", "call"]
 
@@ -22,7 +23,10 @@ def call(seat: Seat, request: Request) -> Outcome:
         return _never_started(seat, request, "missing", advice)
     vendor = vendor_of(seat)
     try:
-        return waiting.patiently(partial(vendor.ask if vendor else command.ask, seat), request)
+        outcome = waiting.patiently(partial(vendor.ask if vendor else command.ask, seat), request)
+        if vendor and request.writable:
+            linked_packages.copy_in(request.cwd, partial(confinement.for_shell, request))
+        return outcome
     except Refused as refusal:
         return _never_started(seat, request, "error", str(refusal))
 

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,15 +79,10 @@ def whole_process(
         yield confined.argv
 
 
-def one_command(
-    argv: Sequence[str], request: Request, temporary: Path
-) -> AbstractContextManager[sandbox.Confined]:
-    """For the shell of such an agent. It has a check's limits and network, and no secret file."""
-    policy = for_check(
-        request.cwd, [*request.hidden, *_profiles_with_keys(), cache_folder(), private_folder()]
-    )
-    policy |= {temporary.resolve(): "write", **_for_project(request, ())}
-    return sandbox.confine(argv, request.cwd, policy, internet=False)
+def for_shell(request: Request) -> Policy:
+    """For what we run on an agent's behalf: a check's limits, and none of the user's private files."""
+    hidden = [*request.hidden, *_profiles_with_keys(), cache_folder(), private_folder()]
+    return for_check(request.cwd, hidden) | _for_project(request, ())
 
 
 def path_outside(request: Request) -> str:

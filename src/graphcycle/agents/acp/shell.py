@@ -21,6 +21,7 @@ from typing import NamedTuple
 from graphcycle.agents import confinement, writer_shell
 from graphcycle.agents.exchange import Request
 from graphcycle.errors import Refused
+from graphcycle.workspace import sandbox
 from graphcycle.workspace.checks.environment import offline
 from graphcycle.workspace.processes import process
 from graphcycle.workspace.processes.scratch import scratch
@@ -106,7 +107,8 @@ def _answer(
         argv = [shells["bash"], "-c", IN_FOLDER.format(out=out, err=err), folder]
         argv += ["/usr/bin/env", *variables, shells[shell], *arguments]
         try:
-            with confinement.one_command(argv, request, temporary) as confined:
+            allowed: policy.Policy = {**confinement.for_shell(request), temporary.resolve(): "write"}
+            with sandbox.confine(argv, request.cwd, allowed, internet=False) as confined:
                 done = process.run(
                     confined.argv,
                     request.cwd,

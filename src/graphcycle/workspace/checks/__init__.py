@@ -15,7 +15,7 @@ from graphcycle.workspace.checks.results import injection, junit, reports, verdi
 from graphcycle.workspace.checks.results.model import Selection, TestCase, TestRun, TestStatus
 from graphcycle.workspace.processes import activity, process
 from graphcycle.workspace.processes.scratch import scratch
-from graphcycle.workspace.sandbox import caches, fetching, policy
+from graphcycle.workspace.sandbox import caches, fetching, linked_packages, policy
 from graphcycle.workspace.sandbox.policy import Policy, Reach
 from graphcycle.workspace.secrets import masking
 
@@ -176,6 +176,8 @@ def _run(
             )
     if reach in policy.WARMS:
         caches.changed()
+    elif allowed:
+        linked_packages.copy_in(root, allowed.copy)
     for file in unkept:
         if file.is_file() and "lock" not in command:
             file.unlink(missing_ok=True)
