@@ -207,7 +207,7 @@ def test_an_install_that_needs_an_ignored_file_gets_it_without_the_network(repo,
 
 def test_a_fetch_sees_only_those_of_the_users_folders_that_it_needs(home):
     library = make_repo(home / "code/library", {"setup.py": "library\n", ".gitignore": ".env\n"})
-    root = make_repo(home / "code/app", {"requirements.txt": "-e ../library\n"})
+    root = make_repo(home / "code/app", {"requirements.txt": "-e ../library\n# ../other\n"})
     write(home, {library / ".env": SECRET, "code/other/a.py": SECRET, "wheels/a.whl": "wheel\n"})
     write(home, {"code/tool/bin/run": "", "code/tool/part.py": "tool\n"})
     os.environ |= {

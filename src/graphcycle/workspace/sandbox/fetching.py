@@ -23,29 +23,33 @@ from graphcycle.workspace.secrets.sources import within_reach
 GIT_SETTINGS = ("config", ".git/config")
 HOLD_PROGRAMS = ("bin", "sbin", "shims", "condabin")
 """What the programs in such a folder need lies beside it."""
+ARCHIVES = (".whl", ".tgz")
 NAMED_PATH = re.compile(r"""(?<![\w/.<])(?:file://)?(~?/[^:\s"'<>,]+)""")
 
 
 def for_fetch(root: Path, hidden: Sequence[Path], readable: Sequence[Path], values: Iterable[str]) -> Policy:
     """Of what a check may read, only the system, the programs, their settings and the packages."""
-    settings, of_git = (
-        list(expand([*places().settings, *places().tools])),
-        list(expand(places().git_settings)),
-    )
+    settings = list(expand([*places().settings, *places().tools]))
+    of_git = list(expand(places().git_settings))
     named = NAMED_PATH.findall(" ".join([*values, *map(read_text, settings)]))
     beside = existing(_dependencies_beside(root))
     wanted = [*settings, *(Path(os.path.expanduser(path)) for path in named), *beside]
     wanted += [*of_git, *expand(places().system), *_programs(root, for_check(root, hidden, readable))]
     mixed = existing(expand([*places().temp, *places().mixed]))
     needed = {path for path in existing(wanted) if not any(place.is_relative_to(path) for place in mixed)}
-    projects = {*beside, *(path for path in needed if _is_users_project(path))}
+    projects = {*filter(Path.is_dir, beside), *(path for path in needed if _is_users_project(path))}
 
     git_settings = (place / name for place in (root, *readable, *projects) for name in GIT_SETTINGS)
     secret = [*hidden, own_cache("loopback"), own_cache("internet"), *expand(places().system_secrets)]
     secret += filter(_has_plain_login, [*settings, *of_git, *git_settings])
     secret += (file for tree in (root, *projects) for file in within_reach(tree))
-    ordinary, temp = for_check(root, secret, readable, "warming"), existing(expand(places().temp))
+    links = {link for path in (*wanted, *readable, *expand(["~", "$CACHE"])) for link in _links_on_way(path)}
+    return _only(for_check(root, secret, readable, "warming"), needed, readable, links)
 
+
+def _only(ordinary: Policy, needed: set[Path], readable: Sequence[Path], links: set[Path]) -> Policy:
+    """Hide all but these and the writable places. Inside them, what is `ordinary` still holds."""
+    temp = existing(expand(places().temp))
     own: Policy = {path: "write" for path in ordinary if ordinary[path] == "write" and path not in temp}
     own |= dict.fromkeys(existing(readable), "read")
     opened: Policy = {
@@ -56,7 +60,6 @@ def for_fetch(root: Path, hidden: Sequence[Path], readable: Sequence[Path], valu
     policy |= dict.fromkeys(temp, "empty")
     policy |= opened
     policy |= {path: ordinary[path] for path in ordinary if not opened.keys().isdisjoint(path.parents)}
-    links = {link for path in (*wanted, *readable, *expand(["~", "$CACHE"])) for link in _links_on_way(path)}
     links = {link for link in links if access(policy, link) in ("deny", "empty")}
     policy |= dict.fromkeys(links, "read")
     closed_above = {path for path in policy if access(policy, path.parent) in ("deny", "empty")}
@@ -117,6 +120,12 @@ def _has_plain_login(settings: Path) -> bool:
 
 
 def _dependencies_beside(root: Path) -> list[Path]:
-    """Such as `../library` in a manifest."""
+    """Such as `../library` in a manifest. An agent may have written that, so it must name a package."""
     manifests = " ".join(read_text(root / name) for name in places().manifests)
-    return [root.parent / name for name in set(re.findall(r"\.\./(\w[\w.-]*)", manifests))]
+    named = {Path(name) for name in re.findall(r"\.\./(\w[\w.-]*(?:/\w[\w.-]*)*)", manifests)}
+    found = (root.parent / part for name in named for part in (name, *name.parents[:-1]))
+    return [path for path in found if _is_package(path)]
+
+
+def _is_package(path: Path) -> bool:
+    return path.name.endswith(ARCHIVES) or any(os.path.exists(path / name) for name in places().manifests)
