@@ -14,6 +14,7 @@ from graphcycle.errors import Refused
 from graphcycle.journal import seal
 from graphcycle.journal.sqlite.store import SqliteStore
 from graphcycle.rules.events import Topic
+from graphcycle.workspace.secrets import masking
 from tests.journal.notes import NOTE, TOPICS, contents, fill, note, writer
 
 
@@ -26,6 +27,16 @@ def test_reading_a_journal_that_was_never_written_creates_nothing(home):
     assert (journal.get(NOTE, "N1"), journal.find(NOTE), journal.events(NOTE, "N1")) == (None, [], [])
     assert (journal.count(NOTE), journal.head()) == (0, 0)
     assert not (home / "graphcycle").exists()
+
+
+def test_any_field_of_any_fact_is_masked_unless_it_is_known_to_be_exact(journal, repo, monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", word := "hunter22")
+    masking.afresh(repo)
+    new = Topic("new", lambda _, event: event.data, lambda _: ())
+    fact = {"command": word, "path": word, "unheard_of": [{"a": word}], "then": [(word, {"text": word})]}
+    with journal.write() as tx:
+        stored = tx.append(new, "N1", ("added", fact))
+    assert stored == {**fact, "unheard_of": [{"a": "[secret]"}], "then": [[word, {"text": "[secret]"}]]}
 
 
 def test_streams_are_found_in_the_order_in_which_they_began(journal):

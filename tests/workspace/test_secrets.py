@@ -5,9 +5,7 @@ import time
 import pytest
 
 from graphcycle.agents.confinement import MODEL_KEYS, secret_variables
-from graphcycle.app.project import open_project
 from graphcycle.errors import Refused
-from graphcycle.rules.events import Topic
 from graphcycle.workspace.checks import run_check
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.git.private import pin
@@ -208,15 +206,6 @@ def test_a_writers_commit_does_not_make_a_password_public(repo):
     git(repo, "add", "a.py")
     git(repo, "commit", "-qm", "Copy it")
     assert masked("hunter22", repo) == "[secret]"
-
-
-def test_any_field_of_any_fact_is_masked_unless_it_is_known_to_be_exact(repo, monkeypatch):
-    monkeypatch.setenv("PGPASSWORD", word := "hunter22")
-    new = Topic("new", lambda _, event: event.data, lambda _: ())
-    fact = {"command": word, "path": word, "unheard_of": [{"a": word}], "then": [(word, {"text": word})]}
-    with open_project(repo).journal.write() as tx:
-        stored = tx.append(new, "N1", ("added", fact))
-    assert stored == {**fact, "unheard_of": [{"a": "[secret]"}], "then": [[word, {"text": "[secret]"}]]}
 
 
 def test_a_secret_that_a_program_makes_during_a_job_is_known_at_once(repo):
