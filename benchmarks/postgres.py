@@ -85,11 +85,13 @@ def team(folder, url):
 
 def trips_row(home, server):
     with Relay(server) as relay:
-        ann, _ = team(home / "counted", relay.url)
-        # The other's joining has left this machine's copy behind, which is the dearer case.
+        ann, ben = team(home / "counted", relay.url)
+        # The dearer case: this machine's copy knows the addressee, but is behind.
+        mail.send(ann, ANN, TEXT, "ben")
+        mail.send(ben, BEN, TEXT, "ann")
         relay.trips = 0
         mail.send(ann, ANN, TEXT, "ben")
-        return Row("Round trips of a send", str(relay.trips), "", "", "<= 3", relay.trips <= 3)
+        return Row("Round trips of a send, at most", str(relay.trips), "", "", "<= 3", relay.trips <= 3)
 
 
 def wake_rows(server, bare, ann, ben):
@@ -135,7 +137,7 @@ def wake_rows(server, bare, ann, ben):
 def hook_row(name, project):
     prompt = hooks.hook("UserPromptSubmit", "ann", project.root)
     assert not any((done := prompt()).stdout + done.stderr for _ in range(2))
-    return at_most(f"Silent hook, {name}", *medians(prompt, command(*BARE), rounds=40), hooks.TARGET)
+    return at_most(f"Silent hook, {name}", *medians(prompt, command(*BARE), rounds=60), hooks.TARGET)
 
 
 def seconds_for_a_task_each(home, url, cast, loops, sleep):

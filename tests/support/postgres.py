@@ -141,7 +141,7 @@ class Relay(socketserver.ThreadingTCPServer):
             while said := (side := select.select([client, server], [], [])[0][0]).recv(1 << 16):
                 if self.is_silent:
                     continue
-                if side is client and self.fault and b"ARRAY[" in said:
+                if side is client and self.fault and said.count(b"EXECUTE") == 2:
                     fault, self.fault = self.fault, None
                     if fault == "commit late":
                         client.shutdown(socket.SHUT_RDWR)

@@ -67,7 +67,7 @@ def without_password(url: str) -> str:
 
 
 def literal(value: bytes) -> str:
-    """Only bytes and numbers are ever sent, so there is nothing to quote."""
+    """Only bytes, numbers and our own names are ever sent, so there is nothing to quote."""
     return f"'\\x{value.hex()}'::bytea"
 
 

@@ -41,10 +41,10 @@ _PAGE = f"""
 _TRY_TURN = "SELECT set_config('graphcycle.has_turn', pg_try_advisory_xact_lock($1)::text, true)"
 _EXTEND = f"""
     WITH put AS (
-        INSERT INTO {EVENTS} SELECT $1::bytea, * FROM unnest($2::bigint[], $3::bytea[], $4::bytea[])
+        INSERT INTO {EVENTS} SELECT $1::bytea, * FROM (VALUES %s) AS added
         WHERE current_setting('graphcycle.has_turn')::bool
-        AND $5 = (SELECT link FROM {EVENTS} WHERE journal = $1 ORDER BY seq DESC LIMIT 1) RETURNING seq)
-    SELECT pg_notify($6, seq::text) FROM put
+        AND $2 = (SELECT link FROM {EVENTS} WHERE journal = $1 ORDER BY seq DESC LIMIT 1) RETURNING seq)
+    SELECT pg_notify($3, seq::text) FROM put
 """
 
 
@@ -75,9 +75,13 @@ class Rows:
 
     def extend(self, server: Connection, last: Head, added: Sequence[ServerRow]) -> str:
         """Gives rows if they were added: no other writer had the turn, and the chain ended at `last`."""
-        columns = ([str(row.seq), literal(row.link), literal(row.sealed)] for row in added)
-        arrays = (f"ARRAY[{', '.join(column)}]" for column in zip(*columns, strict=True))
-        extending = server.call(_EXTEND, self._journal, *arrays, literal(last.mac), f"'{self.channel}'")
+        slots = ", ".join(
+            f"(${n}::bigint, ${n + 1}::bytea, ${n + 2}::bytea)" for n in range(4, 4 + 3 * len(added), 3)
+        )
+        values = (value for row in added for value in (str(row.seq), literal(row.link), literal(row.sealed)))
+        extending = server.call(
+            _EXTEND % slots, self._journal, literal(last.mac), f"'{self.channel}'", *values
+        )
         return f"{server.call(_TRY_TURN, str(self._turn))}; {extending}"
 
     def page(self, server: Connection, seq: int, *, to_write: bool = False) -> list[ServerRow]:
