@@ -146,3 +146,37 @@ def test_checks_that_run_in_place_have_the_packages_that_a_run_adds(home, cast):
     assert_untroubled(root, run)
     assert "in the work tree" in run["next"]
     assert not (root / "node_modules/two").exists()
+
+
+def unusable_manager(home):
+    """The lock file is Bun's, which is not installed."""
+    files = {
+        ".graphcycle.toml": NODE_CHECKS,
+        ".gitignore": "node_modules\n",
+        "bun.lock": "{}",
+        **using("one"),
+    }
+    root = make_repo(home / "my app", files)
+    write(root, {"node_modules/one/index.js": ""})
+    return root
+
+
+def test_a_package_that_could_not_be_locked_is_never_done(home, cast):
+    root = unusable_manager(home)
+    cast.will("write", files=package_json("one", "two") | {"a.js": "", "tests/a.js": "require('../a')"})
+    stopped = graphcycle_json(root, "run", "Declare two", status=3)
+    assert "bun install" in json.dumps(stopped["questions"])
+
+
+def test_a_hidden_break_is_found_though_a_newer_lock_file_cannot_be_installed(home, cast):
+    root = unusable_manager(home)
+    commit(root, {"sum.js": "exports.sum = 2", "tests/sum.js": "process.exit(require('../sum').sum - 2)"})
+    graphcycle(root, "gate")
+    commit(root, {"bun.lock": "{ }"})
+    cast.will(
+        "write",
+        files={"sum.js": "exports.sum = 3", "tests/sum.js": "process.exit(require('../sum').sum - 3)"},
+    )
+    shown = graphcycle_json(root, "run", "Tidy up", "--passes", "1", status=None)
+    assert "in the work tree" in json.dumps(graphcycle_json(root, "receipt", status=None))
+    assert shown["findings"][0]["title"].startswith("An old test fails")

@@ -85,10 +85,18 @@ class Bench:
             elif self._has_run or self.trial.tree != tree:
                 self.trial.switch(tree)
                 self._has_run = False
-            return self.trial.install_failure
+            return self.install_failure
         if not self.has(tree):
             raise Refused(f"The checks must run in {self.root}, whose files have just changed. Try again.")
-        return self._lender.prepare(tree) if self._lender else None
+        if self._lender and self._lender.trial:
+            self._lender.prepare(tree)
+            return self._lender.trial.install_failure
+        return None
+
+    @property
+    def install_failure(self) -> CheckResult | None:
+        """Where the checks pass only in place, a copy of the user's packages serves the experiments."""
+        return self.trial.install_failure if self.trial and not self.lab.in_place else None
 
     def altered(self, tree: str) -> list[str]:
         if self.trial:
@@ -143,7 +151,7 @@ class Bench:
             )
 
     def _key(self, tree: str, command: str) -> list[str]:
-        place = "trial" if self.trial else str(self.root)
+        place = ("copy" if self.lab.in_place else "trial") if self.trial else str(self.root)
         return [tree, self.lab.environment, command, place, str(self.lab.confined), self.lab.reach]
 
     def _access(self) -> Access:

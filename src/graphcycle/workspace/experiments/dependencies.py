@@ -14,14 +14,18 @@ from graphcycle.workspace.versions.snapshot import snapshot
 
 
 def relock(lab: Lab, base_tree: str, tree: str, paths: Sequence[str]) -> Relocked:
-    """The lock files that `paths` bear on. A failure that the base has too, as of a missing tool, is none."""
+    """The lock files that `paths` bear on.
+
+    A failure that the base has too, as of a missing tool, is none, unless it leaves a new package unlocked.
+    """
     changed = list(filter(bears_on_packages, paths))
     if not changed:
         return Relocked({}, [])
+    must_lock = lab.has_new_packages and not lock_files(changed)
     with trial_bench(lab) as bench:
         assert bench.trial is not None
         files, failures = bench.trial.relock(tree, changed)
-        on_base = bench.trial.relock(base_tree, changed).failures if failures else []
+        on_base = bench.trial.relock(base_tree, changed).failures if failures and not must_lock else []
     already = {result["command"] for result in on_base}
     return Relocked(files, [result for result in failures if result["command"] not in already])
 

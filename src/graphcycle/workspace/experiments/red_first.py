@@ -87,7 +87,7 @@ def _lacking(split: Split, run: TestRun) -> set[str]:
 
 
 def _is_red(bench: Bench, run: TestRun) -> bool:
-    never_ran = bench.trial is not None and bench.trial.install_failure is not None
+    never_ran = bench.install_failure is not None
     return run.result["outcome"] not in ("passed", "denied") and not never_ran
 
 
