@@ -1,5 +1,6 @@
 """What a check, and the step that fetches its packages, can reach."""
 
+import ctypes
 import json
 import os
 import shlex
@@ -50,9 +51,9 @@ def python(code, root, **options):
     return result["output"]
 
 
-def reached(root, addresses, **options):
+def reached(root, addresses, runner=run_check, **options):
     command = f"python try_each.py {shlex.quote(json.dumps(addresses))}"
-    return json.loads(run_check(command, root, timeout=120, confined=True, hidden=[], **options)["output"])
+    return json.loads(runner(command, root, timeout=120, confined=True, hidden=[], **options)["output"])
 
 
 @in_own_network
@@ -84,6 +85,34 @@ def test_a_check_reaches_the_users_services_and_nothing_that_leads_further(repo,
     assert reached(repo, every) == [*local]
     assert reached(repo, every, reach="internet") == [*local, *internet]
     assert reached(repo, every, reach="docker") == [*local, *internet, *docker]
+
+
+@in_own_network
+def test_a_fetch_reaches_only_those_of_the_users_services_that_their_own_settings_name(repo, home):
+    if ctypes.CDLL(None).syscall(444, None, 0, 1) < 4:
+        pytest.skip("this kernel's Landlock has no rules for ports")
+    named = {name: Service().port for name in ("proxy", "index", "npm", "maven", "named file")}
+    others = {name: Service().port for name in ("database", "in the tree", "no proxy")}
+    others["any address"] = Service("0.0.0.0").port
+    os.environ |= {
+        "https_proxy": f"localhost:{named['proxy']}",
+        "UV_INDEX": f"http://127.0.0.1:{named['index']}/simple",
+        "PIP_CONFIG_FILE": str(home / "pip.ini"),
+        "NPM_CONFIG_GLOBALCONFIG": str(repo / ".npmrc"),
+        "DATABASE_URL": f"postgres://localhost:{others['database']}",
+        "no_proxy": f"localhost:{others['no proxy']}",
+    }
+    settings = {
+        ".npmrc": f"registry=http://localhost:{named['npm']}/",
+        ".m2/settings.xml": f"<proxy><port>{named['maven']}</port></proxy>",
+        "pip.ini": f"index-url = http://[::1]:{named['named file']}",
+        repo / ".npmrc": f"registry=http://localhost:{others['in the tree']}/",
+    }
+    write(home, settings)
+    every = {name: ("127.0.0.1", port) for name, port in (named | others).items()}
+    every |= {"IPv6": ("::1", Service("::1").port), "outside": (OUTSIDE, Service(OUTSIDE).port)}
+    assert reached(repo, every, run_fetch) == [*named, "outside"]
+    assert reached(repo, every, reach="warming") == [*every]
 
 
 @in_own_network

@@ -38,6 +38,15 @@ def test_seatbelt_is_told_to_close_the_outside_docker_the_ssh_agent_browsers_and
     assert "remote ip" not in seatbelt.command(policy, internet=True)[-1]
 
 
+def test_seatbelt_is_told_to_keep_a_fetch_from_loopback_but_for_a_mirror(repo):
+    seatbelt = Seatbelt("sandbox-exec")
+    profile = seatbelt.without_services(seatbelt.command(for_check(repo, []), internet=True), [4873])[-1]
+    assert profile.splitlines()[-2:] == [
+        '(deny network-outbound (remote ip "localhost:*"))',
+        '(allow network-outbound (remote ip "localhost:4873"))',
+    ]
+
+
 def test_seatbelt_leaves_chromium_the_services_that_it_starts_with(repo):
     """It registers a Mach service and opens IOKit, which a profile that denies by default refuses."""
     profile = Seatbelt("sandbox-exec").command(for_check(repo, []), internet=False)[-1]

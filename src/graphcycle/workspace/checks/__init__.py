@@ -32,6 +32,7 @@ class _Limits(NamedTuple):
     allowed: Policy | None = None
     """With none, the command is not confined."""
     reach: Reach | None = None
+    only_ports: set[int] | None = None
 
 
 def run_check(
@@ -73,7 +74,8 @@ def run_fetch(
     if confined:
         given = environment.for_fetch(environment.inherited(confined=True))
         allowed = fetching.for_fetch(root, hidden, readable, given.values())
-        limits = _Limits(given, environment.for_fetch(limits.variables), allowed, "warming")
+        ports = fetching.named_ports([root, *hidden], given)
+        limits = _Limits(given, environment.for_fetch(limits.variables), allowed, "warming", ports)
     return _logged(_run(command, root, limits, timeout))
 
 
@@ -158,7 +160,7 @@ def _run(
     unkept = [root / name for name in INCIDENTAL_LOCK_FILES if not os.path.lexists(root / name)]
     output = Output()
     activity.say(f"$ {command}")
-    inherited, variables, allowed, reach = limits
+    inherited, variables, allowed, reach, only_ports = limits
     with scratch(policy.own_folder("temp")) as temporary:
         added = environment.added(command, root, temporary.resolve(), reach, variables)
         added |= instrument(inherited | added)
@@ -166,7 +168,11 @@ def _run(
         argv = ["/usr/bin/env", *settings, "/bin/sh", "-c", 'exec /bin/sh -c "$0" 2>&1', command]
         with (
             sandbox.confine(
-                argv, root, allowed | {temporary.resolve(): "write"}, internet=reach != "loopback"
+                argv,
+                root,
+                allowed | {temporary.resolve(): "write"},
+                internet=reach != "loopback",
+                only_ports=only_ports,
             )
             if allowed
             else nullcontext(sandbox.Confined(argv))

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -59,11 +59,13 @@ def confine(
     policy: Policy,
     *,
     internet: bool,
+    only_ports: Collection[int] | None = None,
     covered: Mapping[Path, Path] | None = None,
 ) -> Iterator[Confined]:
     """How to run `argv` under `policy`, for as long as the block lasts.
 
     Without `internet` it reaches only its own ports, and the services on the user's loopback.
+    With it, `only_ports` names those of the services that it still reaches.
     On Linux, it finds another file in the place of each `covered` one.
     """
     # A check in the trial tree has the user's tree hidden, and a writer can put programs there too.
@@ -74,11 +76,13 @@ def confine(
         cure = seatbelt.cure(complaint) if sys.platform == "darwin" else bubblewrap.cure(complaint)
         raise Refused(f"No sandbox works here. {cure}")
     services = loopback.services() if not internet and isinstance(sandbox, bubblewrap.Bubblewrap) else []
-    if services and access(policy, loopback.PYTHON) == "deny":
+    if (services or only_ports is not None) and access(policy, loopback.PYTHON) == "deny":
         policy = {**policy, Path(sys.base_prefix).resolve(): "read"}
     command = sandbox.command(_pinned(policy), internet)
     for path, other in (covered or {}).items():
         command[-1:-1] = ["--ro-bind", str(other), str(path)]
+    if only_ports is not None:
+        command = sandbox.without_services(command, only_ports)
     if services:
         with loopback.forwarding(services) as (first, descriptor):
             yield Confined([*command, *first, *argv], [descriptor])

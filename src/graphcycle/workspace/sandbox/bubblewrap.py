@@ -3,13 +3,13 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from graphcycle.workspace.processes import process
-from graphcycle.workspace.sandbox import stand_ins
+from graphcycle.workspace.sandbox import loopback, stand_ins
 from graphcycle.workspace.sandbox.policy import Policy, access, own_folder
 
 ROOT = Path("/")
@@ -58,6 +58,9 @@ class Bubblewrap(NamedTuple):
             options += ["--ro-bind", "/", "/", "--dev", "/dev", "--unshare-pid"]
             options += ["--proc", "/proc"] if self.own_proc else []
         return [self.program, *options, *_mounts(policy), "--"]
+
+    def without_services(self, command: list[str], but: Collection[int]) -> list[str]:
+        return [*command, *loopback.closing(but)]
 
 
 def _mounts(policy: Policy) -> list[str]:

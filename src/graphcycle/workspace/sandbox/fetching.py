@@ -1,9 +1,9 @@
-"""What a command may do with each path while it fetches packages, and so has the internet."""
+"""What a command may do with each path and port while it fetches packages, and so has the internet."""
 
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,6 +25,20 @@ HOLD_PROGRAMS = ("bin", "sbin", "shims", "condabin")
 """What the programs in such a folder need lies beside it."""
 ARCHIVES = (".whl", ".tgz")
 NAMED_PATH = re.compile(r"""(?<![\w/.<])(?:file://)?(~?/[^:\s"'<>,]+)""")
+NAMED_PORT = re.compile(
+    r"(?i)(?:(?:://[^/\s]*|localhost|\.[\w-]+|\]):|<port>\s*|proxyPort\s*=\s*)(\d{1,5})\b"
+)
+"""In an address, or as Maven and Java name a proxy's."""
+
+
+def named_ports(trees: Sequence[Path], variables: Mapping[str, str]) -> set[int]:
+    """Of the user's mirrors and proxies. A file in one of `trees` has no say, since an agent writes there."""
+    values = [value for name, value in variables.items() if name.lower() != "no_proxy"]
+    named = (Path(os.path.expanduser(path)) for path in NAMED_PATH.findall(" ".join(values)))
+    files = existing([*expand([*places().settings, *places().tools, *places().git_settings]), *named])
+    own = (file for file in files if not any(map(file.is_relative_to, existing(trees))))
+    ports = map(int, NAMED_PORT.findall(" ".join([*values, *map(read_text, own)])))
+    return {port for port in ports if 0 < port < 2**16}
 
 
 def for_fetch(root: Path, hidden: Sequence[Path], readable: Sequence[Path], values: Iterable[str]) -> Policy:

@@ -10,7 +10,7 @@ import select
 import socket
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from ipaddress import IPv6Address, ip_address
 from pathlib import Path
@@ -33,6 +33,8 @@ TO_A_PROXY = re.compile(
 OPENING = 256
 CHUNK = 256 * 1024
 CONNECT_SECONDS = 10
+OF_THE_INTERNET = (53, 80, 443)
+"""Landlock closes a port on every host, so these stay open."""
 
 Address = tuple[str, int]
 
@@ -56,8 +58,24 @@ def closed_ports() -> set[int]:
 
 
 def services() -> list[Address]:
-    """Where the user's programs listen now, IPv4 first."""
+    """Those that a check may reach."""
     closed = closed_ports()
+    return [(host, port) for host, port in _listening() if port not in closed]
+
+
+def closing(but: Collection[int]) -> list[str]:
+    """The words to put before a command that shares the user's network, to keep it from their services."""
+    ports = {port for _, port in _listening()} - {*but, *OF_THE_INTERNET}
+    return [*_inside("close_inside.py"), " ".join(map(str, ports))]
+
+
+def _inside(script: str) -> list[str]:
+    """As text, since this package may lie in a folder that the command cannot see."""
+    return [str(PYTHON), "-ISc", Path(__file__).with_name(script).read_text("utf-8")]
+
+
+def _listening() -> list[Address]:
+    """Where the user's programs listen now, IPv4 first."""
     found: list[Address] = []
     for digits, port in LISTENING.findall(
         read_text(Path("/proc/net/tcp")) + read_text(Path("/proc/net/tcp6"))
@@ -66,7 +84,7 @@ def services() -> list[Address]:
         host = ip_address(b"".join(word.to_bytes(4, sys.byteorder) for word in words))
         if isinstance(host, IPv6Address) and host.ipv4_mapped:
             host = host.ipv4_mapped  # As Java listens.
-        if (host.is_loopback or host.is_unspecified) and int(port, 16) not in closed:
+        if host.is_loopback or host.is_unspecified:
             found.append((str(host), int(port, 16)))
     return found
 
@@ -78,12 +96,10 @@ def forwarding(addresses: list[Address]) -> Iterator[tuple[list[str], int]]:
     stopped, stop = socket.socketpair()
     relay = threading.Thread(target=_relay, args=[ours, stopped], daemon=True)
     relay.start()
-    # As text, since this package may lie in a folder that the check cannot see.
-    program = Path(__file__).with_name("listen_inside.py").read_text("utf-8")
     listed = ",".join(f"{host} {port}" for host, port in addresses)
     with theirs:
         try:
-            yield [str(PYTHON), "-ISc", program, str(theirs.fileno()), listed], theirs.fileno()
+            yield [*_inside("listen_inside.py"), str(theirs.fileno()), listed], theirs.fileno()
         finally:
             stop.shutdown(socket.SHUT_WR)
             relay.join()

@@ -1,6 +1,7 @@
 """The sandbox of macOS. It has no loopback of its own to give, so a check shares the user's."""
 
 import json
+from collections.abc import Collection
 from typing import NamedTuple
 
 from graphcycle.workspace.sandbox import loopback
@@ -48,6 +49,11 @@ class Seatbelt(NamedTuple):
                 for port in sorted(loopback.closed_ports())
             )
         return [self.program, "-p", "\n".join(profile)]
+
+    def without_services(self, command: list[str], but: Collection[int]) -> list[str]:
+        rules = ['(deny network-outbound (remote ip "localhost:*"))']
+        rules += (f'(allow network-outbound (remote ip "localhost:{port}"))' for port in sorted(but))
+        return [*command[:-1], "\n".join([command[-1], *rules])]
 
 
 def _quoted(path: object) -> str:
