@@ -1,13 +1,15 @@
 """A check finds what the user has cached, and what it writes reaches neither them nor a networked step."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from graphcycle.workspace.checks import run_check, run_fetch
-from graphcycle.workspace.sandbox import caches
+from graphcycle.workspace.sandbox import caches, uv_archives
 from graphcycle.workspace.trial import equip
 from tests.agents.asking import ask
 from tests.agents.test_acp_protocol import REPLIES, doing
@@ -82,6 +84,117 @@ def test_a_check_uses_the_users_packages_and_cannot_alter_them(repo, home, tool)
     )
     passing(f"{planting}; true", repo)
     assert before and users_files(home) == before
+
+
+FETCHES = {
+    "uv": (
+        {},
+        f"uv pip install --offline --python {sys.executable} --target kept one"
+        f" && uv pip install --python {sys.executable} --target new two"
+        ' && test -z "$(find kept new -type l)"',
+        f"uv pip install --python {sys.executable} --target ours one two",
+    ),
+    "npm": (
+        {},
+        "npm ci --offline --no-audit && npm install --no-audit two && rm -r node_modules",
+        "npm ci --offline --no-audit && node -r one -r two -e 0",
+    ),
+    "go": (
+        {"b.go": 'package a\nimport _ "example.test/two"\n'},
+        "GOPROXY=off go build a.go && go mod tidy",
+        "GOPROXY=off go build",
+    ),
+    "cargo": (
+        {"src/lib.rs": "extern crate two;"},
+        "cargo fetch --offline && echo 'two = \"1\"' >>Cargo.toml && cargo fetch",
+        "cargo own",
+    ),
+}
+"""More files, a fetch that needs the user's package and adds another, and a check that needs both."""
+
+
+@pytest.mark.parametrize("tool", FETCHES)
+@in_own_network
+def test_a_fetch_finds_the_users_packages_and_adds_its_own_only_for_checks(repo, home, tool):
+    os.environ |= {
+        "PATH": f"{os.environ['PATH']}:{require(tool).parent}",
+        "RUSTUP_HOME": f"{REAL_HOME}/.rustup",
+    }
+    (files, users, _), (more, fetch, check) = TOOLS[tool], FETCHES[tool]
+    registry.serve()
+    # Were Cargo to read its settings twice, this would be `check check`.
+    write(home, {".cargo/config.toml": f'{registry.CARGO_CONFIG}[alias]\nown = ["check"]\n'})
+    write(root := home / "project", {"README.md": "", **files})
+    subprocess.run(users, shell=True, cwd=root, check=True, capture_output=True)
+    before = users_files(home)
+    passing(f": {check.partition(' && ')[0]}", root)
+    write(root, more)
+    passing(fetch, root, run_fetch)
+    passing(check, root)
+    planting = (
+        f"find -L ~/.cache ~/.npm ~/go ~/.cargo -type f -exec sh -c 'echo >>$0; touch $0.{MARK}' {{}} ';'"
+    )
+    passing(f"{planting}; true", root, run_fetch)
+    assert before and users_files(home) == before
+    assert passing(f"find -L $XDG_CACHE_HOME/ -name '*{MARK}'; true", root, reach="warming") == ""
+
+
+@in_own_network
+def test_a_fetch_downloads_again_what_the_user_or_we_have_removed(repo, home):
+    os.environ["PATH"] += f":{require('go').parent}"
+    registry.serve()
+    files, users, check = TOOLS["go"]
+    commit(repo, {"a.go": files["a.go"]})
+    write(theirs := home / "theirs", files)
+    subprocess.run(users, shell=True, cwd=theirs, check=True, capture_output=True)
+    passing("go mod download", theirs, run_fetch)
+    shutil.rmtree(home / "go")
+    tree = tree_with(repo, {name: (theirs / name).read_text() for name in ("go.mod", "go.sum")})
+    for _ in range(2):
+        with trial_of(repo, tree) as trial:
+            output(trial, check)
+        shutil.rmtree(home / ".cache/graphcycle-fetched")
+
+
+@in_own_network
+def test_a_fetch_downloads_a_wheel_that_it_was_not_shown(repo):
+    registry.serve()
+    subprocess.run(TOOLS["uv"][1], shell=True, cwd=repo, check=True, capture_output=True)
+    write(repo, {"install.sh": TOOLS["uv"][2]})
+    passing("sh install.sh", repo, run_fetch)
+
+
+def test_a_fetch_is_shown_the_wheels_that_the_project_names_and_those_that_they_require(repo, home):
+    records = {"My_App": "Requires-Dist: b>1\nRequires-Dist: c; extra == 'x'\n", "b": "", "c": "", "d": ""}
+    write(home, {f"uv/archive-v0/{name}/{name}-1.dist-info/METADATA": text for name, text in records.items()})
+    write(repo, {"api/requirements.txt": "my-app==1\n"})
+    unwanted = uv_archives.unwanted(home / "uv", "cd ./api && uv pip install", repo)
+    assert [name for name in records if re.fullmatch(unwanted, f"archive-v0/{name}")] == ["c", "d"]
+
+
+def test_a_check_finds_the_newer_of_the_users_index_and_a_fetchs(repo, home):
+    index, read = ".cache/uv/simple-v1/one.rkyv", 'cat "$UV_CACHE_DIR/simple-v1/one.rkyv"'
+    write(home, {index: "old"})
+    assert passing(read, repo) == "old"
+    passing('cd "$UV_CACHE_DIR/simple-v1" && echo fetched >new && mv new one.rkyv', repo, run_fetch)
+    assert passing(read, repo) == "fetched"
+    write(home, {index: "newest"})
+    caches.changed()
+    assert passing(read, repo) == passing(read, repo, run_fetch) == "newest"
+
+
+def test_a_fetch_has_mirrors_of_pips_mavens_and_gradles_caches_and_no_login_from_their_options(repo, home):
+    cached = {
+        ".cache/pip/wheels/a.whl": "$PIP_CACHE_DIR/wheels/a.whl",
+        ".m2/repository/a/a.jar": "$(echo ${MAVEN_OPTS#*=})/a/a.jar",
+        ".gradle/caches/modules-2/a.jar": "$GRADLE_USER_HOME/caches/modules-2/a.jar",
+    }
+    write(home, dict.fromkeys(cached, "users"))
+    os.environ |= dict.fromkeys(["MAVEN_OPTS", "GRADLE_OPTS"], "-Dhttp.proxyPassword=hunter")
+    for users, ours in cached.items():
+        command = f": pip mvn gradle; grep users {ours} && touch {ours}.new && ! touch ~/{users}"
+        passing(f"{command} && ! env | grep hunter", repo, run_fetch)
+    passing(": mvn; test -e $(echo $MAVEN_OPTS | sed 's/[^=]*=//; s/ .*//')/a/a.jar.new", repo)
 
 
 def test_nothing_that_a_check_leaves_is_there_for_a_step_with_the_network(repo, home, tmp_path):

@@ -75,7 +75,7 @@ def run_fetch(
         given = environment.for_fetch(environment.inherited(confined=True))
         allowed = fetching.for_fetch(root, hidden, readable, given.values())
         ports = fetching.named_ports([root, *hidden], given)
-        limits = _Limits(given, environment.for_fetch(limits.variables), allowed, "warming", ports)
+        limits = _Limits(given, environment.for_fetch(limits.variables), allowed, "fetching", ports)
     return _logged(_run(command, root, limits, timeout))
 
 
@@ -182,6 +182,8 @@ def _run(
             )
     if reach in policy.WARMS:
         caches.changed()
+    elif reach == "fetching":
+        caches.changed(by=reach)
     elif allowed:
         linked_packages.copy_in(root, allowed.copy)
     for file in unkept:

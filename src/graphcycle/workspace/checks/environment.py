@@ -93,11 +93,13 @@ def added(
     if reach and reach != "loopback":
         settings["TMPDIR"] = str(scratch)  # Tools keep compiled code there, and other checks write to /tmp.
     if reach:
-        settings |= caches.prepare(command, root, reach, {**os.environ, **variables})
+        given = {**os.environ, **variables}
+        given = for_fetch(given) if reach == "fetching" else given
+        settings |= caches.prepare(command, root, reach, given)
         # No hard link reaches the cache's mount, and uv cannot copy a mirror's linked folders.
-        settings["UV_LINK_MODE"] = "copy" if reach in WARMS else "symlink"
+        settings["UV_LINK_MODE"] = "copy" if reach in (*WARMS, "fetching") else "symlink"
         # A daemon that is already running would do the work outside the sandbox.
-        settings["GRADLE_OPTS"] = f"{os.environ.get('GRADLE_OPTS', '')} -Dorg.gradle.daemon=false".strip()
+        settings["GRADLE_OPTS"] = f"{given.get('GRADLE_OPTS', '')} -Dorg.gradle.daemon=false".strip()
     compiles = "compileall" in command or "py_compile" in command
     if compiles or "PYTHONPYCACHEPREFIX" in os.environ or _has_stale_bytecode(root):
         # Not the default, since it also makes Python compile every library again.

@@ -13,7 +13,9 @@ from graphcycle.workspace.sandbox.policy import (
     existing,
     expand,
     for_check,
+    mirrored,
     own_cache,
+    own_folder,
     places,
     read_text,
     without_repeats,
@@ -49,6 +51,7 @@ def for_fetch(root: Path, hidden: Sequence[Path], readable: Sequence[Path], valu
     beside = existing(_dependencies_beside(root))
     wanted = [*settings, *(Path(os.path.expanduser(path)) for path in named), *beside]
     wanted += [*of_git, *expand(places().system), *_programs(root, for_check(root, hidden, readable))]
+    wanted += [*mirrored(), own_folder("cargo")]
     mixed = existing(expand([*places().temp, *places().mixed]))
     needed = {path for path in existing(wanted) if not any(place.is_relative_to(path) for place in mixed)}
     projects = {*filter(Path.is_dir, beside), *(path for path in needed if _is_users_project(path))}
@@ -58,7 +61,7 @@ def for_fetch(root: Path, hidden: Sequence[Path], readable: Sequence[Path], valu
     secret += filter(_has_plain_login, [*settings, *of_git, *git_settings])
     secret += (file for tree in (root, *projects) for file in within_reach(tree))
     links = {link for path in (*wanted, *readable, *expand(["~", "$CACHE"])) for link in _links_on_way(path)}
-    return _only(for_check(root, secret, readable, "warming"), needed, readable, links)
+    return _only(for_check(root, secret, readable, "fetching"), needed, readable, links)
 
 
 def _only(ordinary: Policy, needed: set[Path], readable: Sequence[Path], links: set[Path]) -> Policy:

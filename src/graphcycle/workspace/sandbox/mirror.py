@@ -28,18 +28,30 @@ class Rules(NamedTuple):
     """Folders that never change, and so are filled once."""
     copied: str = ""
     """Files that a tool changes in place."""
+    swept: bool = False
+    """Whether links go even from folders that the source has lost. That means a look into all of its own."""
 
 
-def refresh(source: Path, top: Path, names: tuple[str, ...], rules: Rules, version: str) -> None:
-    """Bring the folder at `names` below `top` up to date, unless it has this `version` already."""
+def refresh(
+    source: Path, top: Path, names: tuple[str, ...], rules: Rules, version: str, stamp: str = VERSION
+) -> None:
+    """Bring the folder at `names` below `top` up to date, unless it has this `version` already.
+
+    A further source has a `stamp` of its own. Of a file that both have, the newer shows.
+    """
     with suppress(OSError), _entered(None, os.path.realpath(top), *names) as mirror:
         with suppress(OSError):
-            if os.readlink(VERSION, dir_fd=mirror) == version:
+            if os.readlink(stamp, dir_fd=mirror) == version:
                 return
         with suppress(OSError):
             _fill(str(source), mirror, "", rules)
-        _remove(VERSION, mirror)
-        os.symlink(version, VERSION, dir_fd=mirror)
+        _remove(stamp, mirror)
+        os.symlink(version, stamp, dir_fd=mirror)
+
+
+def make(top: Path, names: tuple[str, ...]) -> None:
+    with suppress(OSError), _entered(None, os.path.realpath(top), *names):
+        pass
 
 
 @contextmanager
@@ -61,7 +73,7 @@ def _entered(parent: int | None, name: str, *further: str) -> Iterator[int]:
 
 def _fill(source: str, mirror: int, prefix: str, rules: Rules) -> None:
     present = {entry.name: entry for entry in os.scandir(mirror)}
-    for entry in list(os.scandir(source)):
+    for entry in list(os.scandir(source)) if os.path.isdir(source) else ():
         path, old = prefix + entry.name, present.pop(entry.name, None)
         if re.fullmatch(rules.skipped, path):
             continue
@@ -72,7 +84,7 @@ def _fill(source: str, mirror: int, prefix: str, rules: Rules) -> None:
                     with _entered(mirror, entry.name) as inner:
                         _fill(entry.path, inner, f"{path}/", rules)
                         os.utime(inner, ns=(filled, filled))
-            elif not old or (old.is_file(follow_symlinks=False) and _is_older(old, entry)):
+            elif not old or _is_outdated(old, entry, mirror):
                 if old:
                     _remove(entry.name, mirror)
                 _place(entry, mirror, bool(re.fullmatch(rules.copied, path)))
@@ -80,6 +92,13 @@ def _fill(source: str, mirror: int, prefix: str, rules: Rules) -> None:
         with suppress(OSError):
             if left.is_symlink() and os.readlink(name, dir_fd=mirror) == f"{source}/{name}":
                 _remove(name, mirror)
+            elif (
+                rules.swept
+                and left.is_dir(follow_symlinks=False)
+                and not re.fullmatch(rules.whole, prefix + name)
+            ):
+                with _entered(mirror, name) as inner:
+                    _fill(f"{source}/{name}", inner, f"{prefix}{name}/", rules)
 
 
 def _is_whole(folder: os.DirEntry[str], path: str, rules: Rules) -> bool:
@@ -91,8 +110,12 @@ def _status(entry: os.DirEntry[str]) -> os.stat_result:
     return entry.stat(follow_symlinks=False)
 
 
-def _is_older(one: os.DirEntry[str], other: os.DirEntry[str]) -> bool:
-    return _status(one).st_ctime_ns < _status(other).st_ctime_ns
+def _is_outdated(old: os.DirEntry[str], entry: os.DirEntry[str], mirror: int) -> bool:
+    if not old.is_symlink():
+        return old.is_file() and _status(old).st_ctime_ns < _status(entry).st_ctime_ns
+    if not entry.is_file(follow_symlinks=False) or os.readlink(old.name, dir_fd=mirror) == entry.path:
+        return False
+    return not old.is_file() or old.stat().st_ctime_ns < _status(entry).st_ctime_ns
 
 
 def _place(entry: os.DirEntry[str], mirror: int, copied: bool) -> None:

@@ -23,10 +23,17 @@ Access = Literal["write", "read", "deny", "empty"]
 Policy = dict[Path, Access]
 """Real paths, parents first. The nearest entry above a path decides, and with none it is "read"."""
 
-Reach = Literal["loopback", "internet", "warming", "docker"]
-"""What a check can connect to. Each includes those before it, and "warming" adds the user's caches."""
+Reach = Literal["loopback", "internet", "fetching", "warming", "docker"]
+"""What a command can connect to. "fetching" fills our package caches, and "warming" the user's."""
 WARMS = ("warming", "docker")
-"""For a fetch and for the user's own code. They must never read what another check has written."""
+"""For the user's own code, which must never read what a check or a fetch has written to our caches."""
+OWN_CACHES: dict[Reach, str] = {
+    "loopback": "checks",
+    "internet": "online",
+    "fetching": "fetched",
+    "warming": "setup",
+    "docker": "setup",
+}
 ENGINE_SOCKETS = ("docker*.sock", "*/docker.sock", "*/podman.sock", "*-api.sock")
 
 
@@ -45,6 +52,9 @@ class Mirror(TypedDict):
     value: str
     """Of the variable that the table is named after."""
     rules: dict[str, str]
+    only_for_fetch: NotRequired[bool]
+    only_read_with: NotRequired[str]
+    """The manifest of a tool whose checks only read a cache: the user's, or a fetch's if there is one."""
 
 
 class Places(NamedTuple):
@@ -86,13 +96,14 @@ def for_check(
     read_only += existing(root / name for name in places().protected_in_tree)
     policy: Policy = dict.fromkeys(read_only, "read")
     policy[root] = "write"
-    for folder, wanted in _writable(root, reach):
+    writable = list(_writable(root, reach))
+    for folder, wanted in writable:
         if not _is_redirected(folder, policy):
             if wanted:
                 _make(folder)
             if os.path.isdir(folder):
                 policy.setdefault(folder.resolve(), "write")
-    for folder in [] if reach in WARMS else _users_caches():
+    for folder in [] if reach in WARMS else set(_users_caches()) - dict(writable).keys():
         if access(policy, folder) == "write" and not folder.is_relative_to(root):
             _make(folder)  # It lies in a temp folder.
             policy[folder.resolve()] = "read"
@@ -121,8 +132,12 @@ def has_container_engine() -> bool:
 
 def own_cache(reach: Reach) -> Path:
     """A check's XDG_CACHE_HOME, so that any tool can start a cache."""
-    name = "fetched" if reach in WARMS else "online" if reach == "internet" else "checks"
-    return _cache_home() / f"graphcycle-{name}"
+    return _cache_home() / f"graphcycle-{OWN_CACHES[reach]}"
+
+
+def mirrored() -> list[Path]:
+    """The user's caches in whose place a fetch fills one of ours."""
+    return list(expand(place for cache in places().mirrors.values() for place in cache["folder"]))
 
 
 def own_folder(name: str = "sandbox") -> Path:
@@ -187,11 +202,20 @@ def _writable(root: Path, reach: Reach) -> Iterator[tuple[Path, bool]]:
     yield from ((folder, False) for folder in expand(places().temp))
     yield own_cache(reach), True
     if reach in WARMS:
-        yield from ((folder, False) for folder in expand(places().shared_caches))
-        path = os.pathsep.join([*os.get_exec_path(), str(root)])
-        for group in places().caches:
-            used = any(shutil.which(program, path=path) for program in group["programs"])
-            yield from ((folder, used) for folder in expand(group["folders"]))
+        yield from _package_caches(root)
+    elif reach == "fetching":
+        kept = mirrored()
+        for folder, wanted in _package_caches(root):
+            if not any(folder.is_relative_to(other) or other.is_relative_to(folder) for other in kept):
+                yield folder, wanted
+
+
+def _package_caches(root: Path) -> Iterator[tuple[Path, bool]]:
+    yield from ((folder, False) for folder in expand(places().shared_caches))
+    path = os.pathsep.join([*os.get_exec_path(), str(root)])
+    for group in places().caches:
+        used = any(shutil.which(program, path=path) for program in group["programs"])
+        yield from ((folder, used) for folder in expand(group["folders"]))
 
 
 def _users_caches() -> Iterator[Path]:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from graphcycle.rules.checks import CheckResult
 from graphcycle.workspace import packages
 from graphcycle.workspace.git import Repo, folders
+from graphcycle.workspace.sandbox import caches
 from graphcycle.workspace.trial import files
 from graphcycle.workspace.trial.environment import Environment
 from graphcycle.workspace.trial.sources import Layer
@@ -181,11 +182,11 @@ def downloads(top: Path, names: Iterable[str], environment: Environment) -> list
 
 
 def key(environment: str, layers: list[Layer]) -> str:
-    """Names the result of installing this tree's packages on top of that environment."""
+    """Names the result of installing this tree's packages on top of that environment, and into our caches."""
     manifests = [installer.manifest for installer in _table() if installer.manifest]
     pattern = _named(*manifests, *(glob for installer in _table() for glob in installer.locks))
     inputs = [pair for pair in layers[0].versions.items() if pattern.match(pair[0].rpartition("/")[2])]
-    return f"{environment} with {files.digest_of(inputs)}"
+    return f"{environment} with {files.digest_of([inputs, caches.generation()])}"
 
 
 def install(
