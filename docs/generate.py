@@ -15,7 +15,14 @@ from graphcycle.server.catalog import TOOLS
 
 DOCS = Path(__file__).parent
 NOTICE = "Generated from the code by `make docs`."
+COMMANDS_INTRO = f"""# Commands
+
+Look up any command here, or with `--help`, as in `graphcycle review --help`. {NOTICE}
+"""
 TOOLS_INTRO = f"""# Tools
+
+Use these from a session to start and steer runs. For example, `run_start` with `{{"goal": "add rate limiting"}}` builds
+a change and waits for its review.
 
 {NOTICE} `run` is optional wherever one run is meant. Unknown arguments are refused.
 
@@ -92,7 +99,7 @@ def greetings():
 
 def pages():
     """Each page that has a generated part, and the text that it should have."""
-    yield DOCS / "commands.md", "\n".join((f"# Commands\n\n{NOTICE}\n", *help_pages(main, "graphcycle")))
+    yield DOCS / "commands.md", "\n".join((COMMANDS_INTRO, *help_pages(main, "graphcycle")))
     yield DOCS / "tools.md", "\n".join((TOOLS_INTRO, *(tool_page(tool.listing()) for tool in TOOLS)))
     yield DOCS.parent / "plugin/greetings.json", greetings()
     for page in DOCS.glob("*.md"):

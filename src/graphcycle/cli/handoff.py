@@ -43,7 +43,10 @@ def handoff(context: click.Context, as_json: bool) -> None:
 @key_option
 @json_option
 def offer(to: str, note: str, run: str | None, key: str | None, as_json: bool) -> None:
-    """Offer work to TO: a member, a session as HOST:ID, or the next session of a host such as codex."""
+    """Offer work to another session.
+
+    TO is a member, a session as HOST:ID, or a host such as codex, for its next session.
+    """
     sender = human("make an offer as the human (an agent has `handoff_offer`)")
     (emit if as_json else _say)(handoffs.view(handoffs.offer(here(), sender, to, note, key, run)))
 

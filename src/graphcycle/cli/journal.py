@@ -133,7 +133,7 @@ def _membership_options(command: Callable[..., None]) -> Callable[..., None]:
 @journal.command()
 @_membership_options
 def share(url: str, key_file: Path, name: str | None, as_json: bool) -> None:
-    """Move this project's journal to the PostgreSQL database at URL, and write a new key for it.
+    """Move this project's journal to PostgreSQL at URL, under a new key.
 
     \b
     graphcycle journal share postgresql://ann@db.example.com/team --key-file ~/shop.key

@@ -48,9 +48,10 @@ class Narrator:
 @click.option("--once", is_flag=True, help="Take up what is due now, wait for it, and stop.")
 @json_option
 def loop(once: bool, as_json: bool) -> None:
-    """Work through the board: brief, build, review and check each task, in a worktree of its own.
+    """Work through the board: brief, build, review and check each task.
 
-    It ships only what you have moved to in-review: as a pull request or, with no code host, by a merge.
+    Each task has a worktree of its own. The loop ships only what you have moved to in-review: as a pull
+    request or, with no code host, by a merge.
     """
     narrator = Narrator()
     board = Loop(here(), narrator.warn)
