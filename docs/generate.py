@@ -21,7 +21,7 @@ Look up any command here, or with `--help`, as in `graphcycle review --help`. {N
 """
 TOOLS_INTRO = f"""# Tools
 
-Use these from a session to start and steer runs. For example, `run_start` with `{{"goal": "add rate limiting"}}` builds
+A session uses these tools. For example, `run_start` with `{{"goal": "add rate limiting"}}` builds
 a change and waits for its review.
 
 {NOTICE} `run` is optional wherever one run is meant. Unknown arguments are refused.
