@@ -234,3 +234,10 @@ def test_old_tests_are_not_run_again_if_the_tests_only_grew(home, imports, runs)
     found = project.examine({"calc.py": f"{ADD}{SUB}sum = add\n", TESTS: tests})
     assert (showing(found), found["still_passing"]) == (["test_sub"], 1)
     assert len((home / "count").read_text()) == runs
+
+
+def test_an_assertion_that_a_formatter_has_wrapped_is_no_loss(home):
+    old = "import unittest\nfrom calc import add\n\nclass Sums(unittest.TestCase):\n    def test_add(self):\n"
+    project = Project(home, {**PYTHON, TESTS: f"{old}        self.assertEqual(add(1, 2), 3)\n"})
+    wrapped = f"{old}        self.assertEqual(\n            add(1, 2), 3\n        )\n"
+    assert losses(project.examine({TESTS: wrapped})) == {}

@@ -97,6 +97,8 @@ def weakened_tests(suite: Suite) -> list[Loss]:
     for test, case in suite.edited.items():
         lost = [line for line in sources.lost_by(case) if ASSERTS.search(line) and line.strip() not in moved]
         gained = sources.gained_by(case)
+        if _without_layout(gained) == _without_layout(sources.lost_by(case)):
+            continue
         # What is left of an assertion, such as its call, is no gain.
         new_words = (words(gained) - words(lost)) | words(filter(ASSERTS.search, gained))
         is_hollow = lost and sources.of(suite.split.tree, case) and new_words <= IDLE_WORDS
@@ -106,6 +108,11 @@ def weakened_tests(suite: Suite) -> list[Loss]:
                 Loss(test=test, how="is weakened", output="\n".join(lost or gained)[:LONGEST_OUTPUT])
             )
     return losses
+
+
+def _without_layout(lines: list[str]) -> str:
+    """Less what a formatter changes."""
+    return re.sub(r"""[\s,;()'"]""", "", "".join(lines))
 
 
 def silenced_tests(bench: Bench, suite: Suite) -> list[Loss]:
