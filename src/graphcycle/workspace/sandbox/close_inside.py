@@ -30,8 +30,10 @@ def close(ports: set[int]) -> None:
         return
     handled = struct.pack("QQQ", 0, CONNECT_TCP, ABSTRACT_SOCKETS if version >= KNOWS_SOCKETS else 0)
     rules = call(CREATE_RULESET, handled, len(handled), 0)
-    for port in set(range(2**16)) - ports:  # A rule can only allow.
-        call(ADD_RULE, rules, PORT_RULE, struct.pack("QQ", CONNECT_TCP, port), 0)
+    # A rule can only allow, so there is one for each other port. `call` would take several times as long.
+    adding, no_flags = [*map(ctypes.c_long, (ADD_RULE, rules, PORT_RULE))], ctypes.c_long(0)
+    for port in set(range(2**16)) - ports:
+        _syscall(*adding, struct.pack("QQ", CONNECT_TCP, port), no_flags)
     call(RESTRICT_SELF, rules, 0)
 
 
