@@ -5,9 +5,11 @@ import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from graphcycle.app.upkeep import check_caches
 from graphcycle.workspace.checks import run_check, run_fetch
 from graphcycle.workspace.sandbox import caches, uv_archives
 from graphcycle.workspace.trial import equip
@@ -15,6 +17,7 @@ from tests.agents.asking import ask
 from tests.agents.test_acp_protocol import REPLIES, doing
 from tests.support import registry
 from tests.support.networks import in_own_network
+from tests.support.processes import eventually
 from tests.support.programs import REAL_HOME, require
 from tests.support.repos import commit, git, write
 from tests.workspace.trial.helpers import output, tree_with, trial_of
@@ -195,6 +198,57 @@ def test_a_fetch_has_mirrors_of_pips_mavens_and_gradles_caches_and_no_login_from
         command = f": pip mvn gradle; grep users {ours} && touch {ours}.new && ! touch ~/{users}"
         passing(f"{command} && ! env | grep hunter", repo, run_fetch)
     passing(": mvn; test -e $(echo $MAVEN_OPTS | sed 's/[^=]*=//; s/ .*//')/a/a.jar.new", repo)
+
+
+def pom(name, rest=""):
+    named = f"<groupId>a</groupId><artifactId>{name}</artifactId><version>1</version>"
+    return f"<project><modelVersion>4.0.0</modelVersion>{named}<packaging>pom</packaging>{rest}</project>"
+
+
+def child(name, parent, rest=""):
+    named = f"<groupId>a</groupId><artifactId>{parent}</artifactId><version>1</version>"
+    return pom(name, f"<parent>{named}</parent>{rest}")
+
+
+@in_own_network
+def test_maven_fetches_into_our_cache_and_finds_the_users(repo, home):
+    os.environ["PATH"] += f":{require('mvn').parent}"
+    registry.serve()
+    source = f"<repositories><repository><id>a</id><url>{registry.URL}</url></repository></repositories>"
+    files = {
+        ".m2/repository/a/one/1/one-1.pom": pom("one"),
+        "registry/a/two/1/two-1.pom": child("two", "one"),
+    }
+    write(home, files | {repo / "pom.xml": child("app", "two", source)})
+    passing("mvn -q validate", repo, run_fetch)
+    passing("mvn -q --offline validate", repo)
+    assert os.listdir(home / ".m2/repository/a") == ["one"]
+
+
+@pytest.mark.parametrize(("filler", "left"), [(run_check, "fetched"), (run_fetch, "")])
+def test_a_cache_that_is_too_large_is_found_once_a_day_and_dropped_when_no_check_runs(
+    repo, home, monkeypatch, filler, left
+):
+    monkeypatch.setattr(check_caches, "MOST_KIBIBYTES", 500)
+    write(home, {".cache/users/kept": ""})
+    passing("touch $XDG_CACHE_HOME/fetched", repo, run_fetch)
+    fill = "cd $XDG_CACHE_HOME; mkdir large; head -c 1000000 /dev/urandom >large/file; chmod a-w large"
+    passing(fill, repo, filler)
+    listing = "ls $XDG_CACHE_HOME | grep -xE 'large|fetched'; true"
+    for _ in range(3):
+        check_caches.bound().join()
+    os.utime(home / ".cache/graphcycle-sandbox/caches-measured", (0, 0))
+    with ThreadPoolExecutor() as pool:
+        waiting = f"touch started; until [ -e go-on ]; do sleep 0.02; done; {listing}"
+        check = pool.submit(passing, waiting, repo)
+        eventually((repo / "started").exists)
+        for _ in range(2):
+            check_caches.bound().join()
+        (repo / "go-on").touch()
+    assert check.result().split() == ["fetched", "large"]
+    check_caches.bound().join()
+    assert passing(listing, repo) == left
+    assert (list(home.glob(".cache/*dropped*")), os.listdir(home / ".cache/users")) == ([], ["kept"])
 
 
 def test_nothing_that_a_check_leaves_is_there_for_a_step_with_the_network(repo, home, tmp_path):

@@ -16,7 +16,7 @@ from graphcycle.app.driver.site import Site
 from graphcycle.app.project import Project, project_at
 from graphcycle.app.runs import agent_jobs, safekeeping
 from graphcycle.app.runs.repos import repo_of, trial_store
-from graphcycle.app.upkeep import caches
+from graphcycle.app.upkeep import caches, check_caches
 from graphcycle.app.watching import notices, progress
 from graphcycle.app.watching.log import EntryKind, Log
 from graphcycle.errors import Refused, described
@@ -28,6 +28,7 @@ from graphcycle.rules.run.jobs import Job, as_seat_job
 from graphcycle.rules.run.state import Run, driver_jobs
 from graphcycle.workspace.git import Repo
 from graphcycle.workspace.processes import activity, detached, memory, process
+from graphcycle.workspace.sandbox.caches import in_use
 from graphcycle.workspace.secrets.masking import recent
 
 LOOK_AGAIN_SECONDS = 1
@@ -92,6 +93,7 @@ def _do_without_an_agent(
 def _tidy(project: Project) -> None:
     """Nothing else runs in the background, so the start of a run is the time for this."""
     with suppress(Refused, OSError):
+        check_caches.bound()
         caches.bound(project)
         if project.journal.machine:
             from graphcycle.app.upkeep import forgetting
@@ -111,8 +113,9 @@ class Driver:
     def drive(self) -> None:
         with patiently(lambda: self.project.journal.watch(self.run_id)) as watcher:
             _tidy(self.project)
-            while patiently(lambda: self._busy() or not self._left()):
-                watcher.wait(LOOK_AGAIN_SECONDS)
+            with in_use():  # A writer's shell needs them too, and a check needs what `setup` has left.
+                while patiently(lambda: self._busy() or not self._left()):
+                    watcher.wait(LOOK_AGAIN_SECONDS)
 
     def _start(self, run: Run) -> bool:
         is_over = run["ended"] or self.lost_result

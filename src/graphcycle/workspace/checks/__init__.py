@@ -161,7 +161,7 @@ def _run(
     output = Output()
     activity.say(f"$ {command}")
     inherited, variables, allowed, reach, only_ports = limits
-    with scratch(policy.own_folder("temp")) as temporary:
+    with caches.in_use(), scratch(policy.own_folder("temp")) as temporary:
         added = environment.added(command, root, temporary.resolve(), reach, variables)
         added |= instrument(inherited | added)
         settings = [f"{name}={value}" for name, value in added.items()]

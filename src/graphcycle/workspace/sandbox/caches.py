@@ -5,10 +5,12 @@ import hashlib
 import os
 import re
 import secrets
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from graphcycle import locks
+from graphcycle.errors import Refused
 from graphcycle.workspace.sandbox import mirror, uv_archives
 from graphcycle.workspace.sandbox.policy import (
     WARMS,
@@ -64,6 +66,22 @@ def changed(by: Reach = "warming") -> None:
     """The user's caches, or a fetch's, may hold something new, which the next check must find."""
     with suppress(OSError):
         (own_folder() / f"caches-{by}").write_text(secrets.token_hex(8))
+
+
+@contextmanager
+def in_use() -> Iterator[None]:
+    """None of our caches is removed meanwhile."""
+    with open(own_folder() / "caches-lock", "a+b") as file:
+        with suppress(Refused):  # Where there are no locks, `if_unused` is refused too.
+            locks.lock(file.fileno(), shared=True)
+        yield
+
+
+@contextmanager
+def if_unused() -> Iterator[bool]:
+    """Whether nothing uses them. If so, nothing starts to until the block ends."""
+    with open(own_folder() / "caches-lock", "a+b") as file:
+        yield locks.try_lock(file.fileno())
 
 
 def generation() -> str:

@@ -69,7 +69,7 @@ def checkout(
     """
     with files.refusing("prepare the trial tree"):
         kept = FileStore(store)
-    with slot.held(kept.folder, survey.user_trees(root)[-1]) as held:
+    with caches.in_use(), slot.held(kept.folder, survey.user_trees(root)[-1]) as held:
         trial = Trial(root, kept, held, environment, confined, hidden, objects)
         if tree:
             trial.switch(tree)
