@@ -109,7 +109,7 @@ def test_a_commit_wakes_another_machine_also_after_the_server_was_killed(ann, be
         for text in ("before", "after"):
             note(ann, "A", text)
             assert select.select([watcher], [], [], DEADLINE)[0]
-            assert watcher.drain()
+            assert watcher.drain() and ben.get(NOTE, "A")["texts"][-1] == text
             with postgres.down():
                 with pytest.raises(Unreachable, match=r"Cannot reach .*port=\d+.*refused"):
                     ben.get(NOTE, "A")

@@ -90,7 +90,7 @@ def test_a_gate_that_needs_the_internet_is_asked_about_unless_a_setting_allows_i
     asked = run(project, status=3)["questions"][0]["text"]
     assert ("need the internet" in asked, "write" in cast.steps()) == (not setting, bool(setting))
     if not setting:
-        assert "gate fails" in answer(project, "keep")["questions"][0]["text"]
+        assert "gate on the untouched tree fails" in answer(project, "keep")["questions"][0]["text"]
 
 
 @in_own_network

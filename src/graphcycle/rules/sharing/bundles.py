@@ -1,6 +1,6 @@
 """The commits that have been put in a shared journal. A stream's key is their task, or their run."""
 
-from typing import Literal, TypedDict, cast
+from typing import Literal, TypedDict
 
 from graphcycle.rules.events import Event, Topic
 
@@ -39,7 +39,7 @@ def attachments(bundles: Bundles) -> list[str]:
 
 
 def apply(bundles: Bundles | None, event: Event[BundleFact]) -> Bundles:
-    added = cast(Bundled, {"pointers": [], "large": [], **event.data})
+    added: Bundled = {"pointers": [], "large": [], **event.fact[1]}  # Older events lack the two.
     return Bundles(sent=[*(bundles["sent"] if bundles else ()), added], machine=event.machine)
 
 
