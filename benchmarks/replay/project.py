@@ -55,6 +55,8 @@ class Project:
     def check_out(self, commit):
         self.git("checkout", "--quiet", "--force", "--detach", commit)
         self.git("clean", "--quiet", "--force", "-d")
+        # The clone's packages serve every commit. With this record, each older lock file would be installed.
+        (self.root / ".git/graphcycle-installed.json").unlink(missing_ok=True)
 
     def tree_with(self, commit, files):
         """Lays out that commit with these files changed, and gives the tree."""
