@@ -45,7 +45,8 @@ def filled(root, cast, size):
     add_idle_tasks(project, 80)
     roster.join(project, ADA, "ada"), roster.join(project, BOB, "bob")
     handoffs.offer(project, ADA, "codex", TEXT)
-    samples = [mail.send(project, ADA, TEXT, to) for to in ("bob", "bob", "room")]
+    sent = [mail.send(project, ADA, TEXT, to) for to in ("bob", "bob", "room")]
+    samples = [project.journal.events(MESSAGE, message["id"])[0].data for message in sent]
     for end in range(BATCH, size + 1, BATCH):
         with project.journal.write() as tx:
             add_run(tx, run)

@@ -86,6 +86,10 @@ def _salvage(project: Project, run: Run, job: SeatJob, heard: Heard[object]) -> 
             record(project, tx, run["id"], [("salvaged", Salvaged(job=job, reply=kept))])
 
 
+def _last_scheduled(project: Project, run: Run) -> float:
+    return max(event.at for event in project.journal.events(RUN, run["id"]) if event.kind == "scheduled")
+
+
 @memory.for_one_job()
 def submit(project: Project, caller: Caller, run: Run, step: SeatStep | None, reply: Json) -> Run:
     """`step` is the one that the reply must be for, if the tool implies one."""
@@ -100,9 +104,7 @@ def submit(project: Project, caller: Caller, run: Run, step: SeatStep | None, re
         schema = STEPS[job["step"]].schema
         read = reading.read(json.dumps(reply), schema)
         heard = Heard(agent=SESSION, reply=read, read=[], blind=False)
-        began = [event.at for event in project.journal.events(RUN, run["id"]) if event.kind == "scheduled"][
-            -1
-        ]
+        began = _last_scheduled(project, run)
         try:
             require_fit(schema, read)
             result = agent_jobs.judge(
