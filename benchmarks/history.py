@@ -10,7 +10,7 @@ import psutil
 from benchmarks.board import add_finished_task, add_idle_tasks
 from benchmarks.stage import BIN, Row, at_most, command, medians, throwaway_home
 from graphcycle.app import lookup
-from graphcycle.app.board import views as board
+from graphcycle.app.board import agent_views as board
 from graphcycle.app.project import open_project
 from graphcycle.app.team import handoffs, mail, roster
 from graphcycle.app.views import run_view

@@ -89,6 +89,8 @@ def send(
     # Names and addresses never change, so other writers need not wait while they are looked up. In a shared
     # journal that would cost a round trip.
     early = None if project.journal.machine else addressed(project.journal)
+    if early:
+        project.journal.mask(text)  # Nor while this process first looks for the secrets to mask.
 
     def post(tx: Transaction) -> Message:
         me, sending = early or addressed(tx)
