@@ -262,7 +262,8 @@ def test_a_claim_is_one_machines_and_once_lost_it_writes_nothing(ann, ben, postg
             tx.append(NOTE, "A", ("noted", {"text": "text"}))
             assert ann.is_present("T1")
             assert postgres.sql("SELECT 1 FROM pg_stat_activity WHERE state = 'idle in transaction'")
-        postgres.sql("SELECT pg_terminate_backend(pid) FROM pg_locks WHERE locktype = 'advisory'")
+        # It waits for each to end. Ben's idle connection is among them, and must not end in mid-question.
+        postgres.sql("SELECT pg_terminate_backend(pid, 60000) FROM pg_locks WHERE locktype = 'advisory'")
         with eventually(lambda: ben.claim("T1")):
             for _ in range(2):
                 with pytest.raises(Unreachable):
