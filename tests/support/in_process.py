@@ -28,7 +28,7 @@ from mcp_types import ElicitResult
 from graphcycle import locks
 from graphcycle.agents.command import CommandTurn
 from graphcycle.app import commit_run, lookup
-from graphcycle.app.driver.__main__ import finish
+from graphcycle.app.driver.driving import finish
 from graphcycle.app.project import project_at
 from graphcycle.cli.main import main
 from graphcycle.errors import Refused

@@ -41,6 +41,10 @@ def baseline(site, run, job):
     }
 
 
+def base_tests(site, run, job):
+    return {"need": None, "in_place": None}
+
+
 def capture(site, run, job):
     return {"environment": ENVIRONMENT}
 
@@ -65,5 +69,5 @@ def tests(site, run, job):
 
 
 def install(monkeypatch):
-    for job in (baseline, capture, gate, tests):
+    for job in (baseline, base_tests, capture, gate, tests):
         monkeypatch.setitem(CHECK_JOBS, job.__name__, job)

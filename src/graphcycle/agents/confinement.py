@@ -12,8 +12,8 @@ from graphcycle.agents.exchange import Request
 from graphcycle.errors import Refused
 from graphcycle.journal.locate import cache_folder
 from graphcycle.workspace import git, sandbox
-from graphcycle.workspace.checks.environment import NEVER_PASSED, NOT_PASSED_WHEN_CONFINED
 from graphcycle.workspace.processes.scratch import private_folder
+from graphcycle.workspace.sandbox.environment import NEVER_PASSED, NOT_PASSED_WHEN_CONFINED
 from graphcycle.workspace.sandbox.policy import Policy, for_check, git_places
 from graphcycle.workspace.secrets import ignored, sources, values
 from graphcycle.workspace.versions.branches import worktrees_folder

@@ -4,8 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from graphcycle.agents.exchange import Request
-from graphcycle.workspace.checks import environment
-from graphcycle.workspace.sandbox import policy
+from graphcycle.workspace.sandbox import environment, policy
 
 
 def variables(request: Request, scratch: Path) -> dict[str, str]:

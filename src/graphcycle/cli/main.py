@@ -14,8 +14,8 @@ ON_WINDOWS = (
 )
 MODULES = {
     "run": "start",
-    "review": "start",
-    "plan": "start",
+    "review": "review",
+    "plan": "plan",
     "status": "status",
     "show": "show",
     "logs": "logs",

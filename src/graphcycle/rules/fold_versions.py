@@ -14,7 +14,7 @@ FOLD_VERSIONS = {
     "member": 1,
     "message": 2,
     "remembered": 4,
-    "run": 10,
+    "run": 11,
     "session": 1,
     "shipment": 1,
     "task": 6,

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from graphcycle.errors import Refused
 from graphcycle.workspace.checks import run_check
-from graphcycle.workspace.checks.environment import PROJECT_PROGRAMS
 from graphcycle.workspace.git import Repo, folders, git, records, without_filters
 from graphcycle.workspace.git.objects import borrowing
+from graphcycle.workspace.sandbox.environment import PROJECT_PROGRAMS
 from graphcycle.workspace.sandbox.policy import Reach
 from graphcycle.workspace.secrets.masking import masked
 from graphcycle.workspace.trial import Trial, survey

@@ -7,8 +7,6 @@ import tomllib
 from collections.abc import Callable
 from typing import Any
 
-import yaml
-
 MAX_YAML_DEPTH = 100
 MAX_YAML_NODES = 200_000
 
@@ -21,7 +19,7 @@ def parsed(path: str, text: str) -> dict[str, Any]:
     parse = PARSERS.get(posixpath.splitext(path)[1])
     try:
         return table(parse(text)) if parse else {}
-    except (ValueError, RecursionError, configparser.Error, yaml.YAMLError):
+    except (ValueError, RecursionError, configparser.Error):
         return {}
 
 
@@ -45,18 +43,23 @@ def dig(value: Any, keys: str) -> Any:
 
 def _yaml(text: str) -> Any:
     """Measures the document first: libyaml crashes on deep nesting, and aliases can multiply it."""
+    import yaml  # Most commands read no YAML, and it is a tenth of their start.
+
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     nodes, sizes, opened = 0, dict[str | None, int](), []
-    for event in yaml.parse(text, loader):
-        nodes += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, nodes))
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
-            sizes[anchor] = nodes - start
-        if nodes > MAX_YAML_NODES or len(opened) > MAX_YAML_DEPTH:
-            return None
-    return yaml.load(text, loader)
+    try:
+        for event in yaml.parse(text, loader):
+            nodes += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+            if isinstance(event, yaml.CollectionStartEvent):
+                opened.append((event.anchor, nodes))
+            elif isinstance(event, yaml.CollectionEndEvent):
+                anchor, start = opened.pop()
+                sizes[anchor] = nodes - start
+            if nodes > MAX_YAML_NODES or len(opened) > MAX_YAML_DEPTH:
+                return None
+        return yaml.load(text, loader)
+    except yaml.YAMLError as error:
+        raise ValueError(error) from error
 
 
 def _ini(text: str) -> Any:

@@ -22,10 +22,10 @@ from graphcycle.agents import confinement, writer_shell
 from graphcycle.agents.exchange import Request
 from graphcycle.errors import Refused
 from graphcycle.workspace import sandbox
-from graphcycle.workspace.checks.environment import offline
 from graphcycle.workspace.processes import process
 from graphcycle.workspace.processes.scratch import scratch
 from graphcycle.workspace.sandbox import loopback, policy
+from graphcycle.workspace.sandbox.environment import offline
 
 SHELLS = ("bash", "sh", "dash")
 STAND_IN = """\

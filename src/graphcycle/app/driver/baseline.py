@@ -1,4 +1,4 @@
-"""The job before any writing: set up, then learn what passes already, and where the checks can be trusted."""
+"""The jobs before any writing: set up, then learn what passes already, and where checks can be trusted."""
 
 from pathlib import Path
 
@@ -7,14 +7,14 @@ from graphcycle.app.private_paths import hidden_from_checks
 from graphcycle.app.runs import checks
 from graphcycle.rules.checks import CheckKind, CheckResult, folder_of
 from graphcycle.rules.run import proof
-from graphcycle.rules.run.jobs import BaseChecked, Job
+from graphcycle.rules.run.jobs import BaseChecked, BaseTested, Job
 from graphcycle.rules.run.state import Run
 from graphcycle.workspace import experiments, parts, sandbox, trial
 from graphcycle.workspace.checks import run_fetch
 from graphcycle.workspace.experiments import Lab, dependencies, needs, records
-from graphcycle.workspace.experiments.trees import with_files
 from graphcycle.workspace.git import Repo, lookup, tree_of
 from graphcycle.workspace.git.base_branch import is_only_a_checkpoint
+from graphcycle.workspace.git.blends import with_files
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.versions.snapshot import snapshot
 
@@ -43,6 +43,14 @@ def baseline(site: Site, run: Run, job: Job) -> BaseChecked:
         return found
     lab = lab_for(site, run)._replace(in_place=False)
     return _calibrated(lab, run, {**_starting_point(site.repo, run, found), "environment": lab.environment})
+
+
+def base_tests(site: Site, run: Run, job: Job) -> BaseTested:
+    lab, base_tree = lab_for(site, run)._replace(in_place=False), run["base_tree"]
+    suite = _needed_at_the_start(lab, run, "test", base_tree, run["tree"])
+    if _may_try_more(lab, run, run["base"]) and (need := needs.of_tests(lab, base_tree, suite)):
+        return BaseTested(need=need, in_place=None)
+    return BaseTested(need=None, in_place=experiments.baseline(lab, base_tree, suite)["in_place"])
 
 
 def _not_passed(results: list[CheckResult]) -> list[CheckResult]:
@@ -83,27 +91,22 @@ def _with_gate(lab: Lab, run: Run, found: BaseChecked) -> BaseChecked:
 
 
 def _calibrated(lab: Lab, run: Run, found: BaseChecked) -> BaseChecked:
-    """The checks before any writing."""
-    base_tree = found["base_tree"]
-    suite = _needed_at_the_start(lab, run, "test", base_tree, found["tree"])
-    may_try_more = lab.confined and not (
-        run["settings"]["kept_confined"] or is_only_a_checkpoint(lab.repo, found["base"])
-    )
+    """The gate before any writing."""
     found = _with_gate(lab, run, found)
     red = [
         result
         for result in proof.unproven(run, found["base_gate"])
         if result["command"] in proof.commands(run, "gate")
     ]
-    if red and may_try_more:
-        if need := needs.of_gate(lab, base_tree, red):
-            return {**found, "need": need}
-        found = _with_gate(lab, run, found)
-    if proof.unproven(run, found["base_gate"]):
+    if not (red and _may_try_more(lab, run, found["base"])):
         return found
-    if may_try_more and (need := needs.of_tests(lab, base_tree, suite)):
+    if need := needs.of_gate(lab, found["base_tree"], red):
         return {**found, "need": need}
-    return {**found, "in_place": experiments.baseline(lab, base_tree, suite)["in_place"] or found["in_place"]}
+    return _with_gate(lab, run, found)
+
+
+def _may_try_more(lab: Lab, run: Run, base: str | None) -> bool:
+    return lab.confined and not (run["settings"]["kept_confined"] or is_only_a_checkpoint(lab.repo, base))
 
 
 def _needed_at_the_start(lab: Lab, run: Run, what: CheckKind, base_tree: str, tree: str) -> list[str]:

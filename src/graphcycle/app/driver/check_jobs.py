@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from graphcycle.app.driver import gating
-from graphcycle.app.driver.baseline import baseline
+from graphcycle.app.driver.baseline import base_tests, baseline
 from graphcycle.app.driver.site import Site, captured, lab_for
 from graphcycle.errors import Refused
 from graphcycle.rules.events import Nothing
@@ -82,5 +82,5 @@ def wait(site: Site, run: Run, job: Job) -> Nothing:
 
 
 CHECK_JOBS: dict[str, Callable[[Site, Run, Job], EngineResult]] = {
-    job.__name__: job for job in (baseline, capture, gate, tests, probe, reproduce, wait)
+    job.__name__: job for job in (baseline, base_tests, capture, gate, tests, probe, reproduce, wait)
 }

@@ -11,7 +11,6 @@ from graphcycle.errors import Refused
 from graphcycle.rules.checks import CHECK_KINDS, Candidate, CheckKind, CheckResult, Checks
 from graphcycle.rules.run import project_choices
 from graphcycle.rules.run.project_choices import CHOICES, Choices
-from graphcycle.workspace.checks import run_check
 from graphcycle.workspace.git import Repo, folders
 from graphcycle.workspace.sandbox.policy import Reach
 
@@ -111,5 +110,7 @@ def reach(internet: bool) -> Reach:
 
 def run_in_place(command: str, root: Path, timeout: int, confine: bool, reach: Reach) -> CheckResult:
     """For a command whose point is what it leaves in the work tree."""
+    from graphcycle.workspace.checks import run_check
+
     private = hidden_from_checks()
     return run_check(command, root, timeout=timeout, confined=confine, hidden=private, reach=reach)

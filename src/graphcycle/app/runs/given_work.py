@@ -13,8 +13,8 @@ from graphcycle.rules.run import labels
 from graphcycle.rules.run.facts import Opening
 from graphcycle.rules.run.state import Run, last_written
 from graphcycle.workspace import git
-from graphcycle.workspace.experiments.trees import blended
 from graphcycle.workspace.git import Repo, private, tree_of
+from graphcycle.workspace.git.blends import blended
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.git.head import current_branch
 from graphcycle.workspace.secrets import masking, sources

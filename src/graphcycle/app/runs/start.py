@@ -29,8 +29,8 @@ from graphcycle.rules.run.shapes import Settings, SettingsChange, only_triggers,
 from graphcycle.rules.run.state import Run
 from graphcycle.rules.run.table import Mode
 from graphcycle.workspace import rule_files
-from graphcycle.workspace.experiments.trees import with_files
 from graphcycle.workspace.git import Repo, base_branch, contains, folders, has_commit, read, resolve, tree_of
+from graphcycle.workspace.git.blends import with_files
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.processes import memory
 from graphcycle.workspace.secrets.masking import masked, require_none_in_commands

@@ -12,7 +12,8 @@ from graphcycle.rules.run.state import Run
 TICK_SECONDS = 30
 """While nothing happens, the line changes this often."""
 _NAMES = {
-    "baseline": "checks, on the untouched tree",
+    "baseline": "gate, on the untouched tree",
+    "base_tests": "tests, on the untouched tree",
     "inspect": "scope",
     "look": "verify",
     "probe": "probes",

@@ -20,7 +20,7 @@ from graphcycle.rules.run.shapes import Inspection, Locked, Published, Written
 ReadingStep = Literal["critique", "challenge"]
 SeatStep = Literal["spec", "write", "draft", "triage", "classify", "rebut", "merge"] | ReadingStep
 EngineStep = Literal[
-    "baseline", "capture", "inspect", "gate", "tests", "probe", "reproduce",
+    "baseline", "base_tests", "capture", "inspect", "gate", "tests", "probe", "reproduce",
     "wait", "checkpoint", "look", "publish",
 ]  # fmt: skip
 READING_STEPS: tuple[ReadingStep, ...] = ("critique", "challenge")
@@ -128,6 +128,13 @@ class BaseChecked(Checked):
     base_tree: str
 
 
+class BaseTested(TypedDict):
+    """The results themselves are in the trial store, where the experiments find them."""
+
+    need: Need | None
+    in_place: str | None
+
+
 class Reproduced(TypedDict):
     by_finding: dict[str, Reproduction]
 
@@ -150,6 +157,7 @@ class Results(TypedDict):
     """
 
     baseline: BaseChecked | None
+    base_tests: BaseTested | None
     inspect: Inspection | None
     gate: Checked | None
     tests: Experiments | None
@@ -171,14 +179,15 @@ class Results(TypedDict):
 
 def no_results() -> Results:
     return Results(
-        baseline=None, inspect=None, gate=None, tests=None, checkpoint=None, look=None, publish=None,
-        spec=None, write=None, draft=None, triage=None, classify=None, rebut=None, merge=None,
+        baseline=None, base_tests=None, inspect=None, gate=None, tests=None, checkpoint=None, look=None,
+        publish=None, spec=None, write=None, draft=None, triage=None, classify=None, rebut=None, merge=None,
         readings={}, salvaged={},
     )  # fmt: skip
 
 
 EngineResult = (
     BaseChecked
+    | BaseTested
     | Captured
     | Inspection
     | Checked

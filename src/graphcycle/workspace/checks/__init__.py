@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from graphcycle.rules.checks import CheckOutcome, CheckResult
 from graphcycle.workspace import sandbox
-from graphcycle.workspace.checks import environment, outcome
+from graphcycle.workspace.checks import outcome
 from graphcycle.workspace.checks.output import LINE, Output, excerpt
 from graphcycle.workspace.checks.results import injection, junit, reports, verdict
 from graphcycle.workspace.checks.results.model import Selection, TestCase, TestRun, TestStatus
 from graphcycle.workspace.processes import activity, process
 from graphcycle.workspace.processes.scratch import scratch
-from graphcycle.workspace.sandbox import caches, fetching, linked_packages, policy
+from graphcycle.workspace.sandbox import caches, environment, fetching, linked_packages, policy
 from graphcycle.workspace.sandbox.policy import Policy, Reach
 from graphcycle.workspace.secrets import masking
 

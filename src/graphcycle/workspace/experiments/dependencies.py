@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from graphcycle.rules.path_kinds import bears_on_packages, is_lock_file
 from graphcycle.workspace.experiments.bench import Lab, trial_bench
-from graphcycle.workspace.experiments.trees import blended
+from graphcycle.workspace.git.blends import blended
 from graphcycle.workspace.git.changes import changed_paths
 from graphcycle.workspace.trial.files import refusing
 from graphcycle.workspace.trial.installers import can_lock

@@ -12,7 +12,7 @@ from graphcycle.workspace.experiments.failures import failures
 from graphcycle.workspace.experiments.old_tests import LONGEST_OUTPUT, said_of
 from graphcycle.workspace.experiments.sides import Split
 from graphcycle.workspace.experiments.sources import Sources, Suite, words, written
-from graphcycle.workspace.experiments.trees import with_files
+from graphcycle.workspace.git.blends import with_files
 
 ASSERTS = re.compile(
     r"\b(assert|expect\(|(deep|strict|deepStrict)?[eE]qual\(|t\.(Error|Fatal|Fail)|require\.)"

@@ -12,8 +12,8 @@ from graphcycle.workspace.experiments import commands
 from graphcycle.workspace.experiments.accidents import was_killed
 from graphcycle.workspace.experiments.bench import Bench, Lab, cases, passed, selecting, trial_bench
 from graphcycle.workspace.experiments.failures import whole_run
-from graphcycle.workspace.experiments.trees import with_files
 from graphcycle.workspace.git import read
+from graphcycle.workspace.git.blends import with_files
 from graphcycle.workspace.processes import activity
 
 SUITE_RUNS = 2

@@ -11,8 +11,8 @@ from graphcycle.workspace.experiments.accidents import undisturbed
 from graphcycle.workspace.experiments.bench import Bench, passed
 from graphcycle.workspace.experiments.lenient_imports import lenient
 from graphcycle.workspace.experiments.shared_files import differs_only_in_tests, is_shared, with_test_part
-from graphcycle.workspace.experiments.trees import blended
 from graphcycle.workspace.git import Repo, read
+from graphcycle.workspace.git.blends import blended
 from graphcycle.workspace.git.changes import pairs
 
 HOLDS_TESTS = re.compile(r"\bdef test|(?<![.\w])(it|test|describe|suite|specify)[.(]")

@@ -241,7 +241,7 @@ def merge_base(repo: Repo, a: str, b: str) -> str:
 
 def listing(repo: Repo, tree: str) -> Mapping[bytes, Entry]:
     """Every file and submodule of a tree or a commit, by path."""
-    return _whole_tree(repo, _id_of(repo, tree))
+    return _whole_tree(repo, id_of(repo, tree))
 
 
 def paths_in(repo: Repo, tree: str) -> list[str]:
@@ -250,7 +250,7 @@ def paths_in(repo: Repo, tree: str) -> list[str]:
 
 def entry(repo: Repo, tree: str, path: bytes) -> Entry | None:
     """What a tree holds at this path. It lists only the folders on the way, so the tree may be huge."""
-    found: Entry | None = Entry(FOLDER, _id_of(repo, tree))
+    found: Entry | None = Entry(FOLDER, id_of(repo, tree))
     for name in path.split(b"/"):
         found = _one_folder(repo, found.oid).get(name) if found and found.mode == FOLDER else None
     return found
@@ -261,7 +261,7 @@ def read(repo: Repo, tree: str, path: str) -> bytes | None:
     parts = [part for part in path_bytes(path).split(b"/") if part != b"."]
     found = entry(repo, tree, b"/".join(parts))
     if found:
-        return None if found.mode in (FOLDER, GITLINK) else git(repo, "cat-file", "blob", found.oid)
+        return None if found.mode in (FOLDER, GITLINK) else blob(repo, found.oid)
     for depth in range(1, len(parts)):
         folder = b"/".join(parts[:depth])
         if (above := entry(repo, tree, folder)) and above.mode == GITLINK:
@@ -271,9 +271,14 @@ def read(repo: Repo, tree: str, path: str) -> bytes | None:
     return None
 
 
-def _id_of(repo: Repo, tree: str) -> str:
+def id_of(repo: Repo, tree: str) -> str:
     """What an id names never changes, so its listing can be kept."""
     return tree if OBJECT_ID.fullmatch(tree) else tree_of(repo, tree)
+
+
+@lru_cache(maxsize=4)
+def blob(repo: Repo, oid: str) -> bytes:
+    return git(repo, "cat-file", "blob", oid)
 
 
 @lru_cache(maxsize=3)

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from graphcycle.errors import Refused
@@ -11,6 +11,7 @@ from graphcycle.workspace.git import (
     GITLINK,
     Repo,
     git,
+    id_of,
     lfs,
     lookup,
     patches,
@@ -90,8 +91,7 @@ def pairs(repo: Repo, old_tree: str, new_tree: str) -> list[Pair]:
 
 def own_pairs(repo: Repo, old_tree: str, new_tree: str, renames: str = "--no-renames") -> Iterator[Pair]:
     """In this repository alone: a submodule is one entry."""
-    options = ("-r", "-z", "--raw", "--no-abbrev", "--ignore-submodules=none", renames)
-    fields = iter(records(git(repo, "diff-tree", *options, old_tree, new_tree, "--")))
+    fields = iter(records(_difference(repo, id_of(repo, old_tree), id_of(repo, new_tree), renames)))
     for header in fields:
         old_mode, new_mode, old_oid, new_oid, status = header[1:].split()
         old_path = path_text(next(fields))
@@ -99,6 +99,12 @@ def own_pairs(repo: Repo, old_tree: str, new_tree: str, renames: str = "--no-ren
         old = FileVersion(old_path, old_mode, old_oid.decode()) if status != b"A" else None
         new = FileVersion(new_path, new_mode, new_oid.decode()) if status != b"D" else None
         yield Pair(repo, old, new)
+
+
+@lru_cache(maxsize=8)
+def _difference(repo: Repo, old_id: str, new_id: str, renames: str) -> bytes:
+    options = ("-r", "-z", "--raw", "--no-abbrev", "--ignore-submodules=none", renames)
+    return git(repo, "diff-tree", *options, old_id, new_id, "--") if old_id != new_id else b""
 
 
 def _through_submodules(

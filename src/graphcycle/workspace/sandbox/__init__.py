@@ -75,16 +75,16 @@ def confine(
     if sandbox is None:
         cure = seatbelt.cure(complaint) if sys.platform == "darwin" else bubblewrap.cure(complaint)
         raise Refused(f"No sandbox works here. {cure}")
-    services = loopback.services() if not internet and isinstance(sandbox, bubblewrap.Bubblewrap) else []
-    if (services or only_ports is not None) and access(policy, loopback.PYTHON) == "deny":
+    forwards = not internet and isinstance(sandbox, bubblewrap.Bubblewrap)
+    if (forwards or only_ports is not None) and access(policy, loopback.PYTHON) == "deny":
         policy = {**policy, Path(sys.base_prefix).resolve(): "read"}
     command = sandbox.command(_pinned(policy), internet)
     for path, other in (covered or {}).items():
         command[-1:-1] = ["--ro-bind", str(other), str(path)]
     if only_ports is not None:
         command = sandbox.without_services(command, only_ports)
-    if services:
-        with loopback.forwarding(services) as (first, descriptor):
+    if forwards:
+        with loopback.forwarding() as (first, descriptor):
             yield Confined([*command, *first, *argv], [descriptor])
     else:
         yield Confined([*command, *argv])

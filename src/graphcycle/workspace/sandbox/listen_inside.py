@@ -1,30 +1,42 @@
-"""Runs first inside the sandbox, as `CHANNEL ADDRESSES COMMAND...`. See `loopback`."""
+"""Runs first inside the sandbox, as `CHANNEL COMMAND...`. See `loopback`.
 
+Every check waits for it. `socket` and `signal` would double its time, so it uses the modules beneath them.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import _socket
 import os
-import signal
-import socket
 import sys
 
+LONGEST_LIST = 256 * 1024
 
-def hand_out(channel: socket.socket, host: str, port: int) -> None:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+def hand_out(channel: _socket.socket, host: str, port: int) -> None:
     # `::` takes IPv4 too, unless a service of its own has that already.
-    for both in (True, False) if host == "::" else (False,):
+    for only_ipv6 in (False, True) if host == "::" else (True,):
         try:
-            listener = socket.create_server((host, port), family=family, backlog=1024, dualstack_ipv6=both)
-        except (OSError, ValueError):
+            listener = _socket.socket(_socket.AF_INET6 if ":" in host else _socket.AF_INET)
+            listener.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, True)
+            if ":" in host:
+                listener.setsockopt(_socket.IPPROTO_IPV6, _socket.IPV6_V6ONLY, only_ipv6)
+            listener.bind((host, port))
+            listener.listen(1024)
+        except OSError:
             continue
-        socket.send_fds(channel, [b"+"], [listener.fileno()])
+        descriptor = listener.fileno().to_bytes(4, sys.byteorder)
+        channel.sendmsg([b"+"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptor)])
         return
 
 
-def main(descriptor: str, addresses: str, *command: str) -> None:
-    with socket.socket(fileno=int(descriptor)) as channel:
-        for host, port in map(str.split, addresses.split(",")):
-            hand_out(channel, host, int(port))
-        channel.send(b".")
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
+def main(descriptor: str, *command: str) -> None:
+    channel = _socket.socket(fileno=int(descriptor))
+    for address in filter(None, channel.recv(LONGEST_LIST).decode().split(",")):
+        host, port = address.split()
+        hand_out(channel, host, int(port))
+    channel.send(b".")
+    channel.close()
+    for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
+        _signal.signal(ignored_by_python, _signal.SIG_DFL)
     os.execv(command[0], command)
 
 

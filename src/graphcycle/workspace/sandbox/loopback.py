@@ -1,7 +1,7 @@
 """Bringing the services on the user's loopback into a check's own.
 
-The check's first program (`listen_inside`) listens at each service's address, hands those sockets out to us,
-and becomes the check. We join each connection that arrives on one to the same address out here.
+We tell the check's first program (`listen_inside`) each service's address. It listens there, hands those
+sockets out to us, and becomes the check. We join each connection that arrives on one to its address out here.
 """
 
 import os
@@ -90,16 +90,15 @@ def _listening() -> list[Address]:
 
 
 @contextmanager
-def forwarding(addresses: list[Address]) -> Iterator[tuple[list[str], int]]:
+def forwarding() -> Iterator[tuple[list[str], int]]:
     """The words to put before the check's own inside the sandbox, and the descriptor that they need."""
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     stopped, stop = socket.socketpair()
     relay = threading.Thread(target=_relay, args=[ours, stopped], daemon=True)
     relay.start()
-    listed = ",".join(f"{host} {port}" for host, port in addresses)
     with theirs:
         try:
-            yield [*_inside("listen_inside.py"), str(theirs.fileno()), listed], theirs.fileno()
+            yield [*_inside("listen_inside.py"), str(theirs.fileno())], theirs.fileno()
         finally:
             stop.shutdown(socket.SHUT_WR)
             relay.join()
@@ -108,6 +107,9 @@ def forwarding(addresses: list[Address]) -> Iterator[tuple[list[str], int]]:
 
 def _relay(channel: socket.socket, stopped: socket.socket) -> None:
     with channel, stopped, ExitStack() as opened:
+        # Here, while the sandbox starts, since the kernel takes about as long to list them.
+        channel.send(",".join(f"{host} {port}" for host, port in services()).encode())
+        channel.shutdown(socket.SHUT_WR)
         listeners: dict[int, socket.socket] = {}
         waiting = select.poll()
         waiting.register(channel, select.POLLIN)

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from graphcycle.workspace.checks.environment import inherited
+from graphcycle.workspace.sandbox.environment import inherited
 from graphcycle.workspace.trial.environment import mover
 from graphcycle.workspace.trial.installers import BASE_PACKAGES
 

@@ -23,8 +23,10 @@ from graphcycle.rules.run.nodes.decision import (
     stay,
     witness_gate,
 )
+from graphcycle.rules.run.seats import SESSION
 from graphcycle.rules.run.shapes import Checkpoint, Locked, Spec, Written
 from graphcycle.rules.run.state import Run, just_locked, last_written
+from graphcycle.rules.run.steps import STEPS
 
 
 def _baselined(run: Run, found: BaseChecked) -> list[RunFact]:
@@ -63,6 +65,8 @@ def preflight(run: Run) -> Decision:
         return ask(check_stops.gate_writes(run, found["changed"]))
     if stuck := proof.unproven(run, found["base_gate"]):
         return ask(check_stops.broken_gate(run, stuck[0]))
+    if unfinished := _base_tests(run, found):
+        return unfinished
     if proof.unproven(run, found["results"]):
         # The base passes, so the fault is in the work that this run builds on. That is the writer's to mend.
         return go(run, "red")
@@ -72,6 +76,21 @@ def preflight(run: Run) -> Decision:
     if run["mode"] == "refactor" and run["tree"] != run["base_tree"]:
         return go(run, "tree changed")
     return go(run, "ready")
+
+
+def _base_tests(run: Run, found: BaseChecked) -> Decision | None:
+    """An agent writes the spec meanwhile, since it only reads. A session might go on to edit."""
+    is_agents = run["mode"] == "full" and run["seats"][STEPS["spec"].seat]["agent"] != SESSION
+    beside = _specifying(run) if is_agents and run["spec"] is None else None
+    if not (tested := run["results"]["base_tests"]):
+        return do(engine_job(run, "base_tests"), *(beside.jobs if beside else ()))
+    if beside:
+        return beside
+    if tested["need"]:
+        return ask(check_stops.needs_more(tested["need"]))
+    if tested["in_place"] and tested["in_place"] != run["in_place"]:
+        return stay(*_baselined(run, {**found, "in_place": tested["in_place"]}))
+    return None
 
 
 def spec_hash(spec: Spec) -> str:
@@ -87,15 +106,19 @@ def awaits_approval(run: Run) -> bool:
     return run["spec"] is not None and (settings["approve_spec"] or exposed)
 
 
+def _specifying(run: Run) -> Decision:
+    if not (heard := run["results"]["spec"]):
+        return do(seat_job(run, "spec"))
+    reply = heard["reply"]
+    written = Spec(goal=reply["goal"], criteria=reply["criteria"], scope=reply["scope"])
+    if run["plan"]:
+        written = plan_criteria.kept_in(written, run["plan"]["text"])
+    return stay(("specified", Specified(spec=written)))
+
+
 def spec(run: Run) -> Decision:
     if run["spec"] is None:
-        if not (heard := run["results"]["spec"]):
-            return do(seat_job(run, "spec"))
-        reply = heard["reply"]
-        written = Spec(goal=reply["goal"], criteria=reply["criteria"], scope=reply["scope"])
-        if run["plan"]:
-            written = plan_criteria.kept_in(written, run["plan"]["text"])
-        return stay(("specified", Specified(spec=written)))
+        return _specifying(run)
     if awaits_approval(run):
         return ask(stops.approve_spec(run))
     return go(run, "frozen", ("frozen", Frozen(spec_hash=spec_hash(run["spec"]))))

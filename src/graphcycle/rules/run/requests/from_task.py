@@ -24,9 +24,10 @@ def _hold(asked: Question) -> RunFact:
 
 def _overrule_guesses(run: Run, asked: Question) -> list[RunFact]:
     """Earlier work may go against the answer, so the run cannot end until a critic has looked."""
-    if run["node"] == "preflight":
+    is_spec_begun = any(each["step"] == "spec" for each in (*run["calls"], *run["jobs"]))
+    if run["node"] == "preflight" and not is_spec_begun:
         return []
-    if run["node"] == "spec":
+    if run["node"] in ("preflight", "spec"):
         return [("spec_dropped", Nothing()), REVISIT]
     title = f"Follow the human's answer to {asked['id']}"
     return [human_word.instruction(title, GIVEN_LATE, questions.in_words(asked))]

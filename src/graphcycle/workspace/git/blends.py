@@ -8,6 +8,7 @@ from graphcycle.workspace.git import (
     GITLINK,
     SYMLINK,
     Repo,
+    blob,
     entry,
     git,
     line,
@@ -42,7 +43,7 @@ def blended(
         elif any(side.mode in (GITLINK, SYMLINK) for side in pair.versions):
             entries[path] = pair.new
         else:
-            own, theirs = (side and git(repo, "cat-file", "blob", side.oid) for side in (pair.old, pair.new))
+            own, theirs = (side and blob(repo, side.oid) for side in (pair.old, pair.new))
             content = blend(prefix + path, own, theirs)
             if content == theirs:
                 entries[path] = pair.new
