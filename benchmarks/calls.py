@@ -22,7 +22,7 @@ from tests.support.script import read_file, reply, together, write_file
 
 PEER_CLEAN, PEER_ONE_FIX = 1_446_263, 1_719_042
 """ralphex c36bfdc on the same task, in 29 and 32 requests. It buys eight review passes to our one."""
-ROUNDS = 5
+ROUNDS = 9
 GOAL = "Add sub(a, b) to calc.py, with a test"
 CHECKS = {"gate": "ruff check --no-cache .", "test": "pytest -q -p no:cacheprovider"}
 BEFORE = {
@@ -148,7 +148,7 @@ def wall_time_row(hosts):
             tally.write_text("")
             seconds, report, _ = cycle(hosts, checks=counted)
             runs = Counter(tally.read_text().split())
-            alone = medians(*(command(*CHECKS[kind].split(), cwd=report["root"]) for kind in runs), rounds=1)
+            alone = medians(*(command(*CHECKS[kind].split(), cwd=report["root"]) for kind in runs), rounds=3)
             checking = sum(once * times for once, times in zip(alone, runs.values(), strict=True))
             whole.append(seconds)
             bare.append(checking + sum(call["seconds"] for call in report["calls"]))

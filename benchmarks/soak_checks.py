@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.soak_agent import HALF
-from graphcycle.app import journal_admin
+from graphcycle.app.upkeep import journal_admin
 from tests.support.repos import git
 
 

@@ -15,6 +15,16 @@ def main() -> None:
     is_plain = len(words) <= 1 and all(map(str.isalnum, words))
     if sys.argv[1:2] == ["status"] and is_plain and sys.platform != "win32":
         sys.exit(_status(words[0] if words else os.environ.get("GRAPHCYCLE_RUN"), "--json" in sys.argv))
+    if sys.argv[1:2] in (["run"], ["review"], ["plan"]) and "--help" not in words and sys.platform != "win32":
+        from graphcycle.app.driver_launch import with_a_spare
+
+        with with_a_spare():
+            _command()
+    else:
+        _command()
+
+
+def _command() -> None:
     from graphcycle.cli.main import main as commands
 
     commands(prog_name="graphcycle")

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from graphcycle.app import journal_admin
 from graphcycle.app.project import open_project
 from graphcycle.app.topics import TOPICS
+from graphcycle.app.upkeep import journal_admin
 from tests.journal.notes import query
 from tests.support.repos import graphcycle, graphcycle_json
 

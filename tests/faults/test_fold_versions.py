@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from graphcycle.app import journal_admin
 from graphcycle.app.project import Project
 from graphcycle.app.topics import TOPICS
+from graphcycle.app.upkeep import journal_admin
 from graphcycle.journal.sqlite.store import SqliteStore
 from graphcycle.rules.events import Event, Topic
 from graphcycle.rules.fold_versions import FOLD_VERSIONS

@@ -9,8 +9,8 @@ import pytest
 from benchmarks import soak_checks, soak_scenarios
 from benchmarks.soak_checks import Fault
 from benchmarks.soak_trial import Trial
-from graphcycle.app import journal_admin
 from graphcycle.app.team import mail
+from graphcycle.app.upkeep import journal_admin
 from graphcycle.rules.identity import HUMAN
 from tests.journal.notes import flip_payload
 from tests.support.repos import commit, git, write

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from graphcycle.app import journal_admin
 from graphcycle.app.project import open_project
+from graphcycle.app.upkeep import journal_admin
 from graphcycle.cli.main import main
 from tests.journal.notes import NOTE, TOPICS, contents, fill, flip_payload, note, sql
 from tests.support.repos import graphcycle, graphcycle_json

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from graphcycle.app import commit_task
+from graphcycle.app import commit_task, driver_launch
 from graphcycle.app.lookup import driver_lock
 from graphcycle.app.project import Project
 from graphcycle.journal.store import Transaction
@@ -14,7 +14,6 @@ from graphcycle.rules.run.facts import ChecksChosen, RunFact
 from graphcycle.rules.run.fold import RUN
 from graphcycle.rules.run.requests import from_afar
 from graphcycle.rules.run.state import Run, driver_jobs
-from graphcycle.workspace.processes import descendants, detached
 
 
 def append(tx: Transaction, run_id: str, facts: Sequence[RunFact]) -> Run:
@@ -68,8 +67,7 @@ def record(project: Project, tx: Transaction, run_id: str, facts: Sequence[RunFa
         if obstacle := project.journal.obstacle():
             # A call would be paid for, and its result could not be kept.
             raise obstacle
-        argv = [*descendants.python("graphcycle.app.driver"), str(project.folder), run_id]
-        detached.launch(argv, project.root, driver_lock(project, run_id))
+        driver_launch.launch(project.root, project.folder, run_id, driver_lock(project, run_id))
     return run
 
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from graphcycle.app import journal_admin
 from graphcycle.app.project import open_project
+from graphcycle.app.upkeep import journal_admin
 from graphcycle.cli.caller import caller, human
 from graphcycle.cli.options import json_option
 from graphcycle.cli.output import emit, say

@@ -34,11 +34,19 @@ def baseline(site: Site, run: Run, job: Job) -> BaseChecked:
         base=run["base"],
         base_tree=run["base_tree"],
     )
-    if settings["confined"] and (problem := sandbox.problem(root, hidden_from_checks())):
-        return {**found, "no_sandbox": problem}
+    if not settings["confined"] or sandbox.available(root):
+        found = _set_up_and_checked(site, run, found)
+    # A gate that has passed has shown that the sandbox works, and nothing else has.
+    if settings["confined"] and (not found["results"] or _not_passed(found["results"])):
+        return {**found, "no_sandbox": sandbox.problem(root, hidden_from_checks())}
+    return found
+
+
+def _set_up_and_checked(site: Site, run: Run, found: BaseChecked) -> BaseChecked:
+    root, settings = site.repo.root, run["settings"]
     if run["origin"] != run["root"] and Path(run["origin"]).exists():
         trial.equip(root, Path(run["origin"]), confined=settings["confined"], hidden=hidden_from_checks())
-    found["setup"] = [_set_up(site.repo, run, command) for command in run["setup"]]
+    found = {**found, "setup": [_set_up(site.repo, run, command) for command in run["setup"]]}
     if _not_passed(found["setup"]):
         return found
     lab = lab_for(site, run)._replace(in_place=False)

@@ -11,7 +11,7 @@ from graphcycle.app.driver.check_jobs import CHECK_JOBS
 from graphcycle.app.driver.engine_jobs import ENGINE_JOBS
 from graphcycle.app.driver.site import Site
 from graphcycle.app.project import Project
-from graphcycle.app.runs import safekeeping
+from graphcycle.app.runs import agent_jobs, safekeeping
 from graphcycle.app.runs.repos import repo_of, trial_store
 from graphcycle.app.upkeep import caches, check_caches
 from graphcycle.app.watching import notices, progress
@@ -30,9 +30,10 @@ from graphcycle.workspace.secrets.masking import recent
 
 LOOK_AGAIN_SECONDS = 1
 AGENT_START_SECONDS = 0.05
-# Wanted only once an agent has replied, so they load while it works.
+# Wanted only later in a run, so they load while an agent works.
 SOON_NEEDED = (
     "jsonschema",
+    "tomlkit",
     "graphcycle.workspace.checks.discovery",
     "graphcycle.workspace.integrity",
 )
@@ -58,8 +59,6 @@ def _do(project: Project, repo: Repo, job: Job, unwanted: threading.Event, run: 
     note("begins", progress.name_of(job))
     with activity.heard_by(partial(note, "does")):
         if call := as_seat_job(job):
-            from graphcycle.app.runs import agent_jobs
-
             threading.Timer(AGENT_START_SECONDS, lambda: list(map(import_module, SOON_NEEDED))).start()
             finished = agent_jobs.perform(
                 repo,

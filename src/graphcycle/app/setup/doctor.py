@@ -12,11 +12,12 @@ from typing import Literal, TypedDict
 
 from graphcycle.agents import probe, programs, remembered
 from graphcycle.agents.registry import VENDORS, vendor_of
-from graphcycle.app import config, journal_admin, known_hosts, private_paths, seating
+from graphcycle.app import config, known_hosts, private_paths, seating
 from graphcycle.app.hosts import turn_files
 from graphcycle.app.project import open_project
 from graphcycle.app.setup import host_configs, registration
 from graphcycle.app.team import roster
+from graphcycle.app.upkeep import journal_admin
 from graphcycle.errors import Refused
 from graphcycle.rules.run.seats import SESSION, Seat
 from graphcycle.workspace import sandbox

@@ -113,7 +113,7 @@ class Captured(TypedDict):
 
 
 class BaseChecked(Checked):
-    """`results` are the gate's. Nothing has run if there is `no_sandbox`, or past a failed `setup`."""
+    """`results` are the gate's. None counts with `no_sandbox`, and none runs past a failed `setup`."""
 
     no_sandbox: str | None
     """Why, with the cure."""

@@ -21,7 +21,14 @@ STARTING = b"\0"
 """The keeper's last word before it starts the program. Anything that follows is an error."""
 
 
-def launch(argv: Sequence[str], cwd: Path, lock: Path, *, env: Mapping[str, str] | None = None) -> bool:
+def launch(
+    argv: Sequence[str],
+    cwd: Path,
+    lock: Path,
+    *,
+    env: Mapping[str, str] | None = None,
+    pass_fds: Sequence[int] = (),
+) -> bool:
     """Start a process that holds the lock from before it starts. False if the lock is already held.
 
     Its output is thrown away, since a traceback could leave the user's text on disk unsealed.
@@ -44,7 +51,7 @@ def launch(argv: Sequence[str], cwd: Path, lock: Path, *, env: Mapping[str, str]
             input=order.encode(),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
-            pass_fds=[descriptor],
+            pass_fds=[descriptor, *pass_fds],
             start_new_session=True,
         )
     finally:

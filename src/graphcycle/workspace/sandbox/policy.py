@@ -84,7 +84,12 @@ class Places(NamedTuple):
 
 
 def access(policy: Policy, path: Path) -> Access:
-    return next((policy[place] for place in (path, *path.parents) if place in policy), "read")
+    return next((policy[place] for place in _upwards(path) if place in policy), "read")
+
+
+@lru_cache(1024)
+def _upwards(path: Path) -> tuple[Path, ...]:
+    return (path, *path.parents)
 
 
 def for_check(
