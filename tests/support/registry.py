@@ -24,6 +24,7 @@ SETTINGS = {
     "YARN_NPM_REGISTRY_SERVER": f"{URL}/npm",
     "YARN_UNSAFE_HTTP_WHITELIST": "127.0.0.1",
     "YARN_ENABLE_TELEMETRY": "0",
+    "FAKEROOTKEY": "1",  # Or root's Yarn 1 keeps its cache outside the home folder.
     "GOPROXY": f"{URL}/go",
     "GOSUMDB": "off",
     "GOFLAGS": "-modcacherw",

@@ -11,7 +11,7 @@ import pytest
 
 from graphcycle.app.upkeep import check_caches
 from graphcycle.workspace.checks import run_check, run_fetch
-from graphcycle.workspace.sandbox import caches, uv_archives
+from graphcycle.workspace.sandbox import caches, policy, uv_archives
 from graphcycle.workspace.trial import equip
 from tests.agents.asking import ask
 from tests.agents.test_acp_protocol import REPLIES, doing
@@ -198,6 +198,17 @@ def test_a_fetch_has_mirrors_of_pips_mavens_and_gradles_caches_and_no_login_from
         command = f": pip mvn gradle; grep users {ours} && touch {ours}.new && ! touch ~/{users}"
         passing(f"{command} && ! env | grep hunter", repo, run_fetch)
     passing(": mvn; test -e $(echo $MAVEN_OPTS | sed 's/[^=]*=//; s/ .*//')/a/a.jar.new", repo)
+
+
+def test_a_fetch_reads_every_package_cache_of_the_users_and_writes_to_none(repo):
+    theirs = list(policy.expand(policy.package_caches()))
+    for folder in theirs:
+        write(folder, {"kept": "users"})
+    listed = " ".join(map(str, theirs))
+    passing(
+        f"for to in {listed}; do grep users $to/kept || exit; touch $to/{MARK}; done; true", repo, run_fetch
+    )
+    assert len(theirs) > 40 and not [folder for folder in theirs if (folder / MARK).exists()]
 
 
 def pom(name, rest=""):

@@ -101,6 +101,13 @@ def manager(request, monkeypatch):
     return manager
 
 
+def users_caches(home):
+    ours = ("graphcycle", "trials", "registry", "my app")
+    paths = (path for path in home.rglob("*") if path.is_file())
+    theirs = (path for path in paths if not any(name in str(path.relative_to(home)) for name in ours))
+    return {path: path.stat().st_mtime_ns for path in theirs}
+
+
 @in_own_network
 def test_a_new_package_is_locked_and_installed_outside_the_users_tree(home, manager):
     registry.serve()
@@ -110,7 +117,9 @@ def test_a_new_package_is_locked_and_installed_outside_the_users_tree(home, mana
     shell(root, manager.install)
     commit(root, {})
     environment, stale = capture(root, store()), tree_with(root, manager.after)
-    before = stamps(root)
+    before, cached = stamps(root), users_caches(home)
+    for download in (*home.glob("registry/tarballs/one.*"), *home.glob("registry/simple/one/*.whl")):
+        download.unlink()  # As if it needed a login.
     with trial_of(root, stale, environment) as trial:
         files, failures = trial.relock(stale, list(manager.after))
         assert (list(files), failures, stamps(root)) == ([manager.lock], [], before)
@@ -119,6 +128,23 @@ def test_a_new_package_is_locked_and_installed_outside_the_users_tree(home, mana
         current = tree_with(root, manager.after | with_crlf)
         assert trial.relock(current, list(manager.after)) == ({}, [])
         trial.switch(current)
+        assert trial.install_failure is None, trial.install_failure["output"]
+        assert output(trial, manager.uses_it) == "two"
+    assert users_caches(home) == cached
+
+
+@pytest.mark.parametrize("manager", ["pnpm"], indirect=True)
+@in_own_network
+def test_a_new_package_that_only_the_users_store_has_is_installed_from_there(home, manager):
+    registry.serve()
+    root = make_repo(home / "app", {".gitignore": "node_modules\n", **manager.before})
+    shell(root, manager.install)
+    commit(root, {})
+    write(other := home / "other", manager.before | manager.after)
+    shell(other, manager.install)
+    (home / "registry/tarballs/two.tgz").unlink()
+    tree = tree_with(root, manager.after | {manager.lock: (other / manager.lock).read_text()})
+    with trial_of(root, tree) as trial:
         assert trial.install_failure is None, trial.install_failure["output"]
         assert output(trial, manager.uses_it) == "two"
 

@@ -34,7 +34,8 @@ def prepare(command: str, root: Path, reach: Reach, given: Mapping[str, str]) ->
     """Returns the variables that lead tools to the caches."""
     own = own_cache(reach)
     variables = {"XDG_CACHE_HOME": str(own)}
-    variables |= {name: str(own / TOOLS / name) for name in places().build_caches}
+    unshared = [*places().build_caches, *(places().fetch_caches if reach == "fetching" else ())]
+    variables |= {name: str(own / TOOLS / name) for name in unshared}
     if not (root / given.get("CARGO_TARGET_DIR", "")).is_relative_to(root):
         variables["CARGO_TARGET_DIR"] = str(own / TOOLS / "cargo")
     linked = own_cache("fetching" if reach == "fetching" else "warming")
@@ -49,6 +50,8 @@ def prepare(command: str, root: Path, reach: Reach, given: Mapping[str, str]) ->
         _add_fetched(own, (), ALL_BUT_TOOLS)
     signs = "\n".join([command, *_names(root), *(read_text(root / name) for name in SCRIPTS)])
     for name, cache in places().mirrors.items():
+        if name in unshared:
+            continue
         is_used = bool(re.search(cache["used_by"], signs))
         if reach == "fetching":
             folder = None if _is_moved(cache) else _for_fetch(name, cache, is_used, command, root)
@@ -56,7 +59,8 @@ def prepare(command: str, root: Path, reach: Reach, given: Mapping[str, str]) ->
             folder = _for_check(name, cache, is_used, root, own)
         if folder:
             folder = _cargo_home(folder, _users(cache), root) if name == "CARGO_HOME" else folder
-            variables[name] = cache["value"].format(mirror=folder, given=given.get(name, ""))
+            value = cache["value"].format(mirror=folder, given=given.get(name, ""))
+            variables |= {name: value, cache.get("also", name): value}
     if reach == "fetching" and "GOMODCACHE" in variables:
         variables["GOPATH"] = str(own / TOOLS / "GOPATH")  # Go notes there what its checksum database said.
     return variables
@@ -129,7 +133,8 @@ def _for_check(name: str, cache: Mirror, is_used: bool, root: Path, own: Path) -
 
 
 def _users(cache: Mirror) -> Path:
-    return next(expand(cache["folder"]))
+    folders = list(expand(cache["folder"]))
+    return next(filter(os.path.isdir, folders), folders[0])
 
 
 def _add_users(own: Path, name: str, cache: Mirror, rules: mirror.Rules) -> None:

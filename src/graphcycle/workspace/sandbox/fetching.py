@@ -13,9 +13,9 @@ from graphcycle.workspace.sandbox.policy import (
     existing,
     expand,
     for_check,
-    mirrored,
     own_cache,
     own_folder,
+    package_caches,
     places,
     read_text,
     without_repeats,
@@ -51,7 +51,8 @@ def for_fetch(root: Path, hidden: Sequence[Path], readable: Sequence[Path], valu
     beside = existing(_dependencies_beside(root))
     wanted = [*settings, *(Path(os.path.expanduser(path)) for path in named), *beside]
     wanted += [*of_git, *expand(places().system), *_programs(root, for_check(root, hidden, readable))]
-    wanted += [*mirrored(), own_folder("cargo")]
+    mirrored = (place for cache in places().mirrors.values() for place in cache["folder"])
+    wanted += [*expand([*package_caches(), *mirrored]), own_folder("cargo")]
     mixed = existing(expand([*places().temp, *places().mixed]))
     needed = {path for path in existing(wanted) if not any(place.is_relative_to(path) for place in mixed)}
     projects = {*filter(Path.is_dir, beside), *(path for path in needed if _is_users_project(path))}

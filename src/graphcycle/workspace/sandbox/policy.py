@@ -44,13 +44,15 @@ class Caches(TypedDict):
 
 class Mirror(TypedDict):
     folder: list[str]
-    """The first of these places whose variables are set."""
+    """The first of these places that exists, or else the first whose variables are set."""
     used_by: str
     """A pattern for the command, the names at the top of the project, and its scripts."""
     moved_by: NotRequired[str]
     """A pattern for settings that put the cache elsewhere."""
     value: str
     """Of the variable that the table is named after."""
+    also: NotRequired[str]
+    """That variable's name in later versions of the tool."""
     rules: dict[str, str]
     only_for_fetch: NotRequired[bool]
     only_read_with: NotRequired[str]
@@ -77,6 +79,7 @@ class Places(NamedTuple):
     git_settings: list[str]
     plain_login: str
     build_caches: list[str]
+    fetch_caches: list[str]
     shared_caches: list[str]
     caches: list[Caches]
     mirrors: dict[str, Mirror]
@@ -140,9 +143,9 @@ def own_cache(reach: Reach) -> Path:
     return _cache_home() / f"graphcycle-{OWN_CACHES[reach]}"
 
 
-def mirrored() -> list[Path]:
-    """The user's caches in whose place a fetch fills one of ours."""
-    return list(expand(place for cache in places().mirrors.values() for place in cache["folder"]))
+def package_caches() -> list[str]:
+    """The user's, as places."""
+    return [*places().shared_caches, *(folder for group in places().caches for folder in group["folders"])]
 
 
 def own_folder(name: str = "sandbox") -> Path:
@@ -207,15 +210,10 @@ def _writable(root: Path, reach: Reach) -> Iterator[tuple[Path, bool]]:
     yield from ((folder, False) for folder in expand(places().temp))
     yield own_cache(reach), True
     if reach in WARMS:
-        yield from _package_caches(root)
-    elif reach == "fetching":
-        kept = mirrored()
-        for folder, wanted in _package_caches(root):
-            if not any(folder.is_relative_to(other) or other.is_relative_to(folder) for other in kept):
-                yield folder, wanted
+        yield from _warmed(root)
 
 
-def _package_caches(root: Path) -> Iterator[tuple[Path, bool]]:
+def _warmed(root: Path) -> Iterator[tuple[Path, bool]]:
     yield from ((folder, False) for folder in expand(places().shared_caches))
     path = os.pathsep.join([*os.get_exec_path(), str(root)])
     for group in places().caches:
@@ -225,9 +223,8 @@ def _package_caches(root: Path) -> Iterator[tuple[Path, bool]]:
 
 def _users_caches() -> Iterator[Path]:
     """Those that a variable has moved. The rest lie in protected folders."""
-    groups = (folder for group in places().caches for folder in group["folders"])
     builds = (f"${name}" for name in (*places().build_caches, "CARGO_TARGET_DIR"))
-    named = (place for place in (*places().shared_caches, *groups, *builds) if place.startswith("$"))
+    named = (place for place in (*package_caches(), *builds) if place.startswith("$"))
     return expand(place for place in named if place[1:].partition("/")[0] in os.environ)
 
 
