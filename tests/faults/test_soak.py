@@ -13,6 +13,7 @@ from graphcycle.app.team import mail
 from graphcycle.app.upkeep import journal_admin
 from graphcycle.rules.identity import HUMAN
 from tests.journal.notes import flip_payload
+from tests.support.processes import eventually
 from tests.support.repos import commit, git, write
 
 
@@ -74,8 +75,10 @@ def test_each_harm_is_noticed(trial, problem):
 
 def test_a_process_that_stays_is_noticed(trial):
     trial.patience = 0.1
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=os.environ), pytest.raises(Fault, match="cat"):
-        soak_checks.no_process_is_left(trial)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=os.environ):
+        eventually(trial.processes)  # For an instant, a new program shows no variables.
+        with pytest.raises(Fault, match="cat"):
+            soak_checks.no_process_is_left(trial)
 
 
 def test_work_that_never_ends_is_noticed(trial):

@@ -22,6 +22,7 @@ class World:
     def __init__(self, seed, mode):
         self.random, self.run, self.seq, self.tree = random.Random(seed), None, 0, "t0"
         self.passed, self.moves, self.examined, self.reproduced = set(), Counter(), {}, {}
+        self.is_base_tested = False
         pick = self.random.choice
         seat = {"command": None, "model": None, "effort": None, "timeout": 1}
         seats = {"writer": "a", "critic": "b", "arbiter": pick("ac"), **dict.fromkeys(LENSES, "b")}
@@ -230,8 +231,16 @@ class World:
     def perform(self, job):
         run, step = self.run, job["step"]
         changed = ["f"] * (self.tree != run["tree"] and step != "baseline")
+        if step == "write":
+            answers = [each["answer"]["option"] for each in run["questions"] if each["answer"]]
+            assert self.is_base_tested or "writer" in answers, "the writer began before the base was tested"
         if job["seat"]:
             return self.call(job, changed)
+        if step == "base_tests":
+            self.is_base_tested = True
+            need = {"what": "the internet", "result": self.checked(["test"])[0], "tests": ["old"]}
+            in_place = "It passes only there." if self.chance(0.1) else None
+            return {"result": {"need": need if self.chance(0.1) else None, "in_place": in_place}}
         if step == "reproduce":
             assert run["mode"] in table.WRITE_MODES, "a plain review ran something"
             return {"result": {"by_finding": {id: self.reproduce(id) for id in job["ids"]}}}

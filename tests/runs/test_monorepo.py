@@ -67,7 +67,7 @@ def test_a_part_is_tried_on_the_base_only_while_that_can_tell_something(home, ca
 
     def tried_by(*command):
         graphcycle(root, *command)
-        return set(re.findall(r"baseline: \$ (.*)", graphcycle(root, "logs").stdout))
+        return set(re.findall(r"(?:baseline|base_tests): \$ (.*)", graphcycle(root, "logs").stdout))
 
     write(root, BACKEND_CHANGE)
     assert tried_by("review", "--fix") == {gates[0], "cd backend && pytest -q"}

@@ -1,12 +1,15 @@
 """Hosts, drivers and agents that die, stall or misbehave."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
+from graphcycle.app.driver_launch import SPARE
+from graphcycle.app.project import open_project
 from tests.runs.helpers import answer, driver_of, run, stopped
-from tests.support.cast import changes, finding, rulings
+from tests.support.cast import FILES, changes, finding, rulings
 from tests.support.in_process import Session
 from tests.support.mcp import Client
 from tests.support.processes import eventually
@@ -55,6 +58,33 @@ def test_a_run_that_waits_for_a_session_goes_on_from_a_terminal(project, cast):
         assert session.call("run_start", goal="Do it", arbiter="session")["state"] == "waiting"
     assert graphcycle_json(project, "resume")["state"] == "done"
     assert cast.calls("triage")[0]["agent"] == "judge"
+
+
+def test_the_spec_is_written_while_the_bases_tests_run_and_the_writer_waits_for_both(project, cast, tmp_path):
+    waiting = f"until [ -e {tmp_path}/specified ]; do sleep 0.02; done; touch {tmp_path}/tested"
+    commit(project, {"checks/test.sh": f"{waiting}\n{FILES['checks/test.sh']}"})
+    cast.will("spec", shell=f"touch {tmp_path}/specified")
+    cast.will("write", shell=f"cp {tmp_path}/tested {tmp_path}/in-time")
+    assert run(project)["state"] == "done"
+    assert (tmp_path / "in-time").exists()
+
+
+def test_a_command_loads_its_driver_ahead_and_leaves_none_if_it_is_refused(project, cast):
+    def drivers():
+        found = psutil.process_iter(["cmdline"])
+        return [each.info["cmdline"] for each in found if str(folder) in (each.info["cmdline"] or ())]
+
+    folder = open_project(project).folder
+    assert "nobody" in graphcycle(project, "run", "Do it", "--writer", "nobody", status=None).stderr
+    eventually(lambda: not drivers())
+    cast.will("write", hold="go")
+    with ThreadPoolExecutor() as pool:
+        result = pool.submit(run, project)
+        cast.reached("write")
+        seen, state = drivers(), graphcycle_json(project, "status")["state"]
+        cast.release("go")
+    assert seen and all(SPARE in argv for argv in seen)
+    assert (state, result.result()["state"], list(folder.glob("spare*"))) == ("running", "done", [])
 
 
 def test_a_killed_driver_leaves_no_orphan_and_its_writer_resumes_with_its_work(project, cast):

@@ -67,9 +67,10 @@ def test_a_suite_that_needs_more_is_one_question_for_the_project(home, cast, tmp
     stopped = run(project, status=3)
     [question] = stopped["questions"]
     assert needed in question["text"] and "tests/test_more.py::test_0" in question["context"]
-    assert (options(stopped), cast.steps()) == ([*offered, "keep", "cancel"], [])
+    assert (options(stopped), cast.steps()) == ([*offered, "keep", "cancel"], ["spec"])
     done, receipt = answer(project, offered[0]), graphcycle_json(project, "receipt")
     assert done["state"] == "done" and "test_more" not in str(receipt), "nothing is excused"
+    assert len(cast.calls("spec")) == 1
     said = "checks ran with no sandbox" if needed == "Docker" else "checks had the internet"
     assert said in str(done) and said in receipt["shown"]
     assert (receipt["internet"], receipt["confined"]) == (True, needed != "Docker")
