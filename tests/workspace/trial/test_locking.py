@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 from typing import NamedTuple
 
 import pytest
 
+from graphcycle.workspace.checks import run_fetch
 from graphcycle.workspace.trial import capture, locking
 from tests.support import registry
 from tests.support.networks import in_own_network
@@ -116,10 +118,14 @@ def test_a_new_package_is_locked_and_installed_outside_the_users_tree(home, mana
     )
     shell(root, manager.install)
     commit(root, {})
+    # An install from a lock file leaves pnpm no listings.
+    shutil.rmtree(home / ".cache/pnpm", ignore_errors=True)
     environment, stale = capture(root, store()), tree_with(root, manager.after)
     before, cached = stamps(root), users_caches(home)
     for download in (*home.glob("registry/tarballs/one.*"), *home.glob("registry/simple/one/*.whl")):
         download.unlink()  # As if it needed a login.
+    if manager.lock == "pnpm-lock.yaml":
+        (home / "registry/npm/one").unlink()
     with trial_of(root, stale, environment) as trial:
         files, failures = trial.relock(stale, list(manager.after))
         assert (list(files), failures, stamps(root)) == ([manager.lock], [], before)
@@ -130,6 +136,8 @@ def test_a_new_package_is_locked_and_installed_outside_the_users_tree(home, mana
         trial.switch(current)
         assert trial.install_failure is None, trial.install_failure["output"]
         assert output(trial, manager.uses_it) == "two"
+        if manager.lock == "pnpm-lock.yaml":
+            assert output(trial, f"pnpm install --silent && {manager.uses_it}") == "two"
     assert users_caches(home) == cached
 
 
@@ -147,6 +155,25 @@ def test_a_new_package_that_only_the_users_store_has_is_installed_from_there(hom
     with trial_of(root, tree) as trial:
         assert trial.install_failure is None, trial.install_failure["output"]
         assert output(trial, manager.uses_it) == "two"
+
+
+@pytest.mark.parametrize("manager", ["pnpm"], indirect=True)
+@in_own_network
+def test_a_setup_command_keeps_what_pnpm_has_installed(home, manager):
+    registry.serve()
+    root = make_repo(home / "app", {".gitignore": "node_modules\n", **manager.before})
+    shell(root, manager.install)
+    (home / "registry/tarballs/one.tgz").unlink()
+
+    def set_up(command):
+        result = run_fetch(command, root, timeout=60, confined=True, hidden=[])
+        assert result["outcome"] == "passed", result["output"]
+
+    before = stamps(root)
+    set_up("true")
+    assert stamps(root) == before
+    set_up("pnpm install && node -e 'require(\"one\")'")
+    shell(root, "pnpm add -w two")
 
 
 @in_own_network

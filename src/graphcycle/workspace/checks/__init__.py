@@ -15,7 +15,7 @@ from graphcycle.workspace.checks.results import injection, junit, reports, verdi
 from graphcycle.workspace.checks.results.model import Selection, TestCase, TestRun, TestStatus
 from graphcycle.workspace.processes import activity, process
 from graphcycle.workspace.processes.scratch import scratch
-from graphcycle.workspace.sandbox import caches, environment, fetching, linked_packages, policy
+from graphcycle.workspace.sandbox import caches, environment, fetching, linked_packages, pnpm_records, policy
 from graphcycle.workspace.sandbox.policy import Policy, Reach
 from graphcycle.workspace.secrets import masking
 
@@ -76,7 +76,8 @@ def run_fetch(
         allowed = fetching.for_fetch(root, hidden, readable, given.values())
         ports = fetching.named_ports([root, *hidden], given)
         limits = _Limits(given, environment.for_fetch(limits.variables), allowed, "fetching", ports)
-    return _logged(_run(command, root, limits, timeout))
+    with pnpm_records.unrecorded(root) if confined else nullcontext():
+        return _logged(_run(command, root, limits, timeout))
 
 
 def run_tests(

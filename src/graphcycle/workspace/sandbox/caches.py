@@ -50,8 +50,6 @@ def prepare(command: str, root: Path, reach: Reach, given: Mapping[str, str]) ->
         _add_fetched(own, (), ALL_BUT_TOOLS)
     signs = "\n".join([command, *_names(root), *(read_text(root / name) for name in SCRIPTS)])
     for name, cache in places().mirrors.items():
-        if name in unshared:
-            continue
         is_used = bool(re.search(cache["used_by"], signs))
         if reach == "fetching":
             folder = None if _is_moved(cache) else _for_fetch(name, cache, is_used, command, root)
@@ -107,6 +105,8 @@ def _version(by: Reach) -> str:
 def _for_fetch(name: str, cache: Mirror, is_used: bool, command: str, root: Path) -> Path:
     """An install script may start any tool, so one that shows no sign of use still needs a place to write."""
     own = own_cache("fetching")
+    if not re.search(cache.get("only_fetches", ""), command):
+        return own / TOOLS / f"{name}-downloads"
     # A tool cannot download to where a dead link is, as after the user has emptied their cache.
     rules = mirror.Rules(**cache["rules"], swept=True)
     if name == "UV_CACHE_DIR":

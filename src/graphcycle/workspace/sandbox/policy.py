@@ -55,6 +55,8 @@ class Mirror(TypedDict):
     """That variable's name in later versions of the tool."""
     rules: dict[str, str]
     only_for_fetch: NotRequired[bool]
+    only_fetches: NotRequired[str]
+    """For a mirror that takes no new package: the commands that download none. Others start from nothing."""
     only_read_with: NotRequired[str]
     """The manifest of a tool whose checks only read a cache: the user's, or a fetch's if there is one."""
 
