@@ -104,6 +104,22 @@ def test_a_question_on_a_task_holds_its_run_and_the_answer_wins_over_the_writers
     assert cast.calls("critique")[0]["open_findings"] == ["F001"]
 
 
+@pytest.mark.in_process
+def test_a_spec_that_was_begun_before_the_answer_is_written_again(board, cast):
+    cast.will("spec", hold="guess")
+    id = board.add(brief="Brief")
+    ticking = Thread(target=board.tick)
+    ticking.start()
+    cast.reached("spec")
+    board.ask(id)
+    ticking.join()
+    questions.answer(board.project, "R1-Q1", "2", "", "terminal")
+    cast.release("guess")
+    board.tick()
+    assert board.columns(id) == ["ready"]
+    assert "Which way? → Right" in cast.calls("spec")[-1]["prompt"]
+
+
 def test_pausing_ends_the_run_and_what_it_left_broken_is_not_excused(board, cast):
     cast.will("write", files={"app.py": "BROKEN\n"}, hold="never")
     cast.will("write", files={"other.py": "OTHER = 1\n"})

@@ -79,6 +79,19 @@ def test_a_suite_that_needs_more_is_one_question_for_the_project(home, cast, tmp
     assert run(project, "--name", "next")["state"] == "done"
 
 
+@in_own_network
+def test_what_the_user_sets_up_in_place_of_allowing_more_reaches_the_checks(home, cast):
+    Service(*REMOTE)
+    needy = asking(REMOTE, 2).replace("        ask(", "        os.path.exists('.env') or ask(")
+    project = calc(home, {"tests/test_more.py": f"import os\n{needy}"})
+    cast.will("write", files=HONEST)
+    assert "keep" in options(run(project, status=3))
+    write(project, {".env": "OFFLINE=1\n"})
+    assert answer(project, "keep")["state"] == "done"
+    receipt = graphcycle_json(project, "receipt")
+    assert "test_more" not in str(receipt) and not receipt["in_place"]
+
+
 @pytest.mark.parametrize("setting", ["", "internet", "off"])
 @in_own_network
 def test_a_gate_that_needs_the_internet_is_asked_about_unless_a_setting_allows_it(home, cast, setting):

@@ -87,15 +87,14 @@ def needs_more(need: Need) -> Question:
     internet = option("internet", "Let them reach the internet", ("internet_allowed", Signed()), REVISIT)
     keep = option("keep", "Keep the sandbox as it is", ("kept_confined", Signed()), REVISIT)
     # Whoever can use Docker can do anything, so no sandbox around it would be worth the name.
-    offers = [_unconfined()] if need["what"] == "Docker" else [internet, _unconfined()]
+    ways = [_unconfined()] if need["what"] == "Docker" else [internet, _unconfined()]
+    offers: list[Option] = [{**each, "then": [MENDED, *each["then"]]} for each in (*ways, keep)]
     context = (
         f"On the base, these pass only with {need['what']}: {some_of(need['tests'], 5)}\n"
         "Code that an agent writes would get the same, before any review. The answer holds for this project, "
         f"as does [sandbox] in config.toml.\n{_output(need['result'])}"
     )
-    return stop(
-        "needs more", f"This project's checks need {need['what']}. Allow that?", context, *offers, keep
-    )
+    return stop("needs more", f"This project's checks need {need['what']}. Allow that?", context, *offers)
 
 
 def _output(result: CheckResult) -> str:

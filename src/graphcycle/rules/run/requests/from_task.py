@@ -7,7 +7,7 @@ from graphcycle.rules.lengths import clipped
 from graphcycle.rules.questions import Question
 from graphcycle.rules.run import findings, human_word
 from graphcycle.rules.run.facts import CarriedOver, RunFact, Specified
-from graphcycle.rules.run.nodes.decision import REVISIT
+from graphcycle.rules.run.nodes.decision import REVISIT, is_witnessed
 from graphcycle.rules.run.requests import steering
 from graphcycle.rules.run.shapes import Rework
 from graphcycle.rules.run.state import Run
@@ -24,8 +24,9 @@ def _hold(asked: Question) -> RunFact:
 
 def _overrule_guesses(run: Run, asked: Question) -> list[RunFact]:
     """Earlier work may go against the answer, so the run cannot end until a critic has looked."""
-    is_spec_begun = any(each["step"] == "spec" for each in (*run["calls"], *run["jobs"]))
-    if run["node"] == "preflight" and not is_spec_begun:
+    # The spec begins once the gate has run.
+    may_have_spec = is_witnessed(run, "gate") or any(call["step"] == "spec" for call in run["calls"])
+    if run["node"] == "preflight" and not may_have_spec:
         return []
     if run["node"] in ("preflight", "spec"):
         return [("spec_dropped", Nothing()), REVISIT]
