@@ -77,6 +77,7 @@ def test_a_command_loads_its_driver_ahead_and_leaves_none_if_it_is_refused(proje
     folder = open_project(project).folder
     assert "nobody" in graphcycle(project, "run", "Do it", "--writer", "nobody", status=None).stderr
     eventually(lambda: not drivers())
+    (folder / "spare-of-a-killed-command").touch()
     cast.will("write", hold="go")
     with ThreadPoolExecutor() as pool:
         result = pool.submit(run, project)

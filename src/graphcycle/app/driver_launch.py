@@ -57,6 +57,10 @@ class _Spare:
         argv = [*DRIVER, str(self._folder), SPARE, str(self._hears)]
         with suppress(Refused, OSError):
             detached.launch(argv, self._root, self._lock, pass_fds=[self._hears])
+            # Those of killed commands. Were one just about to be locked, its run would start a new driver.
+            for left in self._folder.glob("spare-*"):
+                if not detached.is_held(left):
+                    left.unlink()
         os.close(self._hears)
 
     def takes(self, root: Path, folder: Path, run_id: str, lock: Path) -> bool:
