@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Thread
 
@@ -26,6 +27,15 @@ ASKS = {"questions": [{"text": "Which unit?", "context": "Both occur.", "options
 @pytest.fixture
 def board(project):
     return Board(project)
+
+
+@contextmanager
+def ticking(board):
+    """A tick runs beside the block. If the block fails, the tick may be held for good, so nobody waits."""
+    thread = Thread(target=board.tick)
+    thread.start()
+    yield
+    thread.join()
 
 
 def test_a_task_is_asked_about_built_and_reworked_while_the_users_tree_stays_as_it_is(board, cast):
@@ -81,13 +91,11 @@ def test_a_task_is_asked_about_built_and_reworked_while_the_users_tree_stays_as_
 def test_a_question_on_a_task_holds_its_run_and_the_answer_wins_over_the_writers_guess(board, cast):
     cast.will("write", hold="guess")
     id = board.add(brief="Brief")
-    ticking = Thread(target=board.tick)
-    ticking.start()
-    cast.reached("write")
-    tasks.note(board.project, Caller("claude", "1"), id, "A note stops nothing")
-    assert board.columns(id) == ["outstanding"]
-    board.ask(id)
-    ticking.join()
+    with ticking(board):
+        cast.reached("write")
+        tasks.note(board.project, Caller("claude", "1"), id, "A note stops nothing")
+        assert board.columns(id) == ["outstanding"]
+        board.ask(id)
     assert [each["id"] for each in questions.open_questions(board.project)] == ["T1-Q1"]
     cast.release("guess")
     eventually(lambda: len(board["R1"]["calls"]) == 2)
@@ -108,11 +116,9 @@ def test_a_question_on_a_task_holds_its_run_and_the_answer_wins_over_the_writers
 def test_a_spec_that_was_begun_before_the_answer_is_written_again(board, cast):
     cast.will("spec", hold="guess")
     id = board.add(brief="Brief")
-    ticking = Thread(target=board.tick)
-    ticking.start()
-    cast.reached("spec")
-    board.ask(id)
-    ticking.join()
+    with ticking(board):
+        cast.reached("spec")
+        board.ask(id)
     questions.answer(board.project, "R1-Q1", "2", "", "terminal")
     cast.release("guess")
     board.tick()
@@ -124,12 +130,10 @@ def test_pausing_ends_the_run_and_what_it_left_broken_is_not_excused(board, cast
     cast.will("write", files={"app.py": "BROKEN\n"}, hold="never")
     cast.will("write", files={"other.py": "OTHER = 1\n"})
     id = board.add(brief="Brief")
-    ticking = Thread(target=board.tick)
-    ticking.start()
-    writer = cast.reached("write")
-    eventually(lambda: Path(writer["cwd"], "app.py").read_text() == "BROKEN\n")
-    board.move(id, "paused")
-    ticking.join()
+    with ticking(board):
+        writer = cast.reached("write")
+        eventually(lambda: Path(writer["cwd"], "app.py").read_text() == "BROKEN\n")
+        board.move(id, "paused")
     eventually(lambda: not alive(writer["pid"]))
     assert (board["R1"]["ended"], board[id]["questions"]) == ("cancelled", [])
     board.move(id, "outstanding")
@@ -191,12 +195,10 @@ def test_a_waiting_task_is_expanded_and_an_edit_meanwhile_voids_the_brief(board,
     cast.will("expand", stdout="{}")
     cast.will("expand", stdout="{}")
     id = board.add("Old", after=[board.pretend(board.add("First"), "paused")])
-    ticking = Thread(target=board.tick)
-    ticking.start()
-    cast.reached("expand")
-    board.edit(id, title="New")
-    cast.release("edit")
-    ticking.join()
+    with ticking(board):
+        cast.reached("expand")
+        board.edit(id, title="New")
+        cast.release("edit")
     assert "'brief' is a required property" in board.question(id)["context"]
     board.answer(id, "retry")
     board.tick()
@@ -224,11 +226,9 @@ def test_two_loops_share_no_task_and_a_killed_one_leaves_nothing_behind(board, c
 def test_the_loop_restarts_a_killed_driver_and_repeats_no_recorded_call(board, cast):
     cast.will("critique", hold="never")
     id = board.add()
-    ticking = Thread(target=board.tick)
-    ticking.start()
-    critic = psutil.Process(cast.reached("critique")["pid"])
-    next(each for each in critic.parents() if "graphcycle.app.driver" in each.cmdline()).kill()
-    ticking.join()
+    with ticking(board):
+        critic = psutil.Process(cast.reached("critique")["pid"])
+        next(each for each in critic.parents() if "graphcycle.app.driver" in each.cmdline()).kill()
     assert (board.columns(id), cast.steps()) == (
         ["ready"],
         ["expand", "spec", "write", "critique", "critique"],

@@ -103,6 +103,13 @@ def manager(request, monkeypatch):
     return manager
 
 
+def installed_app(home, manager):
+    registry.serve()
+    root = make_repo(home / "app", {".gitignore": "node_modules\n", **manager.before})
+    shell(root, manager.install)
+    return root
+
+
 def users_caches(home):
     ours = ("graphcycle", "trials", "registry", "my app")
     paths = (path for path in home.rglob("*") if path.is_file())
@@ -144,9 +151,7 @@ def test_a_new_package_is_locked_and_installed_outside_the_users_tree(home, mana
 @pytest.mark.parametrize("manager", ["pnpm"], indirect=True)
 @in_own_network
 def test_a_new_package_that_only_the_users_store_has_is_installed_from_there(home, manager):
-    registry.serve()
-    root = make_repo(home / "app", {".gitignore": "node_modules\n", **manager.before})
-    shell(root, manager.install)
+    root = installed_app(home, manager)
     commit(root, {})
     write(other := home / "other", manager.before | manager.after)
     shell(other, manager.install)
@@ -160,9 +165,7 @@ def test_a_new_package_that_only_the_users_store_has_is_installed_from_there(hom
 @pytest.mark.parametrize("manager", ["pnpm"], indirect=True)
 @in_own_network
 def test_a_setup_command_keeps_what_pnpm_has_installed(home, manager):
-    registry.serve()
-    root = make_repo(home / "app", {".gitignore": "node_modules\n", **manager.before})
-    shell(root, manager.install)
+    root = installed_app(home, manager)
     (home / "registry/tarballs/one.tgz").unlink()
 
     def set_up(command):
